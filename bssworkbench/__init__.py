@@ -1,0 +1,1 @@
+"""See, hear and use blind source separation of sound."""

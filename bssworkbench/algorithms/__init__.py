@@ -1,0 +1,1 @@
+"""Separation algorithms. They see the mixtures only, never the truth."""

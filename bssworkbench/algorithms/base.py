@@ -1,0 +1,122 @@
+"""What an algorithm is: frozen parameters, explicit state and one bounded step. The run owns the loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.fir import at_first_microphone
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.settings import Settings, setting
+
+P = TypeVar("P", bound=Settings)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """All that an algorithm is told.
+
+    A batch algorithm separates `x`. An online one only calibrates on it (level, delays, whitening):
+    it is the whole mixture of a file, or the first seconds of a live input.
+    """
+
+    x: np.ndarray  # (samples, microphones), float32 or float64, finite, at any level; never modified
+    sample_rate: int
+    n_sources: int
+
+    @property
+    def n_microphones(self) -> int:
+        return self.x.shape[1]
+
+
+class Algorithm(ABC, Generic[P]):
+    """All that a step changes lives in `state`, a dataclass: putting back a deep copy of it resumes exactly.
+
+    The run replaces `parameters` when a live one is edited, so a step reads them afresh. Divergence is
+    not an error here: non-finite or huge weights simply show in the demixer, where the run finds them.
+    """
+
+    state: Any
+
+    def __init__(self, parameters: P, problem: Problem) -> None:
+        self.parameters = parameters
+        self.problem = problem
+
+    @abstractmethod
+    def demixer(self) -> Demixer:
+        """The demixer as it stands, for input at the problem's own level. It shares nothing with `state`."""
+
+    def result(self) -> Demixer:
+        """The demixer whose outputs users get: each source as the first microphone hears it."""
+        return at_first_microphone(self.demixer().filters())
+
+    def tracks(self) -> dict[str, float]:
+        """Cheap numbers worth plotting, keyed "quantity" or "quantity: line": "cost", "delay: d12"."""
+        return {}
+
+    def explanation(self) -> str:
+        """A sentence on whatever the algorithm chose for itself."""
+        return ""
+
+
+class OnlineAlgorithm(Algorithm[P]):
+    """Adapts as samples arrive. Its parameters include `passes`."""
+
+    latency: int = 0  # samples by which the output of `process` lags its input
+
+    @abstractmethod
+    def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
+        """(n, microphones) to the (n, outputs) heard meanwhile. How the input is cut changes nothing."""
+
+
+class BatchAlgorithm(Algorithm[P]):
+    """Iterates over the whole mixture."""
+
+    @property
+    def n_steps(self) -> int:
+        """The most steps that it will take."""
+        return dict(self.parameters)["iterations"]
+
+    @property
+    def converged(self) -> bool:
+        """True once further steps would change nothing that matters."""
+        return False
+
+    @abstractmethod
+    def step(self) -> None:
+        """One iteration."""
+
+
+def passes_setting(default: float) -> Any:
+    return setting(default, "How many times the signal is played through.", low=0.01, high=10_000, live=True)
+
+
+def iterations_setting(default: int) -> Any:
+    return setting(default, "The most iterations to take.", low=1, high=1_000_000, live=True)
+
+
+@dataclass(frozen=True)
+class Method:
+    """What an algorithm's module offers, under the name METHOD."""
+
+    parameters: type[Settings]
+    build: Callable[[Any, Problem], Algorithm[Any]]
+    rule: str  # the update rule, in the HTML subset that Qt labels show
+    reference: str  # who published it, and where
+    mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
+    online: bool  # with default parameters
+    shape: Literal["square", "extra microphones", "any"] = "square"
+
+    def start(self, parameters: Settings, problem: Problem) -> Algorithm[Any]:
+        n, m = problem.n_sources, problem.n_microphones
+        if n > m and self.shape != "any":
+            raise InputError(f"this algorithm cannot find {n} sources with {m} microphones; fastmnmf can")
+        if n < m and self.shape == "square":
+            raise InputError(
+                f"this algorithm needs one microphone per source, not {m} for {n}; "
+                f"use {n} of the channels, or an algorithm such as auxiva"
+            )
+        return self.build(parameters, problem)

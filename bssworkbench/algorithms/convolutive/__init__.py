@@ -1,0 +1,1 @@
+"""Algorithms that learn delays or filters in the time domain."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, limits, declared settings, locations and safe writing."""

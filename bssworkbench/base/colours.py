@@ -1,0 +1,10 @@
+"""One colour-blind-safe colour per source, the same in every view and export."""
+
+# Okabe and Ito's palette, with its yellow darkened and its black replaced, to show on light and dark.
+_SOURCE_COLOURS = ("#0080C8", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#B5A900", "#9370DB")
+NEUTRAL = "#888E96"
+
+
+def colour(index: int | None) -> str:
+    """The colour of source (or series) `index`, counted from 0; grey for None."""
+    return NEUTRAL if index is None else _SOURCE_COLOURS[index % len(_SOURCE_COLOURS)]

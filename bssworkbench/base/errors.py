@@ -1,0 +1,29 @@
+"""The errors that every interface shows as one message, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class WorkbenchError(Exception):
+    """A failure whose message names the cause, in words fit for the user."""
+
+
+class InputError(WorkbenchError, ValueError):
+    """A file, array or setting that cannot be used."""
+
+
+class MissingFileError(InputError):
+    """A file that is not where it was said to be. The window offers to locate it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path}: no such file")
+        self.path = path
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name: it suggests the nearest one, or else lists them all."""
+    names = list(known)
+    nearest = difflib.get_close_matches(name.lower(), names, n=1)
+    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
+    return InputError(f"unknown {what} '{name}'; {hint}")

@@ -1,0 +1,26 @@
+"""Limits on input, each above real use. Past one, work is refused before anything is allocated."""
+
+from bssworkbench.base.errors import InputError
+
+MAX_SOURCES = 8
+MAX_CHANNELS = 32
+MIN_SAMPLE_RATE = 1_000
+MAX_SAMPLE_RATE = 384_000
+MAX_SECONDS = 7_200
+MAX_TAPS = 65_536
+MAX_FFT_SIZE = 262_144
+MAX_RUNS = 2_000
+MAX_AUDIO_FILE_BYTES = 8 * 2**30
+MAX_TEXT_BYTES = 8 * 2**20
+
+
+def require_memory(n_bytes: float, job: str) -> None:
+    """Refuse a job that would not fit in the memory that is free now."""
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        raise InputError(
+            f"{job} needs about {n_bytes / 2**30:.1f} GB of memory and {free / 2**30:.1f} GB is free; "
+            "use a shorter stretch, fewer channels or a lower sample rate"
+        )

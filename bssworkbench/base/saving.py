@@ -1,0 +1,36 @@
+"""Writing files so that a failure never leaves half of one, nor destroys the one before."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bssworkbench.base.errors import WorkbenchError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that becomes `path` if the block succeeds.
+
+    Several in one `ExitStack` appear together, or not at all if any fails to be written.
+    """
+    target = path.resolve()
+    scratch = target.with_name(f".part-{secrets.token_hex(4)}{path.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        scratch.touch()
+        yield scratch
+        with scratch.open("r+b") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise WorkbenchError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,133 @@
+"""Settings declared once. Forms, `--set`, preset validation and the reference page derive from them."""
+
+import os
+import types
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    SerializationInfo,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from bssworkbench.base.errors import InputError, unknown
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """All that is known about one scalar setting."""
+
+    name: str
+    label: str
+    help: str
+    kind: type  # bool, int, float or str
+    default: Any  # None means "chosen automatically"
+    choices: tuple[str, ...]
+    low: float | None
+    high: float | None
+    unit: str
+    log: bool
+    live: bool
+    advanced: bool
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    low: float | None = None,
+    high: float | None = None,
+    unit: str = "",
+    label: str | None = None,
+    log: bool = False,
+    live: bool = False,
+    advanced: bool = False,
+) -> Any:
+    """Declare a bool, int, float or Literal field, or a number that is automatic (None) by default.
+
+    `low` and `high` are inclusive. `log` asks for a log-scale slider, `live` lets the value change
+    mid-run without restarting the algorithm, and `advanced` folds it away in the form.
+    """
+    extra = {"low": low, "high": high, "unit": unit, "log": log, "live": live, "advanced": advanced}
+    return Field(default, title=label, description=help, ge=low, le=high, json_schema_extra=dict(extra))
+
+
+class Settings(BaseModel):
+    """A frozen, validated value. Make one with `parse` and vary it with `changed`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_misspelt_keys(cls, data: Any) -> Any:
+        if isinstance(data, Mapping):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise unknown("key", str(key), cls.model_fields)
+        return data
+
+    @classmethod
+    def parse(cls, data: Mapping[str, Any], folder: Path | None = None) -> Self:
+        """Validate `data`, reading relative paths from `folder`. Raises InputError naming the field."""
+        try:
+            return cls.model_validate(data, context={"folder": folder})
+        except ValidationError as error:
+            raise InputError(_first_problem(error)) from None
+
+    def changed(self, **changes: Any) -> Self:
+        """A validated copy (pydantic's own `model_copy` skips validation)."""
+        return self.parse({**dict(self), **changes})
+
+    @classmethod
+    def declarations(cls) -> list[Declaration]:
+        """The fields declared with `setting`, in order."""
+        found = []
+        for name, field in cls.model_fields.items():
+            if not isinstance(field.json_schema_extra, dict):
+                continue
+            kind: Any = field.annotation
+            if get_origin(kind) in (Union, types.UnionType):
+                kind = get_args(kind)[0]
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+            extra: dict[str, Any] = field.json_schema_extra
+            label = field.title or name.replace("_", " ").capitalize()
+            kind = str if choices else kind
+            found.append(Declaration(name, label, field.description or "", kind, field.default, choices, **extra))
+        return found
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors(include_url=False)[0]
+    field = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "is required"
+    else:
+        message = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}"
+    return f"{field}: {message}" if field else message
+
+
+def _absolute(path: Path, info: ValidationInfo) -> Path:
+    folder = (info.context or {}).get("folder") or Path.cwd()
+    return Path(os.path.normpath(folder.absolute() / path))
+
+
+def _relative(path: Path, info: SerializationInfo) -> str:
+    folder = (info.context or {}).get("folder")
+    if folder is None or folder.absolute().drive != path.drive:
+        return path.as_posix()
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
+# Absolute in memory; in a file, relative to that file, so that a folder of work can be moved whole.
+FilePath = Annotated[Path, AfterValidator(_absolute), PlainSerializer(_relative, when_used="json")]

@@ -1,0 +1,1 @@
+"""Experiments: what a preset holds, the run loop, claims, figures and export. No Qt."""

@@ -1,0 +1,1 @@
+"""Widgets that edit one frozen value each."""

@@ -1,0 +1,1 @@
+"""What the window acts on: the document, the runner and playback."""

@@ -1,0 +1,1 @@
+"""Sources, and the channels that carry them to the microphones."""
