@@ -26,6 +26,7 @@ class Problem:
     x: np.ndarray  # (samples, microphones), float32 or float64, finite, at any level; never modified
     sample_rate: int
     n_sources: int
+    sources_known: bool = True  # False when the user gave no count, and `n_sources` is only the most possible
 
     @property
     def n_microphones(self) -> int:
@@ -66,6 +67,7 @@ class OnlineAlgorithm(Algorithm[P]):
     """Adapts as samples arrive. Its parameters include `passes`."""
 
     latency: int = 0  # samples by which the output of `process` lags its input
+    samples_per_update: int = 1
 
     @abstractmethod
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:

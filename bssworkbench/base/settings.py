@@ -68,12 +68,18 @@ class Settings(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _name_misspelt_keys(cls, data: Any) -> Any:
-        if isinstance(data, Mapping):
-            for key in data:
-                if key not in cls.model_fields:
-                    raise unknown("key", str(key), cls.model_fields)
-        return data
+    def _read_keys(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        fields = cls.model_fields
+        for key in data:
+            if key not in fields:
+                raise unknown("key", str(key), fields)
+        # TOML has no null, so "auto" stands for it.
+        return {
+            key: None if fields[key].default is None and isinstance(value, str) and value == "auto" else value
+            for key, value in data.items()
+        }
 
     @classmethod
     def parse(cls, data: Mapping[str, Any], folder: Path | None = None) -> Self:
@@ -101,7 +107,9 @@ class Settings(BaseModel):
             extra: dict[str, Any] = field.json_schema_extra
             label = field.title or name.replace("_", " ").capitalize()
             kind = str if choices else kind
-            found.append(Declaration(name, label, field.description or "", kind, field.default, choices, **extra))
+            found.append(
+                Declaration(name, label, field.description or "", kind, field.default, choices, **extra)
+            )
         return found
 
 
