@@ -1,0 +1,18 @@
+"""The natural gradient (Der, Eq. 2): the entropy gradient times WᵀW.
+
+It needs no inverse, and its course depends on W A alone, so every mixing matrix is equally easy.
+"""
+
+from functools import partial
+
+from bssworkbench.algorithms.base import Method
+from bssworkbench.algorithms.instantaneous.entropy_ascent import EntropyAscent, Parameters
+
+METHOD = Method(
+    Parameters,
+    partial(EntropyAscent, natural=True),
+    rule="<b>u</b> = <b>W x</b><br><b>W</b> ← <b>W</b> + μ [<b>I</b> + φ(<b>u</b>) <b>u</b><sup>T</sup>] <b>W</b>",
+    reference="S. Amari, Natural gradient works efficiently in learning, 1998; Der (2001), Eq. 2",
+    mixture="instantaneous",
+    online=True,
+)
