@@ -24,3 +24,27 @@ class Channel:
         """Each source alone as one microphone hears it: (samples, sources)."""
         row = self.filters.taps[microphone]
         return FirMatrix(np.eye(len(row))[:, :, None] * row, self.filters.origin).apply(sources)
+
+
+@dataclass(frozen=True, eq=False)
+class DriftingChannel(Channel):
+    """A matrix whose entries change at a steady rate (Der, section 3.1.3)."""
+
+    slope: np.ndarray  # change per sample, [microphone, source]
+    floor: float  # an entry that falls to this stays there
+
+    def filters_at(self, sample: int) -> FirMatrix:
+        return FirMatrix.from_matrix(self._gains(slice(None), sample))
+
+    def apply(self, sources: np.ndarray) -> np.ndarray:
+        microphones = range(self.filters.n_outputs)
+        return np.stack([self.images(sources, index).sum(axis=1) for index in microphones], axis=1)
+
+    def images(self, sources: np.ndarray, microphone: int) -> np.ndarray:
+        return sources * self._gains(microphone, np.arange(len(sources))[:, None])
+
+    def _gains(self, rows: int | slice, sample: int | np.ndarray) -> np.ndarray:
+        start = self.filters.taps[rows, :, 0]
+        return np.maximum(
+            start + self.slope[rows] * sample, np.where(start >= self.floor, self.floor, -np.inf)
+        )

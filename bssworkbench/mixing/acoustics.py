@@ -1,0 +1,119 @@
+"""Impulse responses of a box-shaped room: image sources for the early sound, a diffuse field after it.
+
+The number of image sources grows as the cube of the reverberation time, and their decay is slower than
+the one asked for. So pyroomacoustics gives the first 50 ms or more, and the rest is a sum of plane waves
+from random directions that decays at exactly the RT60. Its cost is linear in RT60, it has a diffuse
+field's coherence between microphones, and it changes smoothly as a talker or microphone moves.
+"""
+
+import math
+from functools import cache, lru_cache
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+
+Point = tuple[float, float, float]  # metres from a corner of the floor: across, along and up
+
+SPEED_OF_SOUND = 343.0  # m/s
+LATENCY = 40  # samples by which pyroomacoustics' interpolation filter delays every response
+_EARLY_SECONDS = 0.05
+_WAVES_PER_SECOND = 6_000
+_MAX_ABSORPTION = 0.9
+_PULSE_TAPS, _PULSE_PHASES = 16, 512
+
+
+def warm_up() -> None:
+    """Import the simulator, which takes most of a second. Call it from an idle background thread."""
+    import pyroomacoustics  # noqa: F401
+
+
+def _sabine_seconds(size: Point) -> float:
+    """24 ln(10) V / (c S), in which Eyring's formula is RT60 = this / -ln(1 - absorption)."""
+    x, y, z = size
+    return 24 * math.log(10) * x * y * z / (SPEED_OF_SOUND * 2 * (x * y + y * z + z * x))
+
+
+def shortest_rt60(size: Point) -> float:
+    """The RT60 with the most absorbent walls that can be built, rounded up to 10 ms."""
+    return math.ceil(100 * _sabine_seconds(size) / -math.log(1 - _MAX_ABSORPTION)) / 100
+
+
+def response_length(size: Point, rt60: float, sample_rate: int) -> int:
+    """Taps enough for sound to cross the room and to decay by 60 dB."""
+    return math.ceil(max(rt60, math.hypot(*size) / SPEED_OF_SOUND) * sample_rate) + 2 * LATENCY + 1
+
+
+@lru_cache(maxsize=24)
+def talker_responses(
+    size: Point, rt60: float, talker: Point, microphones: tuple[Point, ...], sample_rate: int
+) -> np.ndarray:
+    """(microphones, taps), with a gain of 1 at one metre. An `rt60` of 0 leaves only the direct sound."""
+    responses = np.zeros((len(microphones), response_length(size, rt60, sample_rate)))
+    handover = max(_EARLY_SECONDS, math.hypot(*size) / SPEED_OF_SOUND + 0.01)
+    seconds = (np.arange(responses.shape[1]) - LATENCY) / sample_rate
+    fade = np.clip((handover - seconds) / 0.004 + 0.5, 0, 1)
+    for response, microphone in zip(responses, microphones, strict=True):
+        check_cancelled()
+        early = _early_sound(size, rt60, talker, microphone, sample_rate, handover)[: len(response)]
+        response[: len(early)] = early * fade[: len(early)]
+        if rt60 > handover:
+            arrivals, gains = _late_waves(size, rt60, talker, microphone, handover)
+            response += _pulses(arrivals * sample_rate + LATENCY, gains, len(response))
+    responses.flags.writeable = False
+    return responses
+
+
+def _early_sound(
+    size: Point, rt60: float, talker: Point, microphone: Point, sample_rate: int, until: float
+) -> np.ndarray:
+    import pyroomacoustics
+
+    # Images up to order n fill an octahedron; this order holds the sphere that sound crosses in the time.
+    order = math.ceil(SPEED_OF_SOUND * until * math.hypot(*(1 / side for side in size))) + 1
+    absorption = 1 - math.exp(-_sabine_seconds(size) / rt60) if rt60 else 1.0
+    room = pyroomacoustics.ShoeBox(
+        size, fs=sample_rate, materials=pyroomacoustics.Material(absorption), max_order=order if rt60 else 0
+    )
+    room.add_source(talker)
+    room.add_microphone(microphone)
+    room.compute_rir()
+    return room.rir[0][0]
+
+
+@lru_cache(maxsize=2)
+def _plane_waves(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each wave's time, its sign, and its directions (2, 3) on leaving and arriving. Always the same."""
+    draws = np.random.default_rng(0).standard_normal((count, 8))
+    times = (np.arange(count) + draws[:, 0]) / _WAVES_PER_SECOND
+    directions = draws[:, 2:].reshape(count, 2, 3)
+    directions /= np.linalg.norm(directions, axis=2, keepdims=True)
+    return times, np.sign(draws[:, 1]), directions
+
+
+def _late_waves(
+    size: Point, rt60: float, talker: Point, microphone: Point, start: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Arrival times in seconds, and gains."""
+    times, signs, directions = _plane_waves(math.ceil((rt60 + start) * _WAVES_PER_SECOND))
+    from_centre = np.array([talker, microphone]) - np.array(size) / 2
+    arrivals = times + np.einsum("kpd,pd->k", directions, from_centre) / SPEED_OF_SOUND
+    late = (arrivals >= start) & (arrivals < rt60)
+    # Images arrive at 4 pi c^3 t^2 / V a second, each with energy 1 / (c t)^2 before the walls take theirs.
+    gain = math.sqrt(4 * math.pi * SPEED_OF_SOUND / math.prod(size) / _WAVES_PER_SECOND)
+    return arrivals[late], gain * signs[late] * 10 ** (-3 * arrivals[late] / rt60)
+
+
+@cache
+def _pulse_shapes() -> np.ndarray:
+    """Hann-windowed sinc pulses, one for each fraction of a sample: (phases, taps)."""
+    fractions = (np.arange(_PULSE_PHASES)[:, None] + 0.5) / _PULSE_PHASES
+    lags = np.arange(_PULSE_TAPS) - (_PULSE_TAPS // 2 - 1) - fractions
+    return np.sinc(lags) * np.cos(np.pi * lags / _PULSE_TAPS) ** 2
+
+
+def _pulses(positions: np.ndarray, gains: np.ndarray, length: int) -> np.ndarray:
+    """The sum of band-limited pulses at fractional sample positions."""
+    whole, phase = np.divmod((positions * _PULSE_PHASES).astype(int), _PULSE_PHASES)
+    taps = whole[:, None] + np.arange(_PULSE_TAPS) - (_PULSE_TAPS // 2 - 1)
+    return np.bincount(taps.ravel(), (_pulse_shapes()[phase] * gains[:, None]).ravel(), length)

@@ -1,0 +1,93 @@
+"""What every kind of mixing offers, and the checks that they share."""
+
+from abc import abstractmethod
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.base.settings import Settings
+from bssworkbench.mixing.channel import Channel
+
+# Past this, the weakest direction of the mixture lies 80 dB below the strongest.
+MAX_CONDITION = 1e4
+MAX_GAIN = 1e6
+
+Gain = Annotated[float, Field(ge=-MAX_GAIN, le=MAX_GAIN)]
+Rows = tuple[tuple[Gain, ...], ...]  # [microphone][source]
+
+
+class MixingSettings(Settings):
+    """A description of a channel. Whatever is wrong with it alone is refused when it is made."""
+
+    @property
+    @abstractmethod
+    def n_sources(self) -> int | None:
+        """How many sources it is for, or None if it suits any number."""
+
+    @abstractmethod
+    def resized(self, n_sources: int) -> Self:
+        """The nearest mixing of this kind for another number of sources."""
+
+    @abstractmethod
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel: ...
+
+    def check(self, n_sources: int) -> None:
+        """Raise InputError unless it suits this many sources. Reads no file."""
+        if self.n_sources not in (None, n_sources):
+            raise InputError(f"the mixing is for {self.n_sources} sources, but there are {n_sources}")
+
+    def build(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
+        self.check(n_sources)
+        return self._channel(n_sources, sample_rate, seed)
+
+
+def require_square(rows: tuple[tuple[float, ...], ...]) -> None:
+    if not 2 <= len(rows) <= MAX_SOURCES:
+        raise InputError(f"the matrix needs 2 to {MAX_SOURCES} rows, not {len(rows)}")
+    for number, row in enumerate(rows, 1):
+        if len(row) != len(rows):
+            raise InputError(
+                f"the matrix must be square, but it has {len(rows)} rows and {len(row)} numbers in row {number}"
+            )
+
+
+def require_connected(response: np.ndarray) -> None:
+    """Refuse a (frequencies, microphones, sources) response with a row or a column of zeros."""
+    heard = np.abs(response).max(axis=0) > 0
+    for source in np.flatnonzero(~heard.any(axis=0)):
+        raise InputError(
+            f"source {source + 1} reaches no microphone: its gains are all zero (singular mixing)"
+        )
+    for microphone in np.flatnonzero(~heard.any(axis=1)):
+        raise InputError(
+            f"microphone {microphone + 1} hears nothing: its gains are all zero (singular mixing)"
+        )
+
+
+def require_separable(response: np.ndarray) -> None:
+    """Refuse a (frequencies, microphones, sources) response that is nearly singular at every frequency."""
+    require_connected(response)
+    if np.abs(response).max() < 1 / MAX_GAIN:
+        raise InputError(f"the mixture would be silent: every gain is below {1 / MAX_GAIN:g}")
+    condition = np.linalg.cond(response).min()
+    if condition > MAX_CONDITION:
+        state = "singular" if condition > 1e14 else f"nearly singular (condition number {condition:.2g})"
+        raise InputError(
+            f"the mixing is {state}: the microphones hear the same blend, so nothing could separate it; "
+            f"keep the condition number under {MAX_CONDITION:,.0f}"
+        )
+
+
+def as_rows(matrix: np.ndarray) -> tuple[tuple, ...]:
+    return tuple(map(tuple, matrix.tolist()))
+
+
+def overlaid(background: np.ndarray, rows: Rows) -> np.ndarray:
+    """A square `background` with as much of `rows` as fits in its top left corner."""
+    kept = min(len(background), len(rows))
+    result = background.copy()
+    result[:kept, :kept] = np.array(rows)[:kept, :kept]
+    return result

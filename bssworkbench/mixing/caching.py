@@ -1,0 +1,22 @@
+"""A key under which to cache what was read from a file, so that an edited file is read again."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from bssworkbench.base.errors import InputError, MissingFileError
+
+
+class Version(NamedTuple):
+    path: Path
+    modified: int
+    size: int
+
+
+def version(path: Path) -> Version:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(path) from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error})") from None
+    return Version(path, status.st_mtime_ns, status.st_size)
