@@ -40,7 +40,7 @@ def common_rms(x: np.ndarray) -> float:
 
 @dataclass
 class SilenceGate:
-    """Tells, from past samples only, when there is sound to learn from. It belongs in an algorithm's state."""
+    """Tells, from past samples only, when there is sound to learn from. Part of an algorithm's state."""
 
     threshold: float  # on `power`
     rate: float

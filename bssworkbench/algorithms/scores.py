@@ -14,6 +14,7 @@ from bssworkbench.dsp.kernel import kernel
 ScoreName = Literal["tanh", "laplacian", "extended"]
 
 # The shapes of density that an output may be assumed to have. "extended" switches between the last two.
+# Its peaked shape is that of tanh: the published one, −u − tanh u, is unbounded and jolted by speech.
 TANH, LAPLACIAN, SUPER_GAUSSIAN, SUB_GAUSSIAN = range(4)
 SHAPES = {"tanh": TANH, "laplacian": LAPLACIAN, "extended": SUPER_GAUSSIAN, "sub-gaussian": SUB_GAUSSIAN}
 
@@ -82,9 +83,7 @@ def phi(shape: int, alpha: float, u: float) -> float:
         return -alpha * ((u > 0) - (u < 0))
     v = alpha * u
     t = tanh(v)
-    if shape == TANH:
-        return -2 * alpha * t
-    return -alpha * (v + t if shape == SUPER_GAUSSIAN else v - t)
+    return -alpha * (v - t if shape == SUB_GAUSSIAN else 2 * t)
 
 
 @kernel
@@ -108,11 +107,9 @@ def log_density(shape: int, alpha: float, u: np.ndarray) -> np.ndarray:
     if shape == LAPLACIAN:
         return np.log(alpha / 2) - np.abs(v)
     log_cosh = np.logaddexp(v, -v) - np.log(2)
-    if shape == TANH:
-        return np.log(alpha / 2) - 2 * log_cosh
-    if shape == SUPER_GAUSSIAN:
-        return np.log(alpha / 1.858074) - v**2 / 2 - log_cosh  # the area has no closed form
-    return np.log(alpha / np.sqrt(2 * np.pi * np.e)) - v**2 / 2 + log_cosh
+    if shape == SUB_GAUSSIAN:  # two unit Gaussians, at −1 and 1
+        return np.log(alpha / np.sqrt(2 * np.pi * np.e)) - v**2 / 2 + log_cosh
+    return np.log(alpha / 2) - 2 * log_cosh
 
 
 def density(shape: int, alpha: float, u: np.ndarray) -> np.ndarray:

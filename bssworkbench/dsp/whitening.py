@@ -4,7 +4,7 @@ import numpy as np
 
 from bssworkbench.base.pool import parallel_map
 
-_CHUNK = 32_768  # samples
+_CHUNK = 16_384  # samples
 
 # Directions this far below the strongest hold rounding error only, and are not raised to full level.
 _POWER_FLOOR = 1e-12
@@ -41,3 +41,17 @@ def nearest_rotation(matrix: np.ndarray) -> np.ndarray:
     """The orthogonal matrix closest to a square one: (M Mᵀ)^(−1/2) M."""
     left, _, right = np.linalg.svd(matrix)
     return left @ right
+
+
+def whiten(x: np.ndarray, n_outputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """The whitening matrix of (samples, channels), and the centred white signal: float32 [output, sample]."""
+    mean, covariance = mean_and_covariance(x)
+    matrix = whitening_matrix(covariance, n_outputs)
+    offset = (matrix @ mean)[:, None]
+    white = np.empty((n_outputs, len(x)), np.float32)
+
+    def fill(start: int) -> None:
+        np.subtract(matrix @ x[start : start + _CHUNK].T, offset, out=white[:, start : start + _CHUNK])
+
+    parallel_map(fill, range(0, len(x), _CHUNK))
+    return matrix, white

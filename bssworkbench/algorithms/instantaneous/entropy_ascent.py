@@ -10,6 +10,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.level import SilenceGate, common_rms, normalise_setting, silence_gate_setting
 from bssworkbench.algorithms.scores import (
     SUPER_GAUSSIAN,
@@ -168,7 +169,7 @@ def _ascend(
             mu = _LARGEST_CHANGE / jolt
         mu *= step_scale
         if inverse is not None:
-            _invert(w, inverse)
+            invert(w, inverse)
         for i in range(n):
             score = scores[i]
             for j in range(n):
@@ -193,32 +194,3 @@ def _cap_levels(w: np.ndarray, covariance: np.ndarray, highest: float) -> None:
         if power > highest * highest:
             for j in range(n):
                 w[i, j] *= highest / np.sqrt(power)
-
-
-@kernel
-def _invert(matrix: np.ndarray, a: np.ndarray) -> None:
-    """Write the inverse to `a`, by Gauss-Jordan elimination in place. A call of LAPACK costs ten times more."""
-    n = len(a)
-    for i in range(n):
-        for j in range(n):
-            a[i, j] = matrix[i, j]
-    pivots = 0  # one row number in every 4 bits
-    for k in range(n):
-        pivot = k
-        for i in range(k + 1, n):
-            if abs(a[i, k]) > abs(a[pivot, k]):
-                pivot = i
-        pivots = 16 * pivots + pivot
-        reciprocal = 1 / a[pivot, k]
-        a[pivot, k] = 1.0
-        for j in range(n):
-            a[pivot, j], a[k, j] = a[k, j], a[pivot, j] * reciprocal
-        for i in range(n):
-            if i != k:
-                factor, a[i, k] = a[i, k], 0.0
-                for j in range(n):
-                    a[i, j] -= factor * a[k, j]
-    for k in range(n - 1, -1, -1):
-        pivots, pivot = pivots // 16, pivots % 16
-        for i in range(n):
-            a[i, k], a[i, pivot] = a[i, pivot], a[i, k]

@@ -11,7 +11,8 @@ from bssworkbench.algorithms.instantaneous.entropy_ascent import EntropyAscent, 
 METHOD = Method(
     Parameters,
     partial(EntropyAscent, natural=True),
-    rule="<b>u</b> = <b>W x</b><br><b>W</b> ← <b>W</b> + μ [<b>I</b> + φ(<b>u</b>) <b>u</b><sup>T</sup>] <b>W</b>",
+    rule="<b>u</b> = <b>W x</b><br>"
+    "<b>W</b> ← <b>W</b> + μ [<b>I</b> + φ(<b>u</b>) <b>u</b><sup>T</sup>] <b>W</b>",
     reference="S. Amari, Natural gradient works efficiently in learning, 1998; Der (2001), Eq. 2",
     mixture="instantaneous",
     online=True,

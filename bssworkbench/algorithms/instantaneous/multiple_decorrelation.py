@@ -1,0 +1,144 @@
+"""Multiple decorrelation: speech changes in level, so covariances at several moments fix the mixing.
+
+Der's Eqs 3 and 4 descend on the mixing matrix, and often stall. Diagonalising the same matrices does not.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
+from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.instantaneous.inverse import invert
+from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.settings import Settings, setting
+from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.whitening import whiten
+
+_MOST_MEASUREMENTS = 10_000
+
+
+class Parameters(Settings):
+    solver: Literal["rotations", "gradient"] = setting(
+        "rotations",
+        "rotations whitens, then diagonalises the covariances jointly. gradient is the report's Eqs 3 and 4: "
+        "it needs one microphone per source and an RMS near 0.06, and even then it often fails.",
+    )
+    step_size: float = setting(
+        80.0, "For the gradient solver only.", low=1e-6, high=1e6, label="Step size μ", log=True, live=True
+    )
+    iterations: int = iterations_setting(8000)
+    window: int = setting(400, "The length of each measurement.", low=8, high=1_000_000, unit="samples")
+    measurements: int | None = setting(
+        None,
+        "How many covariances to measure. Automatically, as many as fit.",
+        low=2,
+        high=_MOST_MEASUREMENTS,
+        label="Measurements K",
+    )
+    spacing: int | None = setting(
+        None,
+        "From one measurement to the next. Automatically they are spread over the whole signal.",
+        low=1,
+        high=100_000_000,
+        unit="samples",
+        advanced=True,
+    )
+
+
+def covariances(x: np.ndarray, p: Parameters) -> np.ndarray:
+    """R(k) of x[channel, sample]: [k, i, j]."""
+    room = x.shape[1] - p.window
+    count = p.measurements or int(np.clip(room // (p.spacing or p.window) + 1, 2, _MOST_MEASUREMENTS))
+    spacing = p.spacing or max(room // (count - 1), 1)
+    if (count - 1) * spacing > room:
+        raise InputError(
+            f"window: {count} measurements of {p.window} samples, {spacing} apart, "
+            f"do not fit in the signal's {x.shape[1]} samples"
+        )
+    windows = sliding_window_view(x, p.window, axis=1)[:, ::spacing][:, :count]
+    return np.einsum("ikt,jkt->kij", windows, windows, order="C").astype(float) / p.window
+
+
+@dataclass
+class State:
+    a: np.ndarray  # the estimate of the mixing matrix, with a unit diagonal
+    w: np.ndarray  # its inverse
+
+
+class Descent(BatchAlgorithm[Parameters]):
+    state: State
+
+    def __init__(self, parameters: Parameters, problem: Problem) -> None:
+        super().__init__(parameters, problem)
+        n = problem.n_sources
+        if n != problem.n_microphones:
+            raise InputError("solver: gradient needs one microphone per source; rotations can use more")
+        self._r = covariances(problem.x.T.astype(float), parameters)
+        self.state = State(np.eye(n), np.eye(n))
+
+    def step(self) -> None:
+        _descend(self._r, self.state.a, self.state.w, self.parameters.step_size)
+
+    def demixer(self) -> FirDemixer:
+        return FirDemixer.from_matrix(self.state.w)
+
+    def tracks(self) -> dict[str, float]:
+        return {"cost": _cost_and_direction(self._r, self.state.a, self.state.w)[0]}
+
+
+@kernel
+def _cost_and_direction(r: np.ndarray, a: np.ndarray, w: np.ndarray) -> tuple[float, np.ndarray]:
+    """J = Σ ‖E(k)‖², and Σ E(k) A Λ(k), which is −1/4 of its gradient in A."""
+    n = len(a)
+    cost, direction, powers = 0.0, np.zeros((n, n)), np.empty(n)
+    for k in range(len(r)):
+        for s in range(n):  # Eq. 3
+            powers[s] = 0.0
+            for i in range(n):
+                for j in range(n):
+                    powers[s] += w[s, i] * r[k, i, j] * w[s, j]
+        for i in range(n):
+            for j in range(n):
+                error = r[k, i, j]
+                for s in range(n):
+                    error -= a[i, s] * powers[s] * a[j, s]
+                cost += error * error
+                for s in range(n):
+                    direction[i, s] += error * a[j, s] * powers[s]
+    return cost, direction
+
+
+@kernel
+def _descend(r: np.ndarray, a: np.ndarray, w: np.ndarray, step_size: float) -> None:
+    _, direction = _cost_and_direction(r, a, w)
+    for i in range(len(a)):
+        for j in range(len(a)):
+            if i != j:
+                a[i, j] += step_size * direction[i, j]  # Eq. 4
+    invert(a, w)
+
+
+def build(parameters: Parameters, problem: Problem) -> BatchAlgorithm[Parameters]:
+    if parameters.solver == "gradient":
+        return Descent(parameters, problem)
+    whitening, z = whiten(problem.x, problem.n_sources)
+    return JointDiagonaliser(parameters, problem, whitening, covariances(z, parameters))
+
+
+METHOD = Method(
+    Parameters,
+    build,
+    rule="<b>R</b>(k) = E[<b>x x</b><sup>T</sup>] at moment k<br>"
+    "rotations: make every <b>W R</b>(k) <b>W</b><sup>T</sup> nearly diagonal<br>"
+    "gradient: <b>Λ</b>(k) = diag(<b>W R</b>(k) <b>W</b><sup>T</sup>), <b>W</b> = <b>A</b><sup>−1</sup><br>"
+    "<b>A</b> ← <b>A</b> + μ Σ<sub>k</sub> [<b>R</b>(k) − <b>A Λ</b>(k) <b>A</b><sup>T</sup>] <b>A Λ</b>(k)",
+    reference="L. Parra and C. Spence, Convolutive blind source separation based on multiple decorrelation, "
+    "1998; Der (2001), Eqs 3 and 4",
+    mixture="instantaneous",
+    online=False,
+    shape="extra microphones",
+)
