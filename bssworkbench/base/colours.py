@@ -2,9 +2,15 @@
 
 # Okabe and Ito's palette, with its yellow darkened and its black replaced, to show on light and dark.
 _SOURCE_COLOURS = ("#0080C8", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#B5A900", "#9370DB")
+_RUN_COLOURS = ("#6A6FDB", "#EE6677", "#2FA89A", "#B8860B", "#B052C0", "#6B9E2E", "#33AADD", "#A0705A")
 NEUTRAL = "#888E96"
 
 
 def colour(index: int | None) -> str:
-    """The colour of source (or series) `index`, counted from 0; grey for None."""
+    """The colour of source `index`, counted from 0; grey for None."""
     return NEUTRAL if index is None else _SOURCE_COLOURS[index % len(_SOURCE_COLOURS)]
+
+
+def run_colour(index: int) -> str:
+    """The colour of a run among several, from another palette (after Paul Tol) so as not to suggest a source."""
+    return _RUN_COLOURS[index % len(_RUN_COLOURS)]

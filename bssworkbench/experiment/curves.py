@@ -1,0 +1,138 @@
+"""Measures that have a value at every moment of a run. Each is computed once, many moments at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.dsp.fir import FirMatrix, power_of_two
+from bssworkbench.experiment.history import Moment
+from bssworkbench.metrics import separation
+
+_BATCH_VALUES = 2**21  # frequency-response values in memory at once
+
+
+@dataclass(frozen=True)
+class Curve:
+    title: str
+    label: str  # of its axis
+    unit: str
+    compute: Callable[[Sequence[Moment]], np.ndarray]  # moments that share one truth, to (moments, lines)
+    per_source: bool = False  # one line for each source, else a single line
+    needs_truth: bool = True
+
+
+def curve_values(moments: Sequence[Moment], name: str) -> np.ndarray:
+    """(moments, lines). A name that is not in CURVES is one of the algorithm's tracks."""
+    if name not in CURVES:
+        return np.array([[moment.tracks.get(name, np.nan)] for moment in moments])
+    if CURVES[name].needs_truth and moments[0].truth is None:
+        return np.full((len(moments), 1), np.nan)
+    return np.array(_memoised(moments, name, CURVES[name].compute))
+
+
+def _memoised(
+    moments: Sequence[Moment],
+    name: str,
+    compute: Callable[[Sequence[Moment]], Sequence[np.ndarray] | np.ndarray],
+) -> list[np.ndarray]:
+    for _, group in groupby((m for m in moments if name not in m.measured), key=lambda m: m.truth):
+        missing = list(group)
+        with np.errstate(all="ignore"):
+            for moment, value in zip(missing, compute(missing), strict=True):
+                moment.measured[name] = value
+    return [moment.measured[name] for moment in moments]
+
+
+@lru_cache(maxsize=4)
+def _mixing_response(filters: FirMatrix, n_fft: int) -> np.ndarray:
+    return np.ascontiguousarray(filters.response(n_fft))
+
+
+def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
+    """For each moment, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
+    truth = moments[0].truth
+    assert truth
+    found: list[np.ndarray] = []
+    pairs = ((m.demixer.filters().taps, truth.channel.filters_at(m.sample)) for m in moments)
+    for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
+        w, a = zip(*group, strict=True)
+        n_outputs, n_microphones, n_taps = w[0].shape
+        length = n_taps + a[0].n_taps - 1
+        if length == 1:
+            p = np.array(w)[..., 0] @ np.array([each.taps for each in a])[..., 0]
+            found.extend(np.abs(p) if peaks else p**2 * truth.sources.power)
+            continue
+        # Power needs no more than a fine sampling of the response; the taps need all of it.
+        n_fft = power_of_two(length if peaks else min(max(length, 512), 4096))
+        size = 1 if a[0] is not a[-1] else max(1, _BATCH_VALUES // (n_fft * n_outputs * n_microphones))
+        for start in range(0, len(w), size):
+            check_cancelled()
+            stacked = FirMatrix(np.concatenate(w[start : start + size]).astype(np.float64, copy=False))
+            p = stacked.response(n_fft) @ _mixing_response(a[start], n_fft)
+            if peaks:
+                reduced = np.abs(np.fft.irfft(p, axis=0)).max(axis=0)
+            else:
+                reduced = np.einsum("fij,fj->ij", p.real**2 + p.imag**2, truth.sources.spectrum(n_fft))
+            found.extend(reduced.reshape(-1, n_outputs, reduced.shape[-1]))
+    return found
+
+
+def _of_overall(
+    measure: Callable[[np.ndarray], np.ndarray], peaks: bool
+) -> Callable[[Sequence[Moment]], np.ndarray]:
+    def compute(moments: Sequence[Moment]) -> np.ndarray:
+        values = _memoised(moments, "peaks" if peaks else "powers", lambda some: _reduce_overall(some, peaks))
+        alike = (np.array(list(group)) for _, group in groupby(values, key=np.shape))
+        return np.concatenate([measure(stack).reshape(len(stack), -1) for stack in alike])
+
+    return compute
+
+
+def output_of_each_source(moment: Moment) -> np.ndarray:
+    """Which output carries each source; -1 where none does."""
+    return separation.assign_outputs(source_powers(moment)[None])[0]
+
+
+def source_powers(moment: Moment) -> np.ndarray:
+    """(outputs, sources), in arbitrary units."""
+    return _memoised([moment], "powers", lambda some: _reduce_overall(some, peaks=False))[0]
+
+
+def _noise_gain(moments: Sequence[Moment]) -> np.ndarray:
+    return np.array([[separation.noise_gain(moment.demixer.filters().taps).mean()] for moment in moments])
+
+
+def _change(moments: Sequence[Moment]) -> np.ndarray:
+    """1 - |cos| of the angle between successive rows of W, averaged over outputs and frequency, in dB."""
+    values = np.full((len(moments), 1), np.nan)
+    for value, moment in zip(values, moments, strict=True):
+        if moment.previous:
+            new, old = (demixer.filters().response(64) for demixer in (moment.demixer, moment.previous))
+            if new.shape == old.shape:
+                lengths = np.linalg.norm(new, axis=-1) * np.linalg.norm(old, axis=-1)
+                cosine = np.abs(np.sum(new * old.conj(), axis=-1)) / lengths
+                value[0] = separation.decibels(np.maximum(1 - np.nan_to_num(cosine, nan=1).mean(), 1e-10))
+    return values
+
+
+CURVES = {
+    "crosstalk": Curve(
+        "Cross-talk error", "Cross-talk error ε", "", _of_overall(separation.crosstalk_error, True)
+    ),
+    "sir": Curve(
+        "Signal-to-interference ratio", "SIR", "dB", _of_overall(separation.sir, False), per_source=True
+    ),
+    "attenuation": Curve(
+        "Attenuation of the unwanted source",
+        "Attenuation",
+        "dB",
+        _of_overall(separation.attenuation, True),
+        True,
+    ),
+    "noise-gain": Curve("Noise gain", "Noise gain", "dB", _noise_gain, needs_truth=False),
+    "change": Curve("How much the demixer still moves", "Change per step", "dB", _change, needs_truth=False),
+}

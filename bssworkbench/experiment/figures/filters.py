@@ -1,0 +1,163 @@
+"""The filters themselves: taps, Hinton diagrams, frequency responses and directivity."""
+
+import numpy as np
+
+from bssworkbench.base.colours import NEUTRAL, colour, run_colour
+from bssworkbench.dsp.envelope import zigzag
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.figures.model import (
+    Figure,
+    Series,
+    Ticks,
+    carried_sources,
+    output_colours,
+    per_run_title,
+)
+from bssworkbench.experiment.study import Snapshot
+from bssworkbench.metrics.separation import decibels
+from bssworkbench.mixing.directivity import directivity
+from bssworkbench.mixing.room import RoomMixing
+
+_CELL = 0.92  # the share of a grid cell that its filter fills
+_POINTS_ACROSS = 700
+
+
+def demixer_taps(snapshot: Snapshot) -> Figure:
+    w = snapshot.run.now.demixer.filters()
+    shades = np.repeat(np.array(output_colours(snapshot.run))[:, None], w.n_inputs, axis=1)
+    return _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
+
+
+def overall_taps(snapshot: Snapshot) -> Figure:
+    p = snapshot.run.now.overall()
+    return _grid(per_run_title("Overall P = W A", snapshot), p, _by_source(p), "Output", "Source")
+
+
+def mixing_taps(snapshot: Snapshot) -> Figure:
+    now = snapshot.run.now
+    assert now.truth
+    a = now.truth.channel.filters_at(now.sample)
+    return _grid(
+        per_run_title("Mixing A", snapshot), a, _by_source(a), "Microphone", "Source", each_row=False
+    )
+
+
+def _by_source(filters: FirMatrix) -> np.ndarray:
+    return np.array([[colour(source) for source in range(filters.n_inputs)]] * filters.n_outputs)
+
+
+def _numbered(count: int, step: int) -> Ticks:
+    return tuple((step * (index + 0.5), str(index + 1)) for index in range(count))
+
+
+def _grid(
+    title: str, filters: FirMatrix, shades: np.ndarray, rows: str, columns: str, each_row: bool = True
+) -> Figure:
+    """One cell per filter. An output's gain is arbitrary, so each row is drawn at its own scale."""
+    taps, lags = filters.taps, filters.lags
+    n_rows, n_columns = taps.shape[:2]
+    scaled = taps / np.maximum(np.abs(taps).max(axis=(1, 2) if each_row else None, keepdims=True), 1e-30)
+    cells = list(np.ndindex(n_rows, n_columns))
+    if filters.n_taps == 1:
+        sides = _CELL * np.sign(scaled) * np.sqrt(np.abs(scaled))  # the area shows the size
+        series = [
+            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", shades[i, j], "squares", sides[i, j])
+            for i, j in cells
+        ]
+    else:
+        shown = _occupied(scaled)
+        x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
+        x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
+        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", shades[i, j], "thin") for i, j in cells]
+        columns += f" (each: lags {lags[shown][0]} to {lags[shown][-1]} samples)"
+    return Figure(
+        title,
+        columns,
+        rows,
+        tuple(series),
+        x_range=(0, n_columns),
+        y_range=(-n_rows, 0),
+        square=filters.n_taps == 1,
+        x_ticks=_numbered(n_columns, 1),
+        y_ticks=_numbered(n_rows, -1),
+        data=tuple(Series(lags, taps[i, j], f"({i + 1}, {j + 1})") for i, j in cells),
+    )
+
+
+def _occupied(scaled: np.ndarray) -> slice:
+    """The taps worth showing. The ends move in coarse steps, so that the picture holds still."""
+    n_taps = scaled.shape[-1]
+    if n_taps <= 256:
+        return slice(0, n_taps)
+    large = np.flatnonzero(np.abs(scaled).max(axis=(0, 1)) > 0.02)
+    if not len(large):
+        return slice(0, n_taps)
+    step = max(64, 1 << (int(large[-1] - large[0]) // 4).bit_length())
+    return slice(max(0, (large[0] - 8) // step * step), min(n_taps, (large[-1] // step + 1) * step))
+
+
+def _frequencies(snapshot: Snapshot, n_fft: int) -> np.ndarray:
+    return np.fft.rfftfreq(n_fft, 1000 / snapshot.run.scene.sample_rate)
+
+
+def demixer_gain(snapshot: Snapshot) -> Figure:
+    """|w_i(f)|², which is also the gain for sensor noise: per output for one run, else their mean per run."""
+    n_fft, runs = 2048, snapshot.runs[:8]
+    gains = [np.sum(np.abs(run.now.demixer.filters().response(n_fft)) ** 2, axis=2) for run in runs]
+    x = _frequencies(snapshot, n_fft)
+    if len(runs) == 1:
+        shades = output_colours(runs[0])
+        series = [
+            Series(x, decibels(gain), f"Output {i + 1}", shades[i], "thin")
+            for i, gain in enumerate(gains[0].T)
+        ]
+    else:
+        series = [
+            Series(x, decibels(gain.mean(axis=1)), run.plan.label, run_colour(i), "thin")
+            for i, (run, gain) in enumerate(zip(runs, gains, strict=True))
+        ]
+    return Figure(
+        "Demixer gain by frequency", "Frequency (kHz)", "Gain (dB)", tuple(series), x_range=(0, x[-1])
+    )
+
+
+def overall_response(snapshot: Snapshot) -> Figure:
+    """Each source's path to its own output, and the strongest path of any other source to that output."""
+    n_fft = 512
+    power = np.abs(snapshot.run.now.overall().response(n_fft)) ** 2
+    x, series = _frequencies(snapshot, n_fft), []
+    strongest = power.sum(axis=0).argmax(axis=1)
+    for output, source in enumerate(strongest):
+        own = power[:, output, source]
+        leak = np.delete(power[:, output], source, axis=1).max(axis=1)
+        series.append(Series(x, decibels(own / own.mean()), f"Output {output + 1}", colour(source), "thin"))
+        series.append(
+            Series(x, decibels(leak / own.mean()), f"Leak into {output + 1}", colour(source), "faint")
+        )
+    title = per_run_title("Response of P = W A", snapshot)
+    return Figure(title, "Frequency (kHz)", "Gain (dB)", tuple(series), x_range=(0, x[-1]), y_range=(-60, 20))
+
+
+def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
+    """The room from above, with each output's directivity drawn around the microphones."""
+    run, room = snapshot.run, snapshot.run.settings.mixing
+    assert isinstance(room, RoomMixing)
+    microphones, talkers = np.array(room.microphones), np.array(room.talkers)
+    angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
+    gains = directivity(run.now.demixer.filters(), microphones, frequency, run.scene.sample_rate, angles)
+    radii = min(width, depth) / 4 * gains / np.maximum(gains.max(axis=1, keepdims=True), 1e-30)
+    x, y = microphones[:, :2].mean(axis=0)
+    series = [
+        Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls", in_legend=False)
+    ]
+    for i, (radius, source) in enumerate(zip(radii, carried_sources(run), strict=True)):
+        lobe = x + radius * np.cos(angles), y + radius * np.sin(angles)
+        series.append(Series(*lobe, f"Output {i + 1}", colour(source), "thin", in_legend=False))
+    series.append(
+        Series(microphones[:, 0], microphones[:, 1], "Microphones", NEUTRAL, "markers", in_legend=False)
+    )
+    for i, talker in enumerate(talkers):
+        series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
+    return Figure(
+        f"Room, with directivity at {frequency:g} Hz", "Width (m)", "Depth (m)", tuple(series), square=True
+    )

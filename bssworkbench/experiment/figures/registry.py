@@ -1,0 +1,80 @@
+"""Every view by name, and those that a run opens with when its experiment names none."""
+
+from functools import partial
+
+from bssworkbench.base.errors import unknown
+from bssworkbench.experiment.curves import CURVES
+from bssworkbench.experiment.figures import convergence, filters, signals, surfaces, tables
+from bssworkbench.experiment.figures.model import Figure, Table, View, has_truth
+from bssworkbench.experiment.state import RunState
+from bssworkbench.experiment.study import Snapshot
+
+
+def _curve(name: str) -> View:
+    curve = CURVES[name]
+    return View(
+        curve.title,
+        partial(convergence.curve_figure, name),
+        lambda run: has_truth(run) or not curve.needs_truth,
+    )
+
+
+def _track(quantity: str) -> View:
+    def suits(run: RunState) -> bool:
+        return any(name.startswith(f"{quantity}: ") for name in run.now.tracks)
+
+    return View(f"{quantity.capitalize()}s", partial(convergence.track_figure, quantity), suits, per_run=True)
+
+
+def _in_room(run: RunState) -> bool:
+    return getattr(run.settings.mixing, "kind", "") == "room"
+
+
+VIEWS = {
+    **{name: _curve(name) for name in CURVES},
+    "cost": View(
+        "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.moments[-1].tracks
+    ),
+    "delays": _track("delay"),
+    "weights": _track("weight"),
+    "overall": View("Overall P = W A", filters.overall_taps, has_truth, per_run=True),
+    "demixer": View("Demixer W", filters.demixer_taps, per_run=True),
+    "mixing": View("Mixing A", filters.mixing_taps, has_truth, per_run=True),
+    "overall-response": View("Response of P = W A", filters.overall_response, has_truth, per_run=True),
+    "demixer-gain": View("Demixer gain by frequency", filters.demixer_gain),
+    "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
+    "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
+    "output-scatter": View("Scatter of the outputs", signals.output_scatter, per_run=True),
+    "cost-surface": View("Cost surface", surfaces.cost_surface, surfaces.suits_cost_surface),
+    "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
+    "histogram": View("Output histograms", signals.histogram, per_run=True),
+    "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
+    "spectra": View("Spectra", signals.spectra),
+    "results": View("Results table", tables.results, lambda run: run.scene.has_references),
+}
+
+
+def view(name: str) -> View:
+    if name not in VIEWS:
+        raise unknown("view", name, VIEWS)
+    return VIEWS[name]
+
+
+def build_view(name: str, snapshot: Snapshot) -> Figure | Table:
+    chosen = view(name)
+    if not chosen.suits(snapshot.run):
+        return Figure(chosen.title, message="This view does not apply to this run.")
+    return chosen.build(snapshot)
+
+
+def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
+    """The experiment's own views that suit the run, or else a curve and the taps."""
+    run = snapshot.run
+    own = tuple(name for name in snapshot.experiment.display.views if view(name).suits(run))
+    if own:
+        return own
+    if not run.scene.truth:
+        return ("change", "results" if run.scene.has_references else "demixer")
+    if _in_room(run):
+        return ("sir", "room")
+    return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

@@ -1,0 +1,123 @@
+"""Statistics of the signals: scatter plots, histograms, autocorrelation and spectra."""
+
+import numpy as np
+
+from bssworkbench.algorithms.scores import SHAPES, density
+from bssworkbench.base.colours import NEUTRAL, colour, run_colour
+from bssworkbench.experiment.figures.model import Figure, Series, output_colours, per_run_title
+from bssworkbench.experiment.measures import wanted_parts
+from bssworkbench.experiment.scene import Scene
+from bssworkbench.experiment.state import RunState
+from bssworkbench.experiment.study import Snapshot
+from bssworkbench.metrics import statistics
+from bssworkbench.metrics.separation import decibels
+
+_DOTS = 2_500
+_EXCERPT = 160_000  # samples that are enough for a histogram or a spectrum
+_REACH = 4.0  # standard deviations shown
+
+
+def _excerpt(x: np.ndarray) -> np.ndarray:
+    start = max(0, len(x) - _EXCERPT) // 2
+    return x[start : start + _EXCERPT]
+
+
+def _outputs(run: RunState) -> np.ndarray:
+    return np.nan_to_num(run.demixer.apply(_excerpt(run.scene.x)))
+
+
+def _thinned(x: np.ndarray) -> np.ndarray:
+    return x[np.random.default_rng(0).integers(len(x), size=_DOTS)]
+
+
+def _scatter(title: str, name: str, series: list[Series]) -> Figure:
+    reach = (-_REACH, _REACH)
+    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", tuple(series), reach, reach, square=True)
+
+
+def mixture_scatter(snapshot: Snapshot) -> Figure:
+    """With the directions in which the demixer believes the sources lie: the columns of its inverse."""
+    run = snapshot.run
+    x = _thinned(run.scene.x)[:, :2]
+    x = x / (x.std() + 1e-300)
+    series = [Series(x[:, 0], x[:, 1], "Samples", NEUTRAL, "dots", in_legend=False)]
+    w = run.now.demixer.filters()
+    if w.n_taps == 1:
+        for i, (axis, shade) in enumerate(
+            zip(np.linalg.pinv(w.taps[..., 0]).T, output_colours(run), strict=True)
+        ):
+            ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
+            series.append(Series(ends[0], ends[1], f"Axis {i + 1}", shade))
+    return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", series)
+
+
+def output_scatter(snapshot: Snapshot) -> Figure:
+    run = snapshot.run
+    w = run.now.demixer.filters()
+    y = statistics.standardised(w.apply(_thinned(run.scene.x)) if w.n_taps == 1 else _thinned(_outputs(run)))
+    dots = Series(y[:, 0], y[:, min(1, y.shape[1] - 1)], "Samples", run_colour(0), "dots", in_legend=False)
+    return _scatter(per_run_title("Outputs", snapshot), "Output", [dots])
+
+
+def histogram(snapshot: Snapshot) -> Figure:
+    """Each output's density at unit variance, against the one that the score function assumes."""
+    run = snapshot.run
+    u = np.linspace(-5, 5, 81)
+    series = []
+    for i, (y, shade) in enumerate(
+        zip(statistics.standardised(_outputs(run)).T, output_colours(run), strict=True)
+    ):
+        step = u[1] - u[0]
+        share = np.histogram(y, len(u), (u[0] - step / 2, u[-1] + step / 2))[0] / (len(y) * step)
+        series.append(Series(u, np.where(share > 0, share, np.nan), f"Output {i + 1}", shade, "thin"))
+    score = dict(run.settings.algorithm.parameters).get("score")
+    if score in SHAPES:
+        wide = np.linspace(-30, 30, 3001)
+        spread = np.sqrt(np.average(wide**2, weights=density(SHAPES[score], 1.0, wide)))
+        series.append(
+            Series(u, density(SHAPES[score], spread, u), f"Assumed by {score}", run_colour(1), "dashed")
+        )
+    series.append(Series(u, np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi), "Gaussian", NEUTRAL, "dashed"))
+    title = per_run_title("Output histograms", snapshot)
+    return Figure(title, "Amplitude (× RMS)", "Density", tuple(series), (-5, 5), (1e-4, 10), log_y=True)
+
+
+def _first_image(scene: Scene) -> np.ndarray:
+    """Source 1 at microphone 1, or else that microphone's own signal."""
+    return _excerpt((scene.references if scene.truth and scene.references is not None else scene.x)[:, :1])
+
+
+def _first_source(run: RunState) -> np.ndarray:
+    return _excerpt(wanted_parts(run)[:, :1]) if run.scene.truth else _outputs(run)[:, :1]
+
+
+def autocorrelation(snapshot: Snapshot) -> Figure:
+    """Source 1 as spoken, and as each run delivers it: whitening narrows the peak."""
+    truth = snapshot.run.scene.truth
+    assert truth
+    lags = np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
+    original = statistics.autocorrelation(_excerpt(truth.sources.samples[:, :1]))[:, 0]
+    series = [Series(lags, original, "As spoken", colour(0))]
+    for i, run in enumerate(snapshot.runs[:4]):
+        delivered = statistics.autocorrelation(_first_source(run))[:, 0]
+        series.append(Series(lags, delivered, run.plan.label or "At its output", run_colour(i + 1), "thin"))
+    return Figure(
+        "Autocorrelation of source 1", "Lag (samples)", "r(k) / r(0)", tuple(series), y_range=(-0.8, 1.05)
+    )
+
+
+def spectra(snapshot: Snapshot) -> Figure:
+    """Source 1 at microphone 1 and at its output, each at unit power: whitening flattens the second."""
+    scene = snapshot.run.scene
+    x = np.fft.rfftfreq(512, 1000 / scene.sample_rate)
+
+    def line(signal: np.ndarray) -> np.ndarray:
+        return decibels(statistics.power_spectrum(statistics.standardised(signal))[:, 0]).clip(-90)
+
+    series = [Series(x, line(_first_image(scene)), "At microphone 1", colour(0) if scene.truth else NEUTRAL)]
+    for i, run in enumerate(snapshot.runs[:4]):
+        series.append(
+            Series(x, line(_first_source(run)), run.plan.label or "At the output", run_colour(i + 1), "thin")
+        )
+    title = "Spectrum of source 1" if scene.truth else "Spectrum of output 1"
+    return Figure(title, "Frequency (kHz)", "Power (dB)", tuple(series), x_range=(0, x[-1]))

@@ -1,0 +1,109 @@
+"""For two sources: the landscape that an algorithm climbs, and the path that it takes."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from bssworkbench.base.colours import run_colour
+from bssworkbench.experiment.curves import curve_values
+from bssworkbench.experiment.figures.model import Figure, Image, Series
+from bssworkbench.experiment.history import Moment
+from bssworkbench.experiment.scene import Scene
+from bssworkbench.experiment.state import RunState
+from bssworkbench.experiment.study import Snapshot
+
+_ANGLES = np.radians(np.arange(-90, 180) + 0.5)  # a turn and a half of each axis, so that paths seldom wrap
+_DELAY_EXCERPT = 16_384
+_DELAY_COLUMNS = 48
+
+
+def suits_cost_surface(run: RunState) -> bool:
+    return run.now.demixer.filters().taps.shape == (2, 2, 1)
+
+
+def suits_delay_surface(run: RunState) -> bool:
+    return run.scene.truth is not None and run.scene.x.shape[1] == 2 and "delay: d12" in run.now.tracks
+
+
+@lru_cache(maxsize=2)
+def _likelihood_by_angle(scene: Scene) -> Image:
+    """log |det W| - sum of log E|u_i| for rows (cos a, sin a): the Laplacian likelihood at its best gains."""
+    x = scene.x[:: max(1, len(scene.x) // 20_000)]
+    spread = np.log(np.abs(x @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).mean(axis=0) + 1e-300)
+    determinant = np.abs(np.sin(_ANGLES[:, None] - _ANGLES)) + 1e-3
+    values = np.log(determinant) - spread[:, None] - spread
+    return Image(values, (-90, 180), (-90, 180), (np.percentile(values, 25), values.max()))
+
+
+def _paths(snapshot: Snapshot, points: list[np.ndarray]) -> tuple[Series, ...]:
+    series = []
+    for i, (run, path) in enumerate(zip(snapshot.runs, points, strict=False)):
+        series.append(Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i + 1)))
+        series.append(
+            Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i + 1), "markers", in_legend=False)
+        )
+    return tuple(series)
+
+
+def _so_far(run: RunState) -> tuple[Moment, ...]:
+    return tuple(moment for moment in run.moments if moment.position <= run.position)
+
+
+def cost_surface(snapshot: Snapshot) -> Figure:
+    points = []
+    for run in snapshot.runs[:6]:
+        taps = [moment.demixer.filters().taps for moment in _so_far(run)]
+        rows = np.array([w[..., 0] if w.shape == (2, 2, 1) else np.eye(2) for w in taps])
+        angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
+        points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
+    image = _likelihood_by_angle(snapshot.run.scene)
+    return Figure(
+        "Likelihood (bright is high)",
+        "Angle of row 1 of W (°)",
+        "Angle of row 2 of W (°)",
+        _paths(snapshot, points),
+        image.x_range,
+        image.y_range,
+        image=image,
+    )
+
+
+@lru_cache(maxsize=2)
+def _entropy_by_delay(scene: Scene) -> Image:
+    """-sum of log E|u_i| for Eq. 6's network with the right weights, at each pair of delays."""
+    assert scene.truth
+    a = scene.truth.channel.filters.taps
+    lag = np.abs(a).argmax(axis=-1)
+    gain = np.take_along_axis(a, lag[..., None], axis=-1)[..., 0]
+    w12, w21 = -gain[0, 1] / (gain[1, 1] or 1), -gain[1, 0] / (gain[0, 0] or 1)
+    step = max(1, -(-2 * int(lag.max()) // _DELAY_COLUMNS))
+    delays = step * np.arange(1, _DELAY_COLUMNS + 1)
+    # A voiced stretch shows the false maxima that its pitch makes.
+    loudest = np.square(scene.x[: len(scene.x) // 512 * 512, 0]).reshape(-1, 512).sum(axis=1).argmax() * 512
+    excerpt = scene.x[max(0, loudest - _DELAY_EXCERPT // 2) :][:_DELAY_EXCERPT]
+    x1, x2 = np.fft.rfft(excerpt.T, _DELAY_EXCERPT).astype(np.complex64)
+    z = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(_DELAY_EXCERPT))).astype(np.complex64)
+    values = np.empty((len(delays), len(delays)))
+    for row, z21 in enumerate(z):
+        loop = 1 / (1 + 1e-3 - np.complex64(w12 * w21) * z * z21)
+        u = np.fft.irfft([(x1 + np.float32(w12) * z * x2) * loop, (x2 + np.float32(w21) * z21 * x1) * loop])
+        values[row] = -np.log(np.abs(u).mean(axis=-1) + 1e-30).sum(axis=0)
+    span = (step / 2, delays[-1] + step / 2)
+    return Image(values, span, span, (values.min(), values.max()))
+
+
+def delay_surface(snapshot: Snapshot) -> Figure:
+    points = [
+        np.hstack([curve_values(_so_far(run), f"delay: {name}") for name in ("d12", "d21")])
+        for run in snapshot.runs[:6]
+    ]
+    image = _entropy_by_delay(snapshot.run.scene)
+    return Figure(
+        "Entropy by delay (bright is high)",
+        "Delay d12 (samples)",
+        "Delay d21 (samples)",
+        _paths(snapshot, points),
+        image.x_range,
+        image.y_range,
+        image=image,
+    )

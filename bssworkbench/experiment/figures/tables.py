@@ -1,0 +1,31 @@
+"""Numbers in rows."""
+
+import numpy as np
+
+from bssworkbench.experiment.figures.model import Table, axis_label, groups
+from bssworkbench.experiment.measures import described, mean, measure, summary
+from bssworkbench.experiment.study import Snapshot
+
+
+def _heading(name: str) -> str:
+    return axis_label(*described(name))
+
+
+def results(snapshot: Snapshot) -> Table:
+    """By source for one run; else by run, averaged over sources, with the median over seeds."""
+    if len(snapshot.runs) + len(snapshot.pinned) == 1:
+        values = summary(snapshot.run)
+        n_sources = max(map(len, values.values()), default=0)
+        rows = [(_heading(name), *row, *[""] * (n_sources - len(row))) for name, row in values.items()]
+        return Table("Results", ("", *(f"Source {i + 1}" for i in range(n_sources))), tuple(rows))
+    names = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"]
+    labelled = {**groups(snapshot.runs), **{run.plan.label: [run] for run in snapshot.pinned}}
+    rows = [
+        (
+            label or "This run",
+            *(float(np.median([mean(measure(run, name)) for run in runs])) for name in names),
+            float(np.median([run.seconds for run in runs])),
+        )
+        for label, runs in labelled.items()
+    ]
+    return Table("Results", ("", *map(_heading, names), "Time (s)"), tuple(rows))

@@ -1,0 +1,82 @@
+"""Experiments as versioned TOML files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from bssworkbench.base.errors import InputError, MissingFileError, unknown
+from bssworkbench.base.limits import MAX_TEXT_BYTES
+from bssworkbench.base.saving import write_text
+from bssworkbench.experiment.checking import check
+from bssworkbench.experiment.presets import preset_paths
+from bssworkbench.experiment.spec import Experiment
+
+FORMAT = 1
+
+
+def load_experiment(target: str | Path) -> Experiment:
+    """A preset by its name, or a saved experiment by its path."""
+    presets = preset_paths()
+    path = presets.get(str(target), Path(target))
+    if not path.is_file():
+        raise MissingFileError(path) if path.suffix else unknown("preset", str(target), presets)
+    try:
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for an experiment")
+        return parse_experiment(path.read_text(encoding="utf-8-sig"), path.parent)
+    except UnicodeDecodeError:
+        raise InputError(f"{target}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{target}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{target}: {error}") from None
+
+
+def parse_experiment(text: str, folder: Path | None = None) -> Experiment:
+    """An experiment from TOML text, whose relative paths start at `folder`."""
+    try:
+        table = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}") from None
+    version = table.pop("format", None)
+    if type(version) is not int or version < 1:
+        raise InputError(f"not an experiment: it should begin with format = {FORMAT}")
+    if version > FORMAT:
+        raise InputError(
+            f"format {version} is from a newer BSS Workbench; this one reads up to format {FORMAT}"
+        )
+    experiment = Experiment.parse(table, folder)
+    check(experiment)
+    return experiment
+
+
+def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
+    """TOML, with paths relative to `folder` if one is given."""
+    table: dict[str, Any] = experiment.model_dump(mode="json", exclude_none=True, context={"folder": folder})
+    # What decides the numbers is spelt out, so that it outlives a change of defaults; the rest need not be.
+    brief = experiment.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
+    for key in ("notes", "display", "runs", "sweep", "edits", "claims", "frozen", "extra_passes"):
+        del table[key]
+        if key in brief:
+            table[key] = brief[key]
+    return tomli_w.dumps({"format": FORMAT, **table}, multiline_strings=False)
+
+
+def save_experiment(experiment: Experiment, path: Path) -> None:
+    write_text(path, experiment_text(experiment, path.parent))
+
+
+def relocated(experiment: Experiment, missing: Path, found: Path) -> Experiment:
+    """The experiment with one moved file replaced, along with any others that moved with it."""
+
+    def moved(node: Any) -> Any:
+        if isinstance(node, Path):
+            beside = found.parent / node.name
+            return found if node == missing else beside if not node.exists() and beside.exists() else node
+        if isinstance(node, dict):
+            return {key: moved(value) for key, value in node.items()}
+        return [moved(item) for item in node] if isinstance(node, tuple) else node
+
+    return experiment.changed(**moved(experiment.model_dump(include={"sources", "mixing", "recording"})))

@@ -1,0 +1,37 @@
+"""The bundled presets, by name. Listing them imports nothing heavy."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from bssworkbench.base.locations import bundled
+
+DEFAULT_PRESET = "der-2001/fig-14"
+COLLECTIONS = {"lessons": "Lessons", "der-2001": "Der (2001)", "matsuoka": "Matsuoka"}
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    title: str
+    summary: str
+
+
+def preset_paths() -> dict[str, Path]:
+    root = bundled("presets")
+    return {
+        f"{collection}/{path.stem}": path
+        for collection in COLLECTIONS
+        for path in sorted((root / collection).glob("*.toml"))
+    }
+
+
+def list_presets() -> list[Preset]:
+    presets = []
+    for name, path in preset_paths().items():
+        table = tomllib.loads(path.read_text(encoding="utf-8"))
+        notes = table["notes"]
+        presets.append(
+            Preset(name, table["title"], " ".join((notes.get("question") or notes["shows"]).split()))
+        )
+    return presets

@@ -1,0 +1,272 @@
+"""The run loop, for the window, the command line and Python alike."""
+
+import copy
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.algorithms.base import Algorithm, BatchAlgorithm, OnlineAlgorithm
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.history import POINTS, History, Moment
+from bssworkbench.experiment.plan import Plan
+from bssworkbench.experiment.scene import Scene, build_scene
+from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.state import RunState, Status
+
+_LARGEST_BLOCK = 8_192  # samples between chances to cancel
+_RUNAWAY = 1e6  # the gain, over that at the start or that to full scale, which counts as divergence
+_HISTORY_BYTES = 48 * 2**20
+_CHECKPOINT_SECONDS = 0.25
+_MAX_CHECKPOINTS = 8
+_CHECKPOINT_SAMPLES = 2**21  # a batch algorithm's state can be several times its signal's size
+
+
+@dataclass
+class _Place:
+    """All that changes as a run advances, beside the algorithm's own state."""
+
+    settings: Experiment
+    scene: Scene
+    algorithm: Algorithm[Any]
+    ceiling: float  # on the demixer's norm
+    seconds: float
+    position: int = 0
+    edits_applied: int = 0
+    diverged: bool = False
+
+
+class Run:
+    """One algorithm on one signal. However it is paced, the same experiment gives the same numbers.
+
+    `scene` replaces the experiment's own signal. `points` is the size of the history. A `watched` run
+    keeps checkpoints, so that it can go back quickly.
+    """
+
+    def __init__(
+        self, plan: Plan, scene: Scene | None = None, points: int = POINTS, watched: bool = False
+    ) -> None:
+        self.plan = plan
+        self.heard: np.ndarray | None = None
+        self._given_scene = scene
+        self._watched = watched
+        self._checkpoints: list[tuple[_Place, Any]] = []
+        self._state: RunState | None = None
+        self._at = self._started(plan.experiment.changed(edits=()))
+        self.online = isinstance(self._at.algorithm, OnlineAlgorithm)
+        first = self._at.algorithm.demixer()
+        points = min(points, max(20, _HISTORY_BYTES // sum(array.nbytes for array in _arrays(first))))
+        self._history = History(self.budget, points, growing=not self.online)
+        self._history.add(self._moment(first))
+        self._apply_edits()
+
+    @property
+    def position(self) -> int:
+        return self._at.position
+
+    @property
+    def scene(self) -> Scene:
+        return self._at.scene
+
+    @property
+    def settings(self) -> Experiment:
+        return self._at.settings
+
+    @property
+    def budget(self) -> int:
+        """The position at which it ends."""
+        algorithm = self._at.algorithm
+        if isinstance(algorithm, BatchAlgorithm):
+            return algorithm.n_steps
+        passes = algorithm.parameters.passes + self.plan.experiment.extra_passes
+        return max(1, round(passes * len(self._at.scene.x)))
+
+    @property
+    def status(self) -> Status:
+        at = self._at
+        if at.diverged:
+            return "diverged"
+        if isinstance(at.algorithm, BatchAlgorithm) and at.algorithm.converged:
+            return "converged"
+        return "finished" if at.position >= self.budget else "adapting" if at.position else "ready"
+
+    @property
+    def done(self) -> bool:
+        return self.status not in ("ready", "adapting")
+
+    def advance_to(self, target: int) -> None:
+        """Go on to `target`, or to the end if that comes first. After `Cancelled`, `rewind_to` repairs it."""
+        with np.errstate(all="ignore"):
+            while (at := self._at).position < target and not self.done:
+                check_cancelled()
+                self._state = None
+                edits = self.plan.experiment.edits
+                next_edit = edits[at.edits_applied].at if at.edits_applied < len(edits) else target
+                tick = min(self._history.next_tick(at.position), self.budget)
+                started = time.perf_counter()
+                try:
+                    self._step(min(target, tick, next_edit))
+                except np.linalg.LinAlgError:
+                    at.diverged = True
+                at.seconds += time.perf_counter() - started
+                if at.position == tick or self.done:
+                    self._record()
+                self._apply_edits()
+
+    def _step(self, stop: int) -> None:
+        at = self._at
+        algorithm, x = at.algorithm, at.scene.x
+        if isinstance(algorithm, BatchAlgorithm):
+            algorithm.step()
+            at.position += 1
+            return
+        assert isinstance(algorithm, OnlineAlgorithm)
+        start = at.position % len(x)
+        block = x[start : start + min(stop - at.position, _LARGEST_BLOCK)]
+        y = algorithm.process(block, not at.settings.frozen)
+        if self.heard is None:
+            self.heard = np.zeros((len(x), y.shape[1]), np.float32)
+        self.heard[start : start + len(y)] = y
+        at.position += len(y)
+
+    def _record(self) -> None:
+        at = self._at
+        demixer = self._sound_demixer()
+        if demixer is None:
+            at.diverged = True
+        elif at.position > self._history.moments[-1].position:
+            self._history.add(self._moment(demixer))
+            if self._watched:
+                self._checkpoint()
+
+    def _sound_demixer(self) -> Demixer | None:
+        """The demixer, unless it has run away."""
+        if self._at.diverged:
+            return None
+        try:
+            demixer = self._at.algorithm.demixer()
+        except np.linalg.LinAlgError:
+            return None
+        return demixer if _norm(demixer) < self._at.ceiling else None
+
+    def _moment(self, demixer: Demixer) -> Moment:
+        at, moments = self._at, self._history.moments
+        length = len(at.scene.x)
+        sample = (max(at.position, 1) - 1) % length if self.online else length // 2
+        previous = moments[-1].demixer if moments else None
+        return Moment(at.position, sample, demixer, previous, at.algorithm.tracks(), at.scene.truth)
+
+    def _started(self, settings: Experiment) -> _Place:
+        scene = self._given_scene or build_scene(settings)
+        started = time.perf_counter()
+        algorithm = settings.algorithm.method.start(settings.algorithm.parameters, scene.problem)
+        seconds = time.perf_counter() - started
+        ceiling = _RUNAWAY * max(_norm(algorithm.demixer()), 1 / max(scene.peak, 1e-30))
+        return _Place(settings, scene, algorithm, ceiling, seconds)
+
+    def _apply_edits(self) -> None:
+        edits = self.plan.experiment.edits
+        while (index := self._at.edits_applied) < len(edits) and edits[index].at <= self._at.position:
+            at = self._at = replace(self.after(edits[index].set), edits_applied=index + 1)
+            at.algorithm.parameters = at.settings.algorithm.parameters
+            self._state = None
+
+    def after(self, changes: dict[str, Any]) -> _Place:
+        """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
+        at = self._at
+        settings = at.settings.with_changes(changes)
+        remixed = any(not settings.full_key(key).startswith(("algorithm", "frozen")) for key in changes)
+        scene = build_scene(settings) if remixed and not self._given_scene else at.scene
+        if scene.x.shape != at.scene.x.shape:
+            raise InputError("the number of microphones cannot change mid-run")
+        if not self.online and (remixed or not settings.algorithm.continues(at.settings.algorithm)):
+            raise InputError("a batch algorithm must start again for this change")
+        if settings.algorithm.continues(at.settings.algorithm):
+            return replace(at, settings=settings, scene=scene)
+        fresh = self._started(settings)
+        if not isinstance(fresh.algorithm, OnlineAlgorithm):
+            raise InputError("a batch algorithm cannot take over mid-run")
+        return replace(at, settings=settings, scene=scene, algorithm=fresh.algorithm, ceiling=fresh.ceiling)
+
+    def replan(self, plan: Plan) -> None:
+        """Take a plan with the same start but other edits or length, going back to where the two part."""
+        old, new = self.plan.experiment.edits[: self._at.edits_applied], plan.experiment.edits
+        same = next((i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
+        same = min(len(old), len(new)) if same is None else same
+        parting = min([edit.at for edit in (*old[same : same + 1], *new[same : same + 1])] + [self.position])
+        self.plan, self._state = plan, None
+        self._checkpoints = [saved for saved in self._checkpoints if saved[0].edits_applied <= same]
+        if same < len(old) or parting < self.position:
+            self.rewind_to(parting)
+        self._apply_edits()
+
+    def rewind_to(self, position: int) -> None:
+        """Go back, by replaying from the last checkpoint before `position`."""
+        self._checkpoints = [saved for saved in self._checkpoints if saved[0].position <= position]
+        if self._checkpoints:
+            place, state = self._checkpoints[-1]
+            self._at = replace(place)
+            place.algorithm.state = copy.deepcopy(state)
+            place.algorithm.parameters = place.settings.algorithm.parameters
+        else:
+            self._at = self._started(self.plan.experiment.changed(edits=()))
+        self._history.forget_after(self._at.position)
+        self._state = None
+        self._apply_edits()
+        self.advance_to(position)
+
+    def _checkpoint(self) -> None:
+        at, saved = self._at, self._checkpoints
+        since = at.seconds - (saved[-1][0].seconds if saved else 0)
+        affordable = self.online or at.scene.x.size <= _CHECKPOINT_SAMPLES
+        if affordable and since > max(_CHECKPOINT_SECONDS, at.seconds / _MAX_CHECKPOINTS):
+            if len(saved) == _MAX_CHECKPOINTS:
+                del saved[::2]
+            saved.append((replace(at), copy.deepcopy(at.algorithm.state)))
+
+    def state(self, settled: bool = True) -> RunState:
+        """The run as it stands. Only a `settled` state has the result, which can be costly to find."""
+        if self._state is None:
+            at, moments = self._at, tuple(self._history.moments)
+            with np.errstate(all="ignore"):
+                if moments[-1].position < at.position and (demixer := self._sound_demixer()):
+                    moments += (self._moment(demixer),)
+            self._state = RunState(
+                self.plan, at.settings, at.scene, self.status, self.online, at.position, self.budget,
+                getattr(at.algorithm, "samples_per_update", 1), moments, moments[-1], None, self.heard,
+                at.algorithm.explanation(), at.seconds,
+            )  # fmt: skip
+        state = self._state
+        if settled and state.result is None:
+            started = time.perf_counter()
+            as_it_is = state.settings.outputs == "raw" or state.now.position < state.position
+            result = state.now.demixer if as_it_is else self._at.algorithm.result()
+            self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
+        return self._state
+
+    def state_at(self, position: int) -> RunState:
+        """A look back at the last recorded moment up to `position`, without disturbing the run."""
+        latest = self.state(settled=False)
+        if position >= latest.position:
+            return self.state()
+        moment = latest.moments[self._history.count_until(position) - 1]
+        settings = self.plan.experiment.changed(edits=())
+        for edit in self.plan.experiment.edits:
+            if edit.at <= moment.position:
+                settings = settings.with_changes(edit.set)
+        scene = latest.scene if moment.truth is latest.scene.truth else build_scene(settings)
+        return replace(
+            latest, settings=settings, scene=scene, position=moment.position, now=moment,
+            result=moment.demixer, status="adapting" if moment.position else "ready",
+        )  # fmt: skip
+
+
+def _arrays(demixer: Demixer) -> list[np.ndarray]:
+    return [value for value in vars(demixer).values() if isinstance(value, np.ndarray)]
+
+
+def _norm(demixer: Demixer) -> float:
+    return sum(abs(np.vdot(array, array)) for array in _arrays(demixer)) ** 0.5

@@ -1,0 +1,132 @@
+"""The signal that a run works on, with the truth behind it where that is known."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from bssworkbench.algorithms.base import Problem
+from bssworkbench.audio.recording import Recording, Take, load_recording
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import MAX_SOURCES, require_memory
+from bssworkbench.base.memo import remembered
+from bssworkbench.experiment.spec import Experiment
+from bssworkbench.metrics.bss_eval import BssEval
+from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.kinds import Mixing
+from bssworkbench.mixing.noise import add_noise
+from bssworkbench.mixing.sources import Source, load_sources
+
+
+@dataclass(frozen=True, eq=False)
+class Sources:
+    samples: np.ndarray
+    labels: tuple[str, ...]
+    _spectra: dict[int, np.ndarray] = field(default_factory=dict)
+
+    @remembered
+    def power(self) -> np.ndarray:
+        return np.einsum("ti,ti->i", self.samples, self.samples) / len(self.samples)
+
+    def spectrum(self, n_fft: int) -> np.ndarray:
+        """Each source's power, gathered into the nearest bin of an `n_fft` transform: (bins, sources)."""
+        if n_fft not in self._spectra:
+            length = n_fft * -(-len(self.samples) // n_fft)
+            nearest = np.rint(np.arange(length // 2 + 1) * n_fft / length).astype(int)
+            periodograms = (np.abs(np.fft.rfft(source, length)) ** 2 for source in self.samples.T)
+            self._spectra[n_fft] = np.stack([np.bincount(nearest, p) for p in periodograms], axis=1)
+        return self._spectra[n_fft]
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """What the algorithm is never told."""
+
+    sources: Sources
+    channel: Channel
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    problem: Problem
+    truth: Truth | None = None
+    take: Take | None = None
+    live: bool = False  # the mixture is a ring that microphones are filling
+
+    @classmethod
+    def of_take(cls, take: Take, n_sources: int | None) -> "Scene":
+        count = n_sources or min(take.x.shape[1], MAX_SOURCES)
+        return cls(Problem(take.x, take.sample_rate, count, n_sources is not None), take=take)
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.problem.x
+
+    @property
+    def sample_rate(self) -> int:
+        return self.problem.sample_rate
+
+    @property
+    def has_references(self) -> bool:
+        return bool(self.truth or (self.take and self.take.references is not None))
+
+    @remembered
+    def references(self) -> np.ndarray | None:
+        """What a perfect separation would give: each source as the first microphone hears it."""
+        if self.truth:
+            return self.truth.channel.images(self.truth.sources.samples, 0)
+        return self.take.references if self.take else None
+
+    @property
+    def judge(self) -> BssEval:
+        return _judge(self)
+
+    @remembered
+    def peak(self) -> float:
+        return float(max(self.x.max(), -self.x.min()))
+
+
+def build_scene(e: Experiment) -> Scene:
+    """The last few are remembered, so runs on one mixture share it."""
+    if e.recording:
+        files = (*e.recording.files, *e.recording.references)
+        return _recorded(e.recording, tuple(path.exists() and path.stat().st_mtime_ns for path in files))
+    if e.mixing is None:
+        raise InputError("the experiment has no signal: give it sources and their mixing, or a recording")
+    n_samples = round(e.duration * e.sample_rate)
+    require_memory(40 * n_samples * len(e.sources), "mixing these sources")
+    drawn = e.shuffle or any(source.kind == "signal" for source in e.sources)
+    sources = _sources(e.sources, n_samples, e.sample_rate, e.level, e.seed if drawn else 0, e.shuffle)
+    return _mixed(sources, e.mixing, e.sample_rate, e.seed, e.noise_db if e.noise else None)
+
+
+@lru_cache(maxsize=1)
+def _recorded(recording: Recording, _modified: tuple[int, ...]) -> Scene:
+    return Scene.of_take(load_recording(recording), recording.sources)
+
+
+@lru_cache(maxsize=2)
+def _sources(
+    sources: tuple[Source, ...], n_samples: int, sample_rate: int, level: float, seed: int, shuffle: bool
+) -> Sources:
+    samples = load_sources(sources, n_samples, sample_rate, level, seed)
+    if shuffle:
+        shifts = np.random.default_rng(seed).integers(n_samples, size=len(sources))
+        samples = np.stack([np.roll(s, shift) for s, shift in zip(samples.T, shifts, strict=True)], axis=1)
+    return Sources(samples, tuple(source.label for source in sources))
+
+
+@lru_cache(maxsize=4)
+def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_db: float | None) -> Scene:
+    n_sources = len(sources.labels)
+    channel = mixing.build(n_sources, sample_rate, seed)
+    require_memory(24 * len(sources.samples) * channel.filters.n_outputs, "mixing these sources")
+    x = np.ascontiguousarray(add_noise(channel.apply(sources.samples), noise_db, seed))
+    return Scene(Problem(x, sample_rate, n_sources), Truth(sources, channel))
+
+
+@lru_cache(maxsize=2)
+def _judge(scene: Scene) -> BssEval:
+    """Its factorisation can take over 100 MB, so scenes do not each keep one."""
+    assert scene.references is not None
+    return BssEval(scene.references)

@@ -1,0 +1,102 @@
+"""The experiment: all that a preset or a saved file holds, as one frozen value."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from bssworkbench.audio.recording import Recording
+from bssworkbench.base import limits
+from bssworkbench.base.errors import InputError, unknown
+from bssworkbench.base.settings import Settings, setting
+from bssworkbench.experiment.changes import assigned, flattened
+from bssworkbench.experiment.choice import ChoiceField
+from bssworkbench.experiment.parts import Claim, Display, Edit, Notes, Sweep, Variant
+from bssworkbench.mixing.kinds import Mixing
+from bssworkbench.mixing.sources import Source
+
+MAX_EDITS = 20_000
+
+
+class Experiment(Settings):
+    """Its signal is `sources` through `mixing`, or a `recording`, or, with neither, given by the caller."""
+
+    title: str = ""
+    sample_rate: int = setting(
+        16_000, "Samples per second.", low=limits.MIN_SAMPLE_RATE, high=limits.MAX_SAMPLE_RATE, unit="Hz",
+        advanced=True,
+    )  # fmt: skip
+    duration: float = setting(
+        10.0, "Length of the sources. Shorter ones are looped.", low=0.1, high=limits.MAX_SECONDS, unit="s"
+    )
+    level: float = setting(0.035, "RMS of each source; full scale is 1.", low=1e-6, high=1e6, advanced=True)
+    seed: int = setting(0, "Draws the random matrices and noises.", low=0, high=2**31 - 1, advanced=True)
+    shuffle: bool = setting(False, "Start each source at a point drawn from the seed.", advanced=True)
+    noise: bool = setting(False, "Add white noise at each microphone.", label="Sensor noise", live=True)
+    noise_db: float = setting(
+        -40.0,
+        "Noise power relative to the mixture.",
+        low=-150,
+        high=20,
+        unit="dB",
+        label="Noise level",
+        live=True,
+    )
+    outputs: Literal["first-microphone", "raw"] = setting(
+        "first-microphone",
+        "Scale each output as the first microphone hears its source, or leave it as the algorithm made it.",
+        advanced=True,
+    )
+    frozen: bool = False  # adaptation is stopped; live edits set this
+    extra_passes: int = Field(0, ge=0, le=1_000_000)  # added by looping
+    notes: Notes = Field(default_factory=Notes)
+    sources: tuple[Source, ...] = Field((), max_length=limits.MAX_SOURCES)
+    mixing: Mixing | None = None
+    recording: Recording | None = None
+    algorithm: ChoiceField
+    display: Display = Field(default_factory=Display)
+    runs: tuple[Variant, ...] = ()
+    sweep: Sweep = Field(default_factory=Sweep)
+    edits: tuple[Edit, ...] = Field((), max_length=MAX_EDITS)
+    claims: tuple[Claim, ...] = ()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.recording and (self.sources or self.mixing):
+            raise InputError("give either a recording, or sources and their mixing, not both")
+        if self.sources or self.mixing:
+            if len(self.sources) < 2:
+                raise InputError(f"sources: at least 2 are needed, not {len(self.sources)}")
+            if self.mixing is None:
+                raise InputError("mixing: is required with sources")
+            self.mixing.check(len(self.sources))
+        n_runs = max(1, len(self.runs)) * max(1, len(self.sweep.values)) * self.sweep.seeds
+        if n_runs > limits.MAX_RUNS:
+            raise InputError(f"sweep: {n_runs} runs are more than the limit of {limits.MAX_RUNS}")
+        labels = [variant.label for variant in self.runs]
+        if len(set(labels)) < len(labels):
+            raise InputError("runs: two have the same label")
+        if any(a.at > b.at for a, b in zip(self.edits, self.edits[1:], strict=False)):
+            raise InputError("edits: should be in order of 'at'")
+        return self
+
+    @classmethod
+    def full_key(cls, key: str) -> str:
+        """A key that is not the experiment's own is the algorithm's: step_size is algorithm.step_size."""
+        return key if "." in key or key in cls.model_fields else f"algorithm.{key}"
+
+    def with_changes(self, changes: Mapping[str, Any]) -> Self:
+        """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""
+        algorithm = self.algorithm.table()
+        flat = flattened(changes)
+        if "algorithm" in flat:
+            flat["algorithm.name"] = flat.pop("algorithm")
+        if flat.get("algorithm.name", algorithm["name"]) != algorithm["name"]:
+            algorithm = {}
+        data: dict[str, Any] = {**dict(self), "algorithm": algorithm}
+        for key in sorted(flat, key=lambda key: not key.endswith(".kind")):
+            bare = [*type(self).model_fields, *type(self.algorithm.parameters).model_fields]
+            if algorithm and "." not in key and key not in bare:
+                raise unknown("setting", key, bare)
+            data = assigned(data, self.full_key(key).split("."), flat[key])
+        return self.parse(data)

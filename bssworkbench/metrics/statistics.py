@@ -1,0 +1,37 @@
+"""Statistics of signals, one value per channel of (samples, channels)."""
+
+import numpy as np
+
+from bssworkbench.dsp.fir import power_of_two
+
+CORRELATION_LAGS = 250
+
+
+def standardised(x: np.ndarray) -> np.ndarray:
+    centred = x - x.mean(axis=0, dtype=float)
+    return centred / (centred.std(axis=0) + 1e-300)
+
+
+def kurtosis(x: np.ndarray) -> np.ndarray:
+    """E[x^4] / E[x^2]^2 - 3: 0 for a Gaussian, 3 for a Laplacian."""
+    return np.mean(np.square(np.square(standardised(x))), axis=0) - 3
+
+
+def autocorrelation(x: np.ndarray, max_lag: int = CORRELATION_LAGS) -> np.ndarray:
+    """r(k) / r(0) for k = -max_lag .. max_lag: (lags, channels)."""
+    n_fft = power_of_two(len(x) + 2 * max_lag)
+    r = np.fft.irfft(np.abs(np.fft.rfft(standardised(x).T, n_fft)) ** 2) / len(x)
+    return r[:, np.arange(-max_lag, max_lag + 1)].T
+
+
+def correlation_factor(x: np.ndarray) -> np.ndarray:
+    """Der's measure of whitening (section 3.4): the autocorrelation's energy; 1 for white noise."""
+    return np.square(autocorrelation(x)).sum(axis=0)
+
+
+def power_spectrum(x: np.ndarray, n_fft: int = 512) -> np.ndarray:
+    """Welch's estimate with Hann frames, scaled so that the mean over bins is the power: (bins, channels)."""
+    x = np.pad(x, ((0, max(0, n_fft - len(x))), (0, 0)))
+    window = np.hanning(n_fft)
+    frames = np.lib.stride_tricks.sliding_window_view(x.T, n_fft, axis=1)[:, :: n_fft // 2]
+    return np.mean(np.abs(np.fft.rfft(frames * window)) ** 2, axis=1).T / np.sum(window**2)
