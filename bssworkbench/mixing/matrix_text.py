@@ -5,6 +5,7 @@ and the one that gives a square matrix of numbers is taken.
 """
 
 import csv
+import math
 import re
 from itertools import zip_longest
 from pathlib import Path
@@ -69,7 +70,9 @@ def parse_number(text: str) -> float:
     cleaned = text.strip().replace("−", "-")
     if not _NUMBER.fullmatch(cleaned):
         raise InputError(f"{text.strip()!r:.40} is not a number")
-    return float(cleaned.replace(",", "."))
+    if math.isinf(number := float(cleaned.replace(",", "."))):
+        raise InputError(f"{cleaned!r:.40} is too large")
+    return number
 
 
 def _readings(text: str) -> list[Table]:

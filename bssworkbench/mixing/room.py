@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS
-from bssworkbench.base.settings import setting
+from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.mixing.acoustics import Point, response_length, shortest_rt60, talker_responses
 from bssworkbench.mixing.base import MixingSettings
@@ -23,6 +23,10 @@ _TALKER_CLEARANCE = 0.05  # from a microphone or another talker
 _MICROPHONE_CLEARANCE = 0.002  # from another microphone
 
 Side = Annotated[float, Field(ge=MIN_SIDE, le=MAX_SIDE)]
+
+
+class _Box(Settings):
+    size: tuple[Side, Side, Side]
 
 
 class RoomMixing(MixingSettings):
@@ -65,7 +69,7 @@ class RoomMixing(MixingSettings):
             clearance = _TALKER_CLEARANCE if role == "talker" else _MICROPHONE_CLEARANCE
             if math.dist(point, other_point) < clearance - 1e-9:
                 raise InputError(
-                    f"{role} {number} is on {other} {other_number}; keep them {100 * clearance:g} cm apart or more"
+                    f"{role} {number} is on {other} {other_number}; keep them {100 * clearance:g} cm apart"
                 )
         return self
 
@@ -92,6 +96,7 @@ class RoomMixing(MixingSettings):
 
     def with_size(self, size: Point) -> Self:
         """Another room, in which the same arrangement keeps its place relative to the centre of the floor."""
+        size = _Box.parse({"size": size}).size
         shift = (np.array(size) - self.size) * (0.5, 0.5, 0)
         inside = np.array(size) - WALL_CLEARANCE
 

@@ -122,7 +122,18 @@ def load_sources(
         if rms <= 1e-6 * abs(float(raw[0])):
             raise InputError(f"source {index + 1} ({source.label}) is silent in the stretch that is used")
         loaded[:, index] = signal * (level * 10 ** (source.gain_db / 20) / rms)
+    _require_distinct(loaded, sources)
     return loaded
+
+
+def _require_distinct(loaded: np.ndarray, sources: Sequence[Source]) -> None:
+    products = loaded.T @ loaded
+    norms = np.sqrt(products.diagonal())
+    for first, second in np.argwhere(np.triu(np.abs(products) > (1 - 1e-9) * np.outer(norms, norms), 1)):
+        raise InputError(
+            f"sources {first + 1} and {second + 1} are the same signal ({sources[first].label}), so they "
+            "cannot be told apart; change one, or its start or frequency"
+        )
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,179 @@
+"""Qt's small controls, made fit for a narrow scrolling column in a window where Space means Run.
+
+None takes the wheel or insists on its full width, and Enter does what Space would.
+"""
+
+import html
+from collections.abc import Iterable
+
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPalette, QWheelEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QToolButton, QWidget
+
+from bssworkbench.gui.editors.base import column
+
+ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+# How far each arrow key moves, rightwards and upwards.
+ARROWS: dict[int, tuple[int, int]] = {
+    Qt.Key.Key_Left: (-1, 0),
+    Qt.Key.Key_Right: (1, 0),
+    Qt.Key.Key_Up: (0, 1),
+    Qt.Key.Key_Down: (0, -1),
+}
+
+
+def describe(widget: QWidget, name: str, tip: str) -> None:
+    """Name a widget for screen readers, and give it a tooltip in which no text is taken as markup."""
+    widget.setAccessibleName(name)
+    widget.setToolTip("<qt>" + html.escape(tip).replace("\n", "<br>") + "</qt>")
+
+
+def em(widget: QWidget) -> int:
+    """The height of a line of the widget's text: the unit of all sizes here."""
+    return widget.fontMetrics().height()
+
+
+def faded(colour: QColor | str, opacity: float) -> QColor:
+    result = QColor(colour)
+    result.setAlphaF(opacity)
+    return result
+
+
+def ink(widget: QWidget, opacity: float = 1.0) -> QColor:
+    return faded(widget.palette().color(QPalette.ColorRole.Text), opacity)
+
+
+class Label(QLabel):
+    """One line of plain text, cut short with an ellipsis where it does not fit."""
+
+    def __init__(self, text: str = "", tip: str = "", dim: bool = False) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self._opacity = 0.7 if dim else 1.0
+        self.show_text(text, tip)
+
+    def show_text(self, text: str, tip: str = "") -> None:
+        self.setText(" ".join(text.splitlines()))
+        describe(self, text, tip or text)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(min(em(self), self.sizeHint().width()), super().minimumSizeHint().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.setPen(ink(self, self._opacity))
+            painter.drawText(self.rect(), self.alignment(), text)
+
+
+class Button(QToolButton):
+    """A text button that shares its row's width, or a `small` flat one for a single symbol."""
+
+    def __init__(self, text: str, tip: str, name: str = "", small: bool = False) -> None:
+        super().__init__()
+        self.setText(text)
+        self.setAutoRaise(small)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        width = QSizePolicy.Policy.Fixed if small else QSizePolicy.Policy.Preferred
+        self.setSizePolicy(width, QSizePolicy.Policy.Fixed)
+        describe(self, name or text.rstrip("…"), tip)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(em(self), self.sizeHint().height())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+class Tick(QCheckBox):
+    """Connect to `clicked`, which only a user causes."""
+
+    def __init__(self, text: str, tip: str) -> None:
+        super().__init__(text)
+        describe(self, text, tip)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(2 * em(self), self.sizeHint().height())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+
+class Choice(QComboBox):
+    """A list of (key, text). Connect to `activated`, which only a user causes."""
+
+    def __init__(self, name: str, tip: str, items: Iterable[tuple[str, str]] = ()) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMaxVisibleItems(30)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        describe(self, name, tip)
+        for key, text in items:
+            self.addItem(text, key)
+
+    def show_key(self, key: str) -> None:
+        self.setCurrentIndex(self.findData(key))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(3 * em(self), super().minimumSizeHint().height())
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.showPopup()
+        else:
+            super().keyPressEvent(event)
+
+
+class Fold(QWidget):
+    """A heading that shows or hides what is put in `body`."""
+
+    def __init__(self, title: str, tip: str) -> None:
+        super().__init__()
+        self.heading = Button(title, tip)
+        self.heading.setAutoRaise(True)
+        self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.heading.clicked.connect(self._toggle)
+        self._contents = QWidget()
+        self.body = column(self._contents)
+        layout = column(self)
+        layout.addWidget(self.heading, alignment=Qt.AlignmentFlag.AlignLeft)
+        layout.addWidget(self._contents)
+        self.set_open(False)
+
+    def set_open(self, is_open: bool) -> None:
+        self._contents.setVisible(is_open)
+        self.heading.setArrowType(Qt.ArrowType.DownArrow if is_open else Qt.ArrowType.RightArrow)
+
+    def _toggle(self) -> None:
+        self.set_open(self._contents.isHidden())
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.FontChange, QEvent.Type.Polish):
+            self.heading.setIconSize(QSize(em(self), em(self)) * 0.6)
+        return super().event(event)
+
+
+class Canvas(QWidget):
+    """A widget that is painted by `_paint` and worked by mouse and keys."""
+
+    def __init__(self, name: str, tip: str) -> None:
+        super().__init__()
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        describe(self, name, tip)
+
+    def _paint(self, painter: QPainter) -> None:
+        raise NotImplementedError
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._paint(painter)

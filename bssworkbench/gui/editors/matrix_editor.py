@@ -1,0 +1,137 @@
+"""Editing an instantaneous mixture."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.choosing import MATRIX_FILES, choose_files
+from bssworkbench.gui.editors.controls import Button, Label, Tick
+from bssworkbench.gui.editors.grid import NumberGrid
+from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.mixing.base import Rows, as_rows
+from bssworkbench.mixing.matrix import MatrixMixing, random_matrix
+from bssworkbench.mixing.matrix_text import format_matrix, parse_matrix, read_matrix
+
+_CONDITION_TIP = (
+    "The ratio of the matrix's largest singular value to its smallest. At 1 the mixtures are as different "
+    "as they can be; in the hundreds they are nearly alike, and separation is slow and amplifies noise."
+)
+
+
+class MatrixEditor(Editor):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.grid = NumberGrid("Mixing matrix", "How strongly each source s reaches each microphone x.")
+        self.condition = Label(dim=True)
+        self.drifts = Tick("Drift", "Let the entries change steadily with time, as when a talker walks away.")
+        self.randomise = Button("Randomise", "Draw new entries between 0 and 1.")
+        self.identity = Button("Identity", "No mixing: each microphone hears one source.")
+        self.copy = Button("Copy", "Copy the matrix, for a spreadsheet or MATLAB (Ctrl+C).")
+        self.paste = Button("Paste", "Paste a matrix from a spreadsheet, MATLAB or numpy (Ctrl+V).")
+        self.load = Button("Import…", "Read a matrix from a CSV or text file.")
+        self._drift_caption = Label("Change per second")
+        self.drift_grid = NumberGrid("Drift", "How much each entry changes in a second.", step=0.002)
+        self.floor = SettingsForm()
+        self._layout.addWidget(self.grid)
+        self._layout.addLayout(row(self.condition, self.drifts, stretch=self.condition))
+        self._layout.addLayout(row(self.randomise, self.identity))
+        self._layout.addLayout(row(self.copy, self.paste, self.load))
+        for part in (self._drift_caption, self.drift_grid, self.floor):
+            self._layout.addWidget(part)
+        self._reading: Future[Rows] | None = None
+        self._poll = QTimer(self, interval=10)
+
+        self.grid.entered.connect(self._enter_values)
+        self.grid.rejected.connect(self._reject)
+        self.drift_grid.entered.connect(self._enter_drift)
+        self.drift_grid.rejected.connect(self._reject)
+        self.drifts.clicked.connect(self._switch_drift)
+        self.randomise.clicked.connect(self._randomise)
+        self.identity.clicked.connect(self._make_identity)
+        self.copy.clicked.connect(self._copy)
+        self.paste.clicked.connect(self._paste)
+        self.load.clicked.connect(self._start_import)
+        self._poll.timeout.connect(self._finish_import)
+        self._host(self.floor)
+
+    def show_value(self, mixing: MatrixMixing, n_sources: int, seed: int) -> None:
+        self._show(mixing, n_sources, seed)
+
+    def _matrix(self) -> np.ndarray:
+        return self.value.matrix(*self._context)
+
+    def _display(self) -> None:
+        matrix, drift = self._matrix(), self.value.drift
+        self.grid.show_numbers(matrix)
+        condition = np.linalg.cond(matrix)
+        figure = f"{condition:.1f}" if condition < 100 else f"{condition:,.0f} (hard)"
+        self.condition.show_text(f"Condition number {figure}", _CONDITION_TIP)
+        self.drifts.setChecked(drift is not None)
+        for part in (self._drift_caption, self.drift_grid, self.floor):
+            part.setVisible(drift is not None)
+        self.floor.show_value(self.value)
+        if drift is not None:
+            self.drift_grid.show_numbers(drift)
+
+    def _enter_values(self, rows: Rows) -> None:
+        self._propose(lambda: self.value.changed(values=rows), quiet=self.grid.dragged is not None)
+
+    def _enter_drift(self, rows: Rows) -> None:
+        self._change(drift=rows)
+
+    def _switch_drift(self, on: bool) -> None:
+        """To begin with, the first source fades to half in five seconds."""
+        drift = np.zeros_like(matrix := self._matrix())
+        drift[:, 0] = (-0.1 * matrix[:, 0]).round(3)
+        self._change(drift=as_rows(drift) if on else None)
+
+    def _randomise(self) -> None:
+        size = len(self._matrix())
+        self._change(values=as_rows(random_matrix(size, None, limit=8 * size).round(2)))
+
+    def _make_identity(self) -> None:
+        self._change(values="identity")
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(format_matrix(as_rows(self._matrix())))
+
+    def _paste(self) -> None:
+        try:
+            rows = parse_matrix(QGuiApplication.clipboard().text())
+        except InputError as error:
+            self._reject(f"cannot paste a matrix: {error}")
+        else:
+            self._propose(lambda: self._with_matrix(rows))
+
+    def _with_matrix(self, rows: Rows) -> MatrixMixing:
+        if len(rows) != (size := len(self._matrix())):
+            raise InputError(
+                f"that matrix is for {len(rows)} sources, but there are {size}; add or remove sources first"
+            )
+        return self.value.changed(values=rows)
+
+    def _start_import(self) -> None:
+        for path in choose_files(self, "Import a mixing matrix", MATRIX_FILES, several=False):
+            reader = ThreadPoolExecutor(1)
+            self._reading = reader.submit(read_matrix, path)
+            reader.shutdown(wait=False)
+            self._poll.start()
+
+    def _finish_import(self) -> None:
+        if (reading := self._reading) and reading.done():
+            self._poll.stop()
+            if self.isVisible():  # the user may have moved on to another kind of mixing
+                self._propose(lambda: self._with_matrix(reading.result()))
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.matches(QKeySequence.StandardKey.Copy):
+            self._copy()
+        elif event.matches(QKeySequence.StandardKey.Paste):
+            self._paste()
+        else:
+            super().keyPressEvent(event)

@@ -1,0 +1,121 @@
+"""Editing a simulated room."""
+
+from collections.abc import Sequence
+
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from bssworkbench.base.limits import MAX_CHANNELS
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.controls import Button, Choice, Fold, Label
+from bssworkbench.gui.editors.fields import NumberField, NumberSlider
+from bssworkbench.gui.editors.floor_plan import FloorPlan
+from bssworkbench.gui.editors.plan_geometry import moved, position, things
+from bssworkbench.mixing.acoustics import shortest_rt60
+from bssworkbench.mixing.room import RoomMixing
+
+_RT60_STOPS = [hundredths / 100 for hundredths in (*range(50), *range(50, 151, 5))]
+
+
+class RoomEditor(Editor):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.plan = FloorPlan()
+        self.plan.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        tip = RoomMixing.declarations()[0].help
+        self.rt60_slider = NumberSlider("RT60 slider", tip, _RT60_STOPS)
+        self.rt60 = NumberField("RT60", tip, step=0.05)
+        self._count = Label()
+        self.fewer = Button(
+            "−", "Remove the chosen microphone, or the last.", "Remove a microphone", small=True
+        )
+        self.more = Button("+", "Add a microphone to the end of the array.", "Add a microphone", small=True)
+        self.details = Fold("Size and positions", "Type the room's size and exact positions.")
+        self.sides = [NumberField(name, f"{name}, in metres.", 0.5) for name in ("Width", "Depth", "Height")]
+        self.thing = Choice("Thing to place", "Whose position to show.")
+        self.coordinates = [
+            NumberField(axis, f"Metres from the {origin}.", 0.1)
+            for axis, origin in (("x", "left wall"), ("y", "wall at the bottom of the plan"), ("z", "floor"))
+        ]
+        self._layout.addWidget(self.plan)
+        self._layout.addLayout(
+            row(Label("RT60 (s)", tip), self.rt60_slider, self.rt60, stretch=self.rt60_slider)
+        )
+        self._layout.addLayout(row(self._count, self.fewer, self.more, stretch=self._count))
+        self._layout.addWidget(self.details)
+        self.details.body.addWidget(Label("Width, depth and height (m)"))
+        self.details.body.addLayout(row(*self.sides))
+        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.thing, stretch=self.thing))
+        self.details.body.addLayout(row(*self.coordinates))
+
+        self._host(self.plan)
+        self.plan.canvas.chosen.connect(self._display)
+        self.rt60_slider.moved.connect(self._slide_rt60)
+        self.rt60.entered.connect(self._enter_rt60)
+        self.fewer.clicked.connect(self._remove_microphone)
+        self.more.clicked.connect(self._add_microphone)
+        self.thing.activated.connect(self._choose)
+        for field in self.sides:
+            field.entered.connect(self._enter_side)
+        for field in self.coordinates:
+            field.entered.connect(self._enter_coordinate)
+        for field in (self.rt60, *self.sides, *self.coordinates):
+            field.rejected.connect(self._reject)
+
+    def show_value(self, room: RoomMixing) -> None:
+        self._show(room)
+
+    def show_demixer(
+        self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]
+    ) -> None:
+        self.plan.show_demixer(demixer, sample_rate, colour_indices)
+
+    def _display(self) -> None:
+        room = self.value
+        self.plan.show_value(room)
+        self.rt60_slider.show_number(room.rt60)
+        self.rt60.show_number(room.rt60)
+        self._count.show_text(f"{len(room.microphones)} microphones")
+        self.fewer.setEnabled(len(room.microphones) > 2)
+        self.more.setEnabled(len(room.microphones) < MAX_CHANNELS)
+        labels, current = [thing.label for thing in things(room)], self.plan.canvas.current
+        if labels != [self.thing.itemText(index) for index in range(self.thing.count())]:
+            self.thing.clear()
+            self.thing.addItems(labels)
+        self.thing.setCurrentText(current.label)
+        numbers = (*room.size, *position(room, current).round(4))
+        for field, number in zip((*self.sides, *self.coordinates), numbers, strict=True):
+            field.show_number(number)
+
+    def _slide_rt60(self, rt60: float) -> None:
+        """Nothing between no reflections and the deadest walls is possible, so the slider jumps that gap."""
+        if 0 < rt60 < (shortest := shortest_rt60(self.value.size)):
+            rising = rt60 > shortest / 2 if self.rt60_slider.isSliderDown() else rt60 > self.value.rt60
+            rt60 = shortest if rising else 0.0
+        self._change(rt60=rt60)
+
+    def _enter_rt60(self, rt60: float) -> None:
+        self._change(rt60=rt60)
+
+    def _add_microphone(self) -> None:
+        self._propose(self.value.with_another_microphone)
+
+    def _remove_microphone(self) -> None:
+        microphones, current = list(self.value.microphones), self.plan.canvas.current
+        del microphones[current.number if current.role == "microphone" else -1]
+        self._change(microphones=microphones)
+
+    def _choose(self, index: int) -> None:
+        self.plan.canvas.choose(things(self.value)[index])
+
+    def _enter_side(self, metres: float) -> None:
+        size = [
+            metres if f is self.sender() else old for f, old in zip(self.sides, self.value.size, strict=True)
+        ]
+        self._propose(lambda: self.value.with_size(tuple(size)))
+
+    def _enter_coordinate(self, metres: float) -> None:
+        thing = self.plan.canvas.current
+        place = position(self.value, thing)
+        place[[field is self.sender() for field in self.coordinates]] = metres
+        self._propose(lambda: moved(self.value, thing, place))

@@ -1,0 +1,136 @@
+"""A form for any Settings, built from its declarations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QWidget
+
+from bssworkbench.base.settings import Declaration, Settings
+from bssworkbench.gui.editors.base import Editor, column, row
+from bssworkbench.gui.editors.controls import Choice, Fold, Label, Tick
+from bssworkbench.gui.editors.fields import NumberField, NumberSlider, log_stops
+
+
+class SettingRow(QWidget):
+    """The controls of one setting."""
+
+    entered = Signal(str, object)  # its name and the proposed value
+    rejected = Signal(str)
+
+    def __init__(self, declared: Declaration) -> None:
+        super().__init__()
+        self.declared = declared
+        self.slider: NumberSlider | None = None
+        self.control: Tick | Choice | NumberField
+        label, tip = declared.label, _tip(declared)
+        layout = column(self)
+        layout.setSpacing(0)
+        if declared.kind is bool:
+            self.control = Tick(label, tip)
+            self.control.clicked.connect(self._enter)
+            layout.addWidget(self.control)
+            return
+        if declared.choices:
+            names = ["auto"] * (declared.default is None) + list(declared.choices)
+            self.control = Choice(label, tip, [(str(name), str(name)) for name in names])
+            self.control.activated.connect(self._choose)
+        else:
+            blank = "auto" if declared.default is None else ""
+            self.control = NumberField(label, tip, 1 if declared.kind is int else None, blank)
+            self.control.entered.connect(self._enter)
+            self.control.rejected.connect(self.rejected)
+        caption = Label(f"{label} ({declared.unit})" if declared.unit else label, f"{label}: {tip}")
+        layout.addLayout(row(caption, self.control, stretch=caption))
+        if stops := _stops(declared):
+            self.slider = NumberSlider(f"{label} slider", tip, stops)
+            self.slider.moved.connect(self._slide)
+            layout.addWidget(self.slider)
+
+    def show_value(self, value: Any) -> None:
+        if isinstance(self.control, Tick):
+            self.control.setChecked(value)
+        elif isinstance(self.control, Choice):
+            self.control.show_key("auto" if value is None else str(value))
+        elif self.slider is None:
+            self.control.show_number(value)
+        elif not self.slider.isSliderDown():
+            self.control.show_number(value)
+            self.slider.show_number(value or 0)
+
+    def _enter(self, value: Any) -> None:
+        self.entered.emit(self.declared.name, value)
+
+    def _choose(self, index: int) -> None:
+        self._enter(([None] * (self.declared.default is None) + list(self.declared.choices))[index])
+
+    def _slide(self, number: float) -> None:
+        assert self.slider is not None and isinstance(self.control, NumberField)
+        self.control.show_number(number)
+        # Any other setting restarts the run, so it waits for the end of the drag.
+        if self.declared.live or not self.slider.isSliderDown():
+            self._enter(self.declared.kind(number))
+
+
+class SettingsForm(Editor):
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.rows: dict[str, SettingRow] = {}
+        self._shape: tuple = ()
+        self._plain = column()
+        self.advanced = Fold("Advanced", "Settings that seldom need changing.")
+        self._layout.addLayout(self._plain)
+        self._layout.addWidget(self.advanced)
+        self.advanced.hide()
+
+    def show_value(self, value: Settings, only: Sequence[str] | None = None) -> None:
+        """Show every declared setting, or `only` those named, in that order and none folded."""
+        self._show(value, None if only is None else tuple(only))
+
+    def _display(self) -> None:
+        shape = (type(self.value), *self._context)
+        if shape != self._shape:
+            self._shape = shape
+            self._rebuild(*self._context)
+        for name, setting_row in self.rows.items():
+            setting_row.show_value(getattr(self.value, name))
+
+    def _rebuild(self, only: tuple[str, ...] | None) -> None:
+        for old in self.rows.values():
+            old.blockSignals(True)  # losing the focus must not deliver half-typed text to the new value
+            old.hide()
+            old.deleteLater()
+        declared = {declaration.name: declaration for declaration in self.value.declarations()}
+        names = declared if only is None else [name for name in only if name in declared]
+        self.rows = {name: SettingRow(declared[name]) for name in names}
+        folded = [name for name in names if only is None and declared[name].advanced]
+        for name, setting_row in self.rows.items():
+            setting_row.entered.connect(self._enter)
+            setting_row.rejected.connect(self._reject)
+            (self.advanced.body if name in folded else self._plain).addWidget(setting_row)
+        self.advanced.setVisible(bool(folded))
+        self._reorder_tabs()
+
+    def _enter(self, name: str, value: Any) -> None:
+        self._change(**{name: value})
+
+
+def _tip(declared: Declaration) -> str:
+    lines = [declared.help]
+    if declared.low is not None and declared.high is not None:
+        lines.append(f"From {declared.low:g} to {declared.high:g} {declared.unit}".rstrip() + ".")
+    if declared.default is None and not declared.choices:
+        lines.append("Leave it empty to have it chosen automatically.")
+    if declared.live:
+        lines.append("It can be changed during a run.")
+    return "\n".join(lines)
+
+
+def _stops(declared: Declaration) -> list[float]:
+    if not declared.log or declared.low is None or declared.high is None:
+        return []
+    if declared.unit == "samples":  # sizes that suit an FFT
+        sizes = sorted(factor << power for factor in (1, 3) for power in range(24))
+        return [declared.low, *(size for size in sizes if declared.low < size < declared.high), declared.high]
+    stops = log_stops(declared.low, declared.high)
+    return sorted({round(stop) for stop in stops}) if declared.kind is int else stops

@@ -1,0 +1,164 @@
+"""Choosing what is mixed."""
+
+from PySide6.QtCore import QPointF, QSize, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
+
+from bssworkbench.audio.voices import VOICES
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.gui.editors.base import Editor, column, row
+from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
+from bssworkbench.gui.editors.controls import Button, Choice, describe, em
+from bssworkbench.gui.editors.painting import draw_badge
+from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.mixing.sources import NOISES, TONES, FileSource, SignalSource, Source, VoiceSource
+
+_BROWSE = "browse"
+_PITCHES = (440, 311, 523, 197, 659, 263, 787, 139)  # in Hz, with no harmonics in common
+
+
+class Chip(QWidget):
+    """A source's number on its colour."""
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        self._index = index
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        describe(self, f"Source {index + 1} colour", f"Source {index + 1} has this colour in every plot.")
+
+    def sizeHint(self) -> QSize:
+        return QSize(em(self) + 4, em(self) + 4)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            draw_badge(painter, QPointF(self.width(), self.height()) / 2, self.height() / 2 - 1, self._index)
+
+
+class SourceRow(Editor):
+    """One source: a line to choose it, and its settings folded beneath."""
+
+    removed = Signal()
+
+    def __init__(self, index: int) -> None:
+        super().__init__()
+        self.index = index
+        self._name = name = f"Source {index + 1}"
+        self.choice = Choice(name, "")
+        for voice, description in VOICES.items():
+            self.choice.addItem(VoiceSource(name=voice).label, voice)
+            self.choice.setItemData(self.choice.count() - 1, description, Qt.ItemDataRole.ToolTipRole)
+        self.choice.insertSeparator(self.choice.count())
+        for signal in (*TONES, *NOISES):
+            self.choice.addItem(f"{signal.capitalize()} {'wave' if signal in TONES else 'noise'}", signal)
+        self.choice.insertSeparator(self.choice.count())
+        self.choice.addItem("Audio file…", _BROWSE)
+        self.more = Button("…", "Show this source's gain and other settings.", f"{name} settings", small=True)
+        self.more.setCheckable(True)
+        self.remove = Button(
+            "×", "Remove this source. Two must remain.", f"Remove {name.lower()}", small=True
+        )
+        self.form = SettingsForm()
+        self.form.setContentsMargins(em(self) + 8, 0, 0, 4)
+        self._layout.addLayout(row(Chip(index), self.choice, self.more, self.remove, stretch=self.choice))
+        self._layout.addWidget(self.form)
+        self.form.hide()
+        self._host(self.form)
+        self.choice.activated.connect(self._choose)
+        self.more.toggled.connect(self._unfold)
+        self.remove.clicked.connect(self.removed)
+
+    def show_value(self, source: Source, others: tuple[Source, ...]) -> None:
+        self._show(source, others)
+
+    def _display(self) -> None:
+        source = self.value
+        if (previous_file := self.choice.findData("file")) >= 0 and source.kind != "file":
+            self.choice.removeItem(previous_file)
+        if source.kind == "file":
+            if previous_file < 0:
+                self.choice.insertItem(self.choice.count() - 1, "", "file")
+            self.choice.setItemText(self.choice.findData("file"), source.label)
+        self.choice.show_key("file" if source.kind == "file" else source.name)
+        about = str(source.path) if source.kind == "file" else VOICES.get(source.name, source.label)
+        describe(self.choice, self._name, f"{about}\nChoose a voice, a test signal or your own file.")
+        if self.more.isChecked():
+            is_noise = source.kind == "signal" and source.name in NOISES
+            self.form.show_value(source, ["gain_db"] if is_noise else None)
+
+    def _unfold(self, is_open: bool) -> None:
+        self._display()
+        self.form.setVisible(is_open)
+
+    def _choose(self) -> None:
+        key = self.choice.currentData()
+        source: Source = self.value
+        if key == _BROWSE:
+            paths = choose_files(self, f"{self._name}: choose an audio file", AUDIO_FILES, several=False)
+            source = FileSource(path=paths[0]) if paths else source
+        elif key != getattr(source, "name", "file"):
+            source = VoiceSource(name=key) if key in VOICES else SignalSource.parse({"name": key})
+        if source is not self.value:
+            source = _unlike(source, self._context[0]).changed(gain_db=self.value.gain_db)
+        self._accept(source)
+
+
+class SourcesEditor(Editor):
+    """Its value is a tuple of 2 to 8 sources."""
+
+    def __init__(self, parent: QWidget | None = None) -> None:
+        super().__init__(parent)
+        self.rows: list[SourceRow] = []
+        self._list = column()
+        self._list.setSpacing(2)
+        self.add = Button("Add a source", f"Add another voice, up to {MAX_SOURCES} sources in all.")
+        self.add.clicked.connect(self._add)
+        self._layout.addLayout(self._list)
+        self._layout.addWidget(self.add)
+
+    def show_value(self, sources: tuple[Source, ...]) -> None:
+        self._show(tuple(sources))
+
+    def _display(self) -> None:
+        sources = self.value
+        if len(self.rows) < len(sources):
+            for index in range(len(self.rows), len(sources)):
+                self.rows.append(source_row := SourceRow(index))
+                source_row.edited.connect(self._replace)
+                source_row.removed.connect(self._remove)
+                source_row.rejected.connect(self.rejected)
+                self._list.addWidget(source_row)
+            self._reorder_tabs()
+        for index, source_row in enumerate(self.rows):
+            source_row.setVisible(index < len(sources))
+            if index < len(sources):
+                source_row.show_value(sources[index], sources[:index] + sources[index + 1 :])
+                source_row.remove.setEnabled(len(sources) > 2)
+        self.add.setEnabled(len(sources) < MAX_SOURCES)
+
+    def _add(self) -> None:
+        used = {getattr(source, "name", "") for source in self.value}
+        self._accept((*self.value, VoiceSource(name=next(name for name in VOICES if name not in used))))
+
+    def _replace(self, source: Source) -> None:
+        self._splice(source)
+
+    def _remove(self) -> None:
+        self._splice()
+
+    def _splice(self, *replacement: Source) -> None:
+        """Put `replacement` in the place of the row that signalled."""
+        source_row = self.sender()
+        assert isinstance(source_row, SourceRow)
+        if source_row.index < len(self.value):
+            self._accept((*self.value[: source_row.index], *replacement, *self.value[source_row.index + 1 :]))
+
+
+def _unlike(source: Source, others: tuple[Source, ...]) -> Source:
+    """Two copies of one signal cannot be told apart, so start a repeated voice later or retune a tone."""
+    if isinstance(source, SignalSource):
+        pitches = {other.frequency for other in others if isinstance(other, SignalSource)}
+        return source.changed(frequency=next(f for f in _PITCHES if f not in pitches))
+    while isinstance(source, VoiceSource) and source in [other.changed(gain_db=0) for other in others]:
+        source = source.changed(start=source.start + 1)
+    return source
