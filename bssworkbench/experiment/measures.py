@@ -8,6 +8,7 @@ import numpy as np
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.errors import unknown
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment import permutation, speech_measures
 from bssworkbench.experiment.curves import CURVES, curve_values, output_of_each_source
 from bssworkbench.experiment.state import RunState
 from bssworkbench.metrics import statistics
@@ -75,8 +76,7 @@ def wanted_parts(run: RunState) -> np.ndarray:
 
 
 def _sources(run: RunState) -> np.ndarray:
-    assert run.scene.truth
-    return run.scene.truth.sources.samples
+    return speech_measures.sources_of(run).samples
 
 
 def _sir_gain(run: RunState) -> np.ndarray:
@@ -114,6 +114,14 @@ MEASURES = {
         "Source correlation factor", "", lambda run: statistics.correlation_factor(_sources(run))
     ),
     "correlation-ratio": Measure("Correlation factor over the source's", "", _correlation_ratio),
+    "laplacian-lead": Measure(
+        "Lead of the Laplacian over sech²", "bits a sample", speech_measures.laplacian_lead
+    ),
+    "residual-kurtosis-ratio": Measure(
+        "Kurtosis of the LP residual over the source's", "×", speech_measures.residual_kurtosis_ratio
+    ),
+    "prediction-gain": Measure("Prediction gain", "dB", speech_measures.prediction_gain),
+    "swaps": Measure("Sources that changed output", "", permutation.swaps),
     "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), "nothing"),
     "length": Measure("Length of the run", "", lambda run: run.time(run.position), "nothing"),
 }

@@ -1,16 +1,19 @@
 """Curves against time."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.experiment.curves import CURVES, curve_values
 from bssworkbench.experiment.figures.model import Figure, Series, Style, Ticks, axis_label, groups
+from bssworkbench.experiment.permutation import outputs_over_time
 from bssworkbench.experiment.plan import describe
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
 _TRACK_UNITS = {"delay": "samples"}
-_MOST_FAINT_LINES = 20
+_MOST_FAINT_LINES = 40
 
 
 class _Clock:
@@ -46,7 +49,7 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     series = _per_source(name, snapshot, clock) if by_source else _per_group(name, snapshot, clock)
     for index, run in enumerate(snapshot.pinned):
         shade = run_colour(len(groups(snapshot.runs)) + index)
-        series.append(Series(clock.times(run), _mean_line(run, name), run.plan.label, shade, "dashed"))
+        series.append(Series(clock.times(run), mean_line(run, name), run.plan.label, shade, "dashed"))
     title, label, unit = (curve.title, curve.label, curve.unit) if curve else ("Cost", "Cost", "")
     if curve and curve.per_source and not by_source:
         label = f"Mean {label if label.isupper() else label.lower()}"
@@ -65,6 +68,17 @@ def track_figure(quantity: str, snapshot: Snapshot) -> Figure:
     ]
     label = axis_label(quantity.capitalize(), _TRACK_UNITS.get(quantity, ""))
     return _figure(f"{quantity.capitalize()}s", label, series, snapshot, clock, from_zero=False)
+
+
+def assignment_figure(snapshot: Snapshot) -> Figure:
+    run, clock = snapshot.run, _Clock((snapshot.run,))
+    series = [
+        Series(clock.times(run), line, f"Source {i + 1}", colour(i), "markers")
+        for i, line in enumerate(outputs_over_time(run).T)
+    ]
+    n = run.scene.problem.n_sources
+    figure = _figure("Which output carries each source", "Output", series, snapshot, clock, from_zero=False)
+    return replace(figure, y_range=(0.5, n + 0.5), y_ticks=tuple((i, str(i)) for i in range(1, n + 1)))
 
 
 def _figure(
@@ -110,7 +124,7 @@ def _per_source(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
     return series
 
 
-def _mean_line(run: RunState, name: str) -> np.ndarray:
+def mean_line(run: RunState, name: str) -> np.ndarray:
     values = curve_values(run.moments, name)
     known = np.isfinite(values)
     return np.where(
@@ -122,23 +136,28 @@ def _per_group(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
     series = []
     for index, (label, runs) in enumerate(groups(snapshot.runs).items()):
         shade = run_colour(index)
-        lines = [(clock.times(run), _mean_line(run, name)) for run in runs]
+        lines = [(clock.times(run), mean_line(run, name)) for run in runs]
         if len(runs) == 1:
             series.append(Series(*lines[0], label or ("This run" if snapshot.pinned else ""), shade))
             continue
-        times = max((line[0] for line in lines), key=lambda line: line[-1])
-        with np.errstate(invalid="ignore"):
-            low, median, high = np.percentile(
-                [np.interp(times, *line) for line in lines], [25, 50, 75], axis=0
-            )
+        band, median = spread(lines, label or f"Median of {len(runs)} runs", shade)
         if len(snapshot.runs) <= _MOST_FAINT_LINES:
             series += [
                 Series(*line, run.plan.label, shade if label else NEUTRAL, "faint", in_legend=False)
                 for line, run in zip(lines, runs, strict=True)
             ]
         else:
-            series.append(
-                Series(times, low, f"{label} quartiles".strip(), shade, "band", high, in_legend=False)
-            )
-        series.append(Series(times, median, label or f"Median of {len(runs)} runs", shade))
+            series.append(band)
+        series.append(median)
     return series
+
+
+def spread(lines: list[tuple[np.ndarray, np.ndarray]], label: str, shade: str) -> list[Series]:
+    """The band between the quartiles of several (x, y) lines, and their median. A short line holds its end."""
+    x = max((line[0] for line in lines), key=lambda x: (x[-1], len(x)))
+    with np.errstate(invalid="ignore"):
+        low, median, high = np.percentile([np.interp(x, *line) for line in lines], [25, 50, 75], axis=0)
+    return [
+        Series(x, low, f"{label}, quartiles", shade, "band", high, in_legend=False),
+        Series(x, median, label, shade),
+    ]

@@ -4,7 +4,7 @@ from functools import partial
 
 from bssworkbench.base.errors import unknown
 from bssworkbench.experiment.curves import CURVES
-from bssworkbench.experiment.figures import convergence, filters, signals, surfaces, tables
+from bssworkbench.experiment.figures import convergence, densities, filters, signals, surfaces, tables
 from bssworkbench.experiment.figures.model import Figure, Table, View, has_truth
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
@@ -48,6 +48,14 @@ VIEWS = {
     "cost-surface": View("Cost surface", surfaces.cost_surface, surfaces.suits_cost_surface),
     "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
     "histogram": View("Output histograms", signals.histogram, per_run=True),
+    "assignment": View(
+        "Which output carries each source", convergence.assignment_figure, has_truth, per_run=True
+    ),
+    "densities": View("Densities that the scores assume", densities.assumed_densities, densities.has_score),
+    "squashing": View("Squashing functions", densities.squashing_functions, densities.has_score),
+    "source-histogram": View("Source histograms", densities.source_histogram, has_truth),
+    "residual-histogram": View("LP residual: histogram", densities.residual_histogram, has_truth),
+    "residual-waveform": View("LP residual: waveform", densities.residual_waveform, has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),

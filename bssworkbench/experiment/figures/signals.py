@@ -15,6 +15,7 @@ from bssworkbench.metrics.separation import decibels
 _DOTS = 2_500
 _EXCERPT = 160_000  # samples that are enough for a histogram or a spectrum
 _REACH = 4.0  # standard deviations shown
+AMPLITUDES = np.linspace(-5, 5, 81)  # the centres of a histogram's bins, in standard deviations
 
 
 def _excerpt(x: np.ndarray) -> np.ndarray:
@@ -62,14 +63,11 @@ def output_scatter(snapshot: Snapshot) -> Figure:
 def histogram(snapshot: Snapshot) -> Figure:
     """Each output's density at unit variance, against the one that the score function assumes."""
     run = snapshot.run
-    u = np.linspace(-5, 5, 81)
-    series = []
-    for i, (y, shade) in enumerate(
-        zip(statistics.standardised(_outputs(run)).T, output_colours(run), strict=True)
-    ):
-        step = u[1] - u[0]
-        share = np.histogram(y, len(u), (u[0] - step / 2, u[-1] + step / 2))[0] / (len(y) * step)
-        series.append(Series(u, np.where(share > 0, share, np.nan), f"Output {i + 1}", shade, "thin"))
+    u = AMPLITUDES
+    series = [
+        Series(u, amplitude_density(y), f"Output {i + 1}", shade, "thin")
+        for i, (y, shade) in enumerate(zip(_outputs(run).T, output_colours(run), strict=True))
+    ]
     score = dict(run.settings.algorithm.parameters).get("score")
     if score in SHAPES:
         wide = np.linspace(-30, 30, 3001)
@@ -78,7 +76,18 @@ def histogram(snapshot: Snapshot) -> Figure:
             Series(u, density(SHAPES[score], spread, u), f"Assumed by {score}", run_colour(1), "dashed")
         )
     series.append(Series(u, np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi), "Gaussian", NEUTRAL, "dashed"))
-    title = per_run_title("Output histograms", snapshot)
+    return histogram_figure(per_run_title("Output histograms", snapshot), series)
+
+
+def amplitude_density(signal: np.ndarray) -> np.ndarray:
+    """At AMPLITUDES, for the signal at unit variance; NaN where there are no samples."""
+    step = AMPLITUDES[1] - AMPLITUDES[0]
+    reach = AMPLITUDES[-1] + step / 2
+    counts = np.histogram(statistics.standardised(signal), len(AMPLITUDES), (-reach, reach))[0]
+    return np.where(counts > 0, counts / (len(signal) * step), np.nan)
+
+
+def histogram_figure(title: str, series: list[Series]) -> Figure:
     return Figure(title, "Amplitude (× RMS)", "Density", tuple(series), (-5, 5), (1e-4, 10), log_y=True)
 
 
