@@ -28,6 +28,7 @@ class AudioFile:
     sample_rate: int
     n_channels: int
     n_samples: int  # by the header, which for a compressed file may be an estimate
+    lossy: bool
     _decoded: Iterable[np.ndarray]
 
     def __post_init__(self) -> None:
@@ -132,7 +133,8 @@ def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
         if n_read < 0.99 * file.frames:
             raise _truncated(path)
 
-    return AudioFile(path, file.samplerate, file.channels, file.frames, decode())
+    lossy = not file.subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ALAC"))
+    return AudioFile(path, file.samplerate, file.channels, file.frames, lossy, decode())
 
 
 def _was_cut_short(log: str) -> bool:
@@ -180,4 +182,4 @@ def _by_ffmpeg(path: Path, closing: ExitStack) -> AudioFile:
         if stated and n_read / rate < 0.99 * seconds - 0.2:
             raise _truncated(path)
 
-    return AudioFile(path, rate, n_channels, round(seconds * rate), decode())
+    return AudioFile(path, rate, n_channels, round(seconds * rate), not stream.codec.lossless, decode())

@@ -2,7 +2,6 @@ import struct
 import sys
 import threading
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -11,6 +10,7 @@ from bssworkbench.audio.files import read_audio, resample, write_audio
 from bssworkbench.base import limits
 from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.base.errors import InputError, MissingFileError, WorkbenchError
+from tests.audio.signals import encode
 
 RATE = 48_000
 
@@ -20,18 +20,9 @@ def tones(rate=RATE, seconds=3, n_channels=2):
     return 0.3 * np.sin(2 * np.pi * (200 + 130 * np.arange(n_channels) + 40 * t) * t)
 
 
-def encode(path, x, container, codec, **options):
-    with av.open(str(path), "w", container, options=options) as file:
-        layout = {2: "stereo", 8: "7.1"}[x.shape[1]]
-        stream = file.add_stream(codec, RATE, layout=layout)
-        frame = av.AudioFrame.from_ndarray(x.astype(np.float32).reshape(1, -1), "flt", layout)
-        frame.sample_rate, frame.pts = RATE, 0
-        file.mux([*stream.encode(frame), *stream.encode(None)])
-
-
 def save(path, container, codec):
     if container == "mp4":
-        encode(path, tones(), container, codec, movflags="faststart")
+        encode(path, tones(), RATE, container, codec, movflags="faststart")
     else:
         soundfile.write(path, tones(), RATE, codec, format=container)
 
@@ -66,14 +57,14 @@ def test_files_that_do_not_state_their_length_are_read_whole(tmp_path):
     data = bytearray((tmp_path / "piped.wav").read_bytes())
     data[4:8] = data[40:44] = struct.pack("<I", 0x7FFFFFFF)
     (tmp_path / "piped.wav").write_bytes(data)
-    encode(tmp_path / "bare.mp3", tones(), "mp3", "libmp3lame", write_xing="0")
-    encode(tmp_path / "live.webm", tones(), "webm", "libopus", live="1")
+    encode(tmp_path / "bare.mp3", tones(), RATE, "mp3", "libmp3lame", write_xing="0")
+    encode(tmp_path / "live.webm", tones(), RATE, "webm", "libopus", live="1")
     for name in ("piped.wav", "bare.mp3", "live.webm"):
         assert len(read_audio(tmp_path / name)[0]) == pytest.approx(3 * RATE, abs=2500)
 
 
 def test_an_m4a_of_eight_channels_opens(tmp_path):
-    encode(tmp_path / "eight.m4a", tones(seconds=1, n_channels=8), "mp4", "aac")
+    encode(tmp_path / "eight.m4a", tones(seconds=1, n_channels=8), RATE, "mp4", "aac")
     assert read_audio(tmp_path / "eight.m4a")[0].shape[1] == 8
 
 

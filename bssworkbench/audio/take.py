@@ -1,0 +1,145 @@
+"""A take: multichannel audio that has been checked and made ready to separate."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.audio.channels import ChannelReport, inspect_channels
+from bssworkbench.audio.decoding import BLOCK, check_duration, check_finite, check_sample_rate
+from bssworkbench.audio.files import in_blocks, peak
+from bssworkbench.base import limits
+from bssworkbench.base.errors import InputError
+
+MIN_SECONDS = 0.1
+MIN_SAMPLES = 256
+OVERVIEW_COLUMNS = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Take:
+    x: np.ndarray  # (samples, used channels) of the chosen region, without DC
+    sample_rate: int
+    used: tuple[int, ...]  # channel numbers, from 1
+    channels: tuple[ChannelReport, ...]  # all of them, used or not, measured over the region
+    duration: float  # of the whole recording, in seconds
+    overview: np.ndarray  # (columns, all channels, 2): minimum and maximum, over the whole recording
+    references: np.ndarray | None  # (samples, sources), aligned with x
+    notes: tuple[str, ...]
+
+
+def take_from_array(x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> Take:
+    """A take from (samples, channels) numbers of any real type, at their own scale. `x` is left alone."""
+    samples, rate = checked_copy(x, sample_rate)
+    names = [f"channel {k + 1}" for k in range(samples.shape[1])]
+    return make_take(samples, rate, "x", names, [False] * len(names), channels, slice(0, len(samples)))
+
+
+def checked_copy(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
+    """A user's array as finite floats (float64 stays float64), and their sample rate as an int."""
+    try:
+        x = np.asarray(x)
+    except ValueError:
+        raise InputError("x: its rows must all have the same length") from None
+    if not (
+        np.isscalar(sample_rate) and np.asarray(sample_rate).dtype.kind in "iuf" and sample_rate % 1 == 0
+    ):
+        raise InputError(f"sample_rate: must be a whole number of hertz, not {sample_rate!r:.40}")
+    rate = int(float(sample_rate))
+    check_sample_rate(rate, "sample_rate")
+    if x.dtype.kind not in "iuf":
+        raise InputError(f"x: must be an array of real numbers, not of {x.dtype.name}")
+    if x.ndim not in (1, 2) or x.size == 0:
+        raise InputError(f"x: must have the shape (samples, channels), not {x.shape}")
+    x = x.reshape(len(x), -1)
+    if x.shape[1] > limits.MAX_CHANNELS:
+        if len(x) < x.shape[1]:
+            raise InputError(f"x: the shape {x.shape} is transposed; pass x.T, which is (samples, channels)")
+        raise InputError(f"x: {x.shape[1]} channels; the limit is {limits.MAX_CHANNELS}")
+    check_duration(len(x), rate, "x")
+    dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
+    limits.require_memory(dtype.itemsize * x.size, "copying x")
+    for k, block in enumerate(in_blocks(x)):
+        check_finite(block, "x", k * BLOCK / rate, rate)
+    return np.array(x, dtype, order="C"), rate
+
+
+def make_take(
+    x: np.ndarray,
+    sample_rate: int,
+    subject: str,
+    names: list[str],
+    lossy: list[bool],
+    channels: tuple[int, ...] | None,
+    region: slice,
+) -> Take:
+    """Choose from `x`, whose memory becomes the take's. Messages call the recording `subject`."""
+    if x.shape[1] == 1:
+        raise InputError(f"{subject}: mono; separation needs at least two microphones")
+    n_samples, needed = region.stop - region.start, max(round(MIN_SECONDS * sample_rate), MIN_SAMPLES)
+    if n_samples < needed:
+        raise InputError(
+            f"{subject}: too short: {n_samples} samples, and at least {needed} "
+            f"({needed / sample_rate:.2g} s) are needed"
+        )
+    if peak(x) > 1e15:
+        raise InputError(f"{subject}: samples as large as {peak(x):.0e} cannot be audio")
+    reports = inspect_channels(x[region], sample_rate, names, lossy)
+    used, notes = _choose(reports, channels, subject)
+    if shifted := [str(k) for k in used if abs(reports[k - 1].offset) > 0.1 * reports[k - 1].level]:
+        notes.append(f"A DC offset was removed from channel{'s' * (len(shifted) > 1)} {', '.join(shifted)}.")
+    duration, overview = len(x) / sample_rate, _overview(x)
+    keep(x, region, used, [reports[k - 1].offset for k in used])
+    return Take(x, sample_rate, used, reports, duration, overview, None, tuple(notes))
+
+
+def check_channels(channels: tuple[int, ...], n_channels: int, subject: str) -> None:
+    for number in channels:
+        if not 1 <= number <= n_channels:
+            raise InputError(f"{subject}: there is no channel {number}; they are 1 to {n_channels}")
+        if channels.count(number) > 1:
+            raise InputError(f"channels: {number} is chosen twice")
+
+
+def _choose(
+    reports: tuple[ChannelReport, ...], chosen: tuple[int, ...] | None, subject: str
+) -> tuple[tuple[int, ...], list[str]]:
+    offered = tuple(range(1, len(reports) + 1)) if chosen is None else chosen
+    check_channels(offered, len(reports), subject)
+    if len(offered) < 2:
+        raise InputError("channels: choose at least two")
+    first_with: dict[int, int] = {}  # each distinct signal, and the first offered channel that carries it
+    faults = {}
+    for number in offered:
+        report = reports[number - 1]
+        if report.dead:
+            faults[number] = f"{number} is dead"
+        elif (first := first_with.setdefault(report.copy_of or number, number)) != number:
+            faults[number] = f"{number} is a duplicate of channel {first}"
+    if not first_with:
+        raise InputError(f"{subject}: silent in every channel{'' if chosen is None else ' chosen'}")
+    if len(first_with) == 1:
+        causes = ", ".join(f"channel {fault}" for fault in faults.values())
+        raise InputError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
+    if chosen is not None:
+        return chosen, [f"Channel {fault}, but was chosen and is used." for fault in faults.values()]
+    return tuple(first_with.values()), [f"Channel {fault} and is left out." for fault in faults.values()]
+
+
+def _overview(x: np.ndarray) -> np.ndarray:
+    edges = np.linspace(0, len(x), min(len(x), OVERVIEW_COLUMNS) + 1).astype(int)
+    overview = np.empty((len(edges) - 1, x.shape[1], 2), np.float32)
+    for column, start, end in zip(overview, edges, edges[1:], strict=False):
+        rows = np.ascontiguousarray(x[start:end].T)
+        column[:, 0], column[:, 1] = rows.min(axis=1), rows.max(axis=1)
+    return overview
+
+
+def keep(x: np.ndarray, region: slice, channels: tuple[int, ...], offsets: list[float]) -> None:
+    """Shrink `x` in place to a region and some channels, less their offsets. No view of it may be in use."""
+    flat, end = x.reshape(-1), 0
+    for block in in_blocks(x[region]):
+        kept = block.take([k - 1 for k in channels], axis=1) - np.array(offsets, x.dtype)
+        start, end = end, end + kept.size
+        flat[start:end] = kept.reshape(-1)
+    x.resize((end // len(channels), len(channels)), refcheck=False)
