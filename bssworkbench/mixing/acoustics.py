@@ -69,6 +69,7 @@ def _early_sound(
 ) -> np.ndarray:
     import pyroomacoustics
 
+    pyroomacoustics.constants.set("num_threads", 1)  # or its rounding would depend on the machine
     # Images up to order n fill an octahedron; this order holds the sphere that sound crosses in the time.
     order = math.ceil(SPEED_OF_SOUND * until * math.hypot(*(1 / side for side in size))) + 1
     absorption = 1 - math.exp(-_sabine_seconds(size) / rt60) if rt60 else 1.0

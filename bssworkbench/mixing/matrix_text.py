@@ -21,7 +21,8 @@ _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _COMMENT = re.compile(r"(^|(?<=[;\]\[]))[ \t]*%.*|(^|(?<= ))#(?![A-Z]).*", re.MULTILINE)
 _COMMON_FACTOR = re.compile(r"^ *(1\.0+e[+-]\d+) *\* *$", re.MULTILINE)  # how MATLAB displays small entries
-_CODE = re.compile(r"[\w\s.=(]*(\[.*\])(?:[\w\s.,=();]|'\w+')*", re.DOTALL)
+_CODE = re.compile(r"[\w\s.=(>]*(\[.*\])(?:, *\w+=[\w.]+|[\s);])*", re.DOTALL)
+_TRANSPOSED = re.compile(r"\]\)?(\.?'|\.T)")
 
 
 def read_matrix(path: Path) -> Rows:
@@ -45,6 +46,8 @@ def parse_matrix(text: str) -> Rows:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"too long for a mixing matrix (over {MAX_CHARACTERS:,} characters)")
     text = "\n".join(text.lstrip("\ufeff").replace("−", "-").replace("\xa0", " ").splitlines())
+    if _TRANSPOSED.search(text):
+        raise InputError("the transpose is not worked out here; copy the matrix as it is displayed")
     factor = float(match[1]) if (match := _COMMON_FACTOR.search(text)) else 1.0
     tables = [_trimmed(table) for table in _readings(_COMMON_FACTOR.sub("", _COMMENT.sub("", text)))]
     matrices, problems = set(), []
@@ -96,7 +99,7 @@ def _is_number(cell: str) -> bool:
 
 def _is_words(cell: str) -> bool:
     """A heading or a label, as opposed to a number that is mistyped or not finite."""
-    return not re.match(r"[+-]?([.,]?\d|(nan|inf)\b)|#[A-Z]", cell, re.IGNORECASE)
+    return not re.match(r"[\[+-]*([.,]?\d|(nan|inf)\b)|#[A-Z]", cell, re.IGNORECASE)
 
 
 def _trimmed(table: Table) -> Table:
@@ -114,6 +117,8 @@ def _trimmed(table: Table) -> Table:
             columns = [column[1:] for column in columns[1:]]
     elif len(columns) > 2 and all(map(_is_words, columns[0])):
         columns = columns[1:]
+    elif len(rows) == len(columns) + 1 and _counts(tuple(rows[0])):  # numbered columns only
+        columns = [column[1:] for column in columns]
     return [list(row) for row in zip(*columns, strict=True)]
 
 

@@ -101,7 +101,7 @@ def _column(
     if rate == sample_rate:
         return picked
     # The resampler's own filter rings on both sides of a tap, so give it room.
-    margin = 32 * max(1, rate // sample_rate)
+    margin = 96 * max(rate, sample_rate) // sample_rate
     return resample(np.pad(picked.T, ((margin, margin), (0, 0))), rate, sample_rate).T * rate / sample_rate
 
 

@@ -41,10 +41,10 @@ class RoomMixing(MixingSettings):
         label="RT60",
     )
     talkers: tuple[Point, ...] = Field(
-        ((2.1, 2.9, 1.5), (4.0, 2.8, 1.5)), min_length=2, max_length=MAX_SOURCES
+        default=((2.1, 2.9, 1.4), (4.0, 2.8, 1.4)), min_length=2, max_length=MAX_SOURCES
     )
     microphones: tuple[Point, ...] = Field(
-        ((2.95, 1.9, 1.5), (3.05, 1.9, 1.5)), min_length=2, max_length=MAX_CHANNELS
+        default=((2.95, 1.9, 1.2), (3.05, 1.9, 1.2)), min_length=2, max_length=MAX_CHANNELS
     )
 
     @model_validator(mode="after")

@@ -1,7 +1,7 @@
 """What is mixed: bundled voices, the user's files and test signals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -84,7 +84,7 @@ class SignalSource(Settings):
 
     def samples(self, n_samples: int, sample_rate: int, generator: np.random.Generator) -> np.ndarray:
         if self.name in NOISES:
-            draw = {
+            draw: dict[str, Callable[..., np.ndarray]] = {
                 "uniform": generator.uniform,
                 "gaussian": generator.normal,
                 "laplacian": generator.laplace,

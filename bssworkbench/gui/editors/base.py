@@ -1,6 +1,6 @@
 """The contract that every editor keeps, and the layout that they share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -113,21 +113,24 @@ def column(parent: QWidget | None = None) -> QVBoxLayout:
     return layout
 
 
-def row(*widgets: QWidget, stretch: QWidget | None = None) -> QBoxLayout:
-    """Widgets side by side. Spare width goes to `stretch`, or else is shared."""
+def row(*widgets: QWidget, stretch: Sequence[QWidget] = ()) -> QBoxLayout:
+    """Widgets side by side. Those in `stretch` take up the slack; with none there, all do."""
     layout = QHBoxLayout()
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(SPACING)
     for widget in widgets:
-        layout.addWidget(widget, int(widget is stretch))
+        layout.addWidget(widget, int(widget in stretch))
     return layout
 
 
 def _tab_stops(holder: QWidget | QLayout) -> Iterator[QWidget]:
     if isinstance(holder, QLayout):
-        for index in range(holder.count()):
-            if (item := holder.itemAt(index)) and (part := item.widget() or item.layout()):
-                yield from _tab_stops(part)
+        # Not `itemAt`: PySide's wrappers of layout items outlive the items.
+        owner = holder.parentWidget()
+        children = [*holder.children(), *(owner.children() if owner else ())]
+        parts = {holder.indexOf(child): child for child in children if isinstance(child, QWidget | QLayout)}
+        for index in sorted(parts.keys() - {-1}):
+            yield from _tab_stops(parts[index])
     elif holder.focusPolicy() & Qt.FocusPolicy.TabFocus:
         yield holder
     elif layout := holder.layout():

@@ -46,9 +46,10 @@ def ink(widget: QWidget, opacity: float = 1.0) -> QColor:
 class Label(QLabel):
     """One line of plain text, cut short with an ellipsis where it does not fit."""
 
-    def __init__(self, text: str = "", tip: str = "", dim: bool = False) -> None:
+    def __init__(self, text: str = "", tip: str = "", dim: bool = False, keep_end: bool = False) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
+        self._elision = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         self._opacity = 0.7 if dim else 1.0
         self.show_text(text, tip)
 
@@ -60,7 +61,7 @@ class Label(QLabel):
         return QSize(min(em(self), self.sizeHint().width()), super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        text = self.fontMetrics().elidedText(self.text(), self._elision, self.width() + 1)
         with QPainter(self) as painter:
             painter.setPen(ink(self, self._opacity))
             painter.drawText(self.rect(), self.alignment(), text)

@@ -24,7 +24,8 @@ class FirEditor(Editor):
         self.set_2 = Button("Set II", "Der's second test set, for two sources: eight adjacent taps.")
         self._layout.addWidget(self.filters)
         self._layout.addWidget(self.plot)
-        self._layout.addLayout(row(Label("Lag"), self.lag, Label("Gain"), self.gain, self.add, self.remove))
+        tap = (Label("Lag"), self.lag, Label("Gain"), self.gain, self.add, self.remove)
+        self._layout.addLayout(row(*tap, stretch=[self.lag, self.gain]))
         self._layout.addLayout(row(self.set_1, self.set_2))
 
         self.filters.chosen.connect(self._display)

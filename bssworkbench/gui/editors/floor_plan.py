@@ -62,11 +62,13 @@ class PlanCanvas(Canvas):
 
     def plan(self) -> PlanPainter:
         # Symbols grow with the plan, so that a large one reads from the back of a class.
-        unit = max(em(self), min(self.width(), self.height()) / 22)
+        side = min(self.width(), self.height())
+        unit = max(min(em(self), side / 14), side / 22)
+        room = self.dragged or self._room
         view = self._grip[0] if self._grip else None
         if view is None or self.current.role != "microphone":  # the lens holds still while one is dragged
-            view = Projection.fitting(self.dragged or self._room, self.width(), self.height(), unit)
-        return PlanPainter(self, self.dragged or self._room, view, unit)
+            view = Projection.fitting(room, self.width(), self.height() - 1.2 * em(self), unit)
+        return PlanPainter(self, room, view, unit)
 
     def _paint(self, painter: QPainter) -> None:
         marked = self.current if self._grip else self._hovered or (self.current if self.hasFocus() else None)
@@ -146,10 +148,10 @@ class FloorPlan(Editor):
         self.frequency.show_number(self._frequency)
         self._caption, self._reading = Label("Directivity at", tip), Label("", tip)
         self._layout.addWidget(self.canvas, 1)
-        self._layout.addLayout(row(self._caption, self.frequency, self._reading, stretch=self.frequency))
+        self._layout.addLayout(row(self._caption, self.frequency, self._reading, stretch=[self.frequency]))
         self.canvas.slid.connect(self._slide)
         self.frequency.moved.connect(self._tune)
-        self._draw_lobes()
+        self.show_value(RoomMixing())
 
     def show_value(self, room: RoomMixing) -> None:
         self._show(room)
@@ -158,7 +160,7 @@ class FloorPlan(Editor):
         self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]
     ) -> None:
         """Overlay each output's directivity, in the colour of the source that it carries."""
-        self._demixer = demixer and (demixer, sample_rate, colour_indices)
+        self._demixer = (demixer, sample_rate, colour_indices) if demixer else None
         self._draw_lobes()
 
     def _display(self) -> None:
@@ -175,7 +177,7 @@ class FloorPlan(Editor):
 
     def _draw_lobes(self) -> None:
         lobes, frequency, room = None, self._frequency, self.value
-        if self._demixer and room and self._demixer[0].n_inputs == len(room.microphones):
+        if self._demixer and self._demixer[0].n_inputs == len(room.microphones):
             demixer, sample_rate, indices = self._demixer
             frequency = min(frequency, sample_rate / 2)
             gains = directivity(demixer, room.microphones, frequency, sample_rate, ANGLES, room.talkers)

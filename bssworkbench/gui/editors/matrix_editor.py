@@ -27,7 +27,7 @@ class MatrixEditor(Editor):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.grid = NumberGrid("Mixing matrix", "How strongly each source s reaches each microphone x.")
-        self.condition = Label(dim=True)
+        self.condition = Label(dim=True, keep_end=True)
         self.drifts = Tick("Drift", "Let the entries change steadily with time, as when a talker walks away.")
         self.randomise = Button("Randomise", "Draw new entries between 0 and 1.")
         self.identity = Button("Identity", "No mixing: each microphone hears one source.")
@@ -38,7 +38,7 @@ class MatrixEditor(Editor):
         self.drift_grid = NumberGrid("Drift", "How much each entry changes in a second.", step=0.002)
         self.floor = SettingsForm()
         self._layout.addWidget(self.grid)
-        self._layout.addLayout(row(self.condition, self.drifts, stretch=self.condition))
+        self._layout.addLayout(row(self.condition, self.drifts, stretch=[self.condition]))
         self._layout.addLayout(row(self.randomise, self.identity))
         self._layout.addLayout(row(self.copy, self.paste, self.load))
         for part in (self._drift_caption, self.drift_grid, self.floor):

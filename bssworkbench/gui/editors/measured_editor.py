@@ -20,14 +20,14 @@ def ask_for_responses(parent: QWidget) -> MeasuredMixing | None:
 class MeasuredEditor(Editor):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.files = Label()
+        self.files = Label(keep_end=True)
         self.browse = Button(
             "Choose…",
             "An NPZ file with h[microphone, source, tap] and fs, or one audio file for each source position, "
             "with a channel for each microphone.",
             "Choose impulse responses",
         )
-        self._layout.addLayout(row(self.files, self.browse, stretch=self.files))
+        self._layout.addLayout(row(self.files, self.browse, stretch=[self.files]))
         self.microphones = self._list_field(
             "Microphones",
             "Which microphones to use, such as 1, 5. Left empty: the first, one for each source.",
@@ -42,10 +42,8 @@ class MeasuredEditor(Editor):
     def _list_field(self, name: str, tip: str) -> TextField:
         field = TextField(name, tip)
         field.setPlaceholderText("auto")
-        line = row(Label(name, tip), field)
-        line.setStretch(0, 1)
-        line.setStretch(1, 1)
-        self._layout.addLayout(line)
+        caption = Label(name, tip)
+        self._layout.addLayout(row(caption, field, stretch=[caption, field]))
         return field
 
     def show_value(self, mixing: MeasuredMixing, n_sources: int) -> None:

@@ -68,9 +68,9 @@ class Projection:
 
     @classmethod
     def fitting(cls, room: RoomMixing, width: float, height: float, unit: float) -> "Projection":
-        """The room centred in a widget, above one line of text. `unit` is the size of a symbol."""
+        """The room centred in so many pixels. `unit` is the size of a symbol."""
         size = np.array(room.size[:2])
-        available = np.array([width, height - 1.2 * unit])
+        available = np.array([width, height])
         scale = max(1.0, float(((available - 4) / size).min()))
         origin = available / 2 + size * scale * (-0.5, 0.5)
         microphones = np.array(room.microphones)[:, :2]

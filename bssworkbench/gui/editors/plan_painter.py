@@ -148,8 +148,10 @@ class PlanPainter:
             x, y, _ = position(self.room, marked)
             text = f"{marked.label}: x {x:.2f} m, y {y:.2f} m"
         elif self.view.magnification > 1.2:
-            text += f"; microphone spacing drawn ×{self.view.magnification:.2g}"
+            text += f"; array magnified ×{self.view.magnification:.2g}"
         scale_font(painter, self.widget, 0.85)
         painter.setPen(ink(self.widget, 0.7))
         text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.widget.width())
-        painter.drawText(QRectF(0, floor.bottom() + 2, self.widget.width(), 1.1 * self.unit), CENTRED, text)
+        painter.drawText(
+            QRectF(0, floor.bottom() + 2, self.widget.width(), 1.1 * em(self.widget)), CENTRED, text
+        )

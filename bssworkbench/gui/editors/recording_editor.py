@@ -64,7 +64,7 @@ class Meter(Canvas):
 class RecordingEditor(Editor):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.files = Label()
+        self.files = Label(keep_end=True)
         self.ticks: list[Tick] = []
         self.meters: list[Meter] = []
         self._channels = QGridLayout()
@@ -81,7 +81,7 @@ class RecordingEditor(Editor):
         self._layout.addLayout(self._channels)
         self._layout.addWidget(self.region)
         self._layout.addWidget(self.form)
-        self._layout.addLayout(row(self.references, self.choose, self.clear, stretch=self.references))
+        self._layout.addLayout(row(self.references, self.choose, self.clear, stretch=[self.references]))
         self._host(self.form)
         self.region.selected.connect(self._select)
         self.choose.clicked.connect(self._choose_references)

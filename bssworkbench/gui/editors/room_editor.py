@@ -38,14 +38,13 @@ class RoomEditor(Editor):
             for axis, origin in (("x", "left wall"), ("y", "wall at the bottom of the plan"), ("z", "floor"))
         ]
         self._layout.addWidget(self.plan)
-        self._layout.addLayout(
-            row(Label("RT60 (s)", tip), self.rt60_slider, self.rt60, stretch=self.rt60_slider)
-        )
-        self._layout.addLayout(row(self._count, self.fewer, self.more, stretch=self._count))
+        self._layout.addLayout(row(caption := Label("RT60 (s)", tip), self.rt60, stretch=[caption]))
+        self._layout.addWidget(self.rt60_slider)
+        self._layout.addLayout(row(self._count, self.fewer, self.more, stretch=[self._count]))
         self._layout.addWidget(self.details)
         self.details.body.addWidget(Label("Width, depth and height (m)"))
         self.details.body.addLayout(row(*self.sides))
-        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.thing, stretch=self.thing))
+        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.thing, stretch=[self.thing]))
         self.details.body.addLayout(row(*self.coordinates))
 
         self._host(self.plan)

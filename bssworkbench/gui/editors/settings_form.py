@@ -41,7 +41,7 @@ class SettingRow(QWidget):
             self.control.entered.connect(self._enter)
             self.control.rejected.connect(self.rejected)
         caption = Label(f"{label} ({declared.unit})" if declared.unit else label, f"{label}: {tip}")
-        layout.addLayout(row(caption, self.control, stretch=caption))
+        layout.addLayout(row(caption, self.control, stretch=[caption]))
         if stops := _stops(declared):
             self.slider = NumberSlider(f"{label} slider", tip, stops)
             self.slider.moved.connect(self._slide)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.audio.voices import VOICES
 from bssworkbench.base.limits import MAX_SOURCES
-from bssworkbench.gui.editors.base import Editor, column, row
+from bssworkbench.gui.editors.base import Editor, row
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
 from bssworkbench.gui.editors.controls import Button, Choice, describe, em
 from bssworkbench.gui.editors.painting import draw_badge
@@ -60,7 +60,7 @@ class SourceRow(Editor):
         )
         self.form = SettingsForm()
         self.form.setContentsMargins(em(self) + 8, 0, 0, 4)
-        self._layout.addLayout(row(Chip(index), self.choice, self.more, self.remove, stretch=self.choice))
+        self._layout.addLayout(row(Chip(index), self.choice, self.more, self.remove, stretch=[self.choice]))
         self._layout.addWidget(self.form)
         self.form.hide()
         self._host(self.form)
@@ -108,12 +108,16 @@ class SourcesEditor(Editor):
 
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
-        self.rows: list[SourceRow] = []
-        self._list = column()
-        self._list.setSpacing(2)
+        self._layout.setSpacing(2)
+        self.rows = [SourceRow(index) for index in range(MAX_SOURCES)]
+        for source_row in self.rows:
+            source_row.edited.connect(self._replace)
+            source_row.removed.connect(self._remove)
+            source_row.rejected.connect(self.rejected)
+            self._layout.addWidget(source_row)
+            source_row.hide()
         self.add = Button("Add a source", f"Add another voice, up to {MAX_SOURCES} sources in all.")
         self.add.clicked.connect(self._add)
-        self._layout.addLayout(self._list)
         self._layout.addWidget(self.add)
 
     def show_value(self, sources: tuple[Source, ...]) -> None:
@@ -121,14 +125,6 @@ class SourcesEditor(Editor):
 
     def _display(self) -> None:
         sources = self.value
-        if len(self.rows) < len(sources):
-            for index in range(len(self.rows), len(sources)):
-                self.rows.append(source_row := SourceRow(index))
-                source_row.edited.connect(self._replace)
-                source_row.removed.connect(self._remove)
-                source_row.rejected.connect(self.rejected)
-                self._list.addWidget(source_row)
-            self._reorder_tabs()
         for index, source_row in enumerate(self.rows):
             source_row.setVisible(index < len(sources))
             if index < len(sources):

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from PySide6.QtCore import QPointF
+
+from bssworkbench.base.colours import colour
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.gui.editors.plan_geometry import Thing
+from bssworkbench.gui.editors.room_editor import RoomEditor
+from bssworkbench.mixing.room import RoomMixing
+
+ROOM = RoomMixing()
+TALKER = Thing("talker", 1)
+
+
+@pytest.fixture
+def scene(host):
+    editor, user = host(RoomEditor, ROOM)
+    return editor, user, editor.plan.canvas
+
+
+def at(canvas, x, y):
+    return QPointF(*canvas.plan().view.pixel(np.array([x, y])))
+
+
+def test_a_dragged_talker_emits_on_the_way_and_ignores_stale_values(scene):
+    editor, user, canvas = scene
+
+    def midway():
+        assert user.edits
+        held = canvas.plan().point(TALKER)
+        editor.show_value(ROOM)
+        assert canvas.plan().point(TALKER) == held
+
+    user.drag(canvas, canvas.plan().point(TALKER), at(canvas, 5, 1), midway)
+    assert user.edits[-1].talkers[1] == pytest.approx((5, 1, 1.4), abs=0.04)
+    assert user.edits[-1].talkers[0] == ROOM.talkers[0] and editor.thing.currentText() == "Talker 2"
+
+
+def test_a_talker_stops_at_the_walls(scene):
+    _, user, canvas = scene
+    user.drag(canvas, canvas.plan().point(TALKER), at(canvas, 9, -3))
+    assert user.edits[-1].talkers[1] == pytest.approx((5.9, 0.1, 1.4)) and not user.rejections
+
+
+def test_one_microphone_or_the_whole_array_is_dragged(scene):
+    _, user, canvas = scene
+    ring = QPointF(0, canvas.plan().radius(Thing("array")) - 2)
+    user.drag(canvas, at(canvas, 3, 1.9) + ring, at(canvas, 2, 1) + ring)
+    first, second = np.array(user.edits[-1].microphones)
+    assert second - first == pytest.approx([0.1, 0, 0]) and first == pytest.approx([1.95, 1, 1.2], abs=0.04)
+    user.drag(canvas, canvas.plan().point(Thing("microphone", 1)), at(canvas, 5, 1))
+    np.testing.assert_allclose(user.edits[-1].microphones, [first, (5, 1, 1.2)], atol=0.04)
+
+
+def test_keys_choose_and_move(scene):
+    _, user, canvas = scene
+    for key in ("Return", "Up", "Left"):
+        user.press(key, canvas)
+    assert user.edits[-1].talkers == (ROOM.talkers[0], (3.9, 2.9, 1.4))
+
+
+def test_the_rt60_slider_jumps_what_is_impossible(host):
+    editor, user = host(RoomEditor, ROOM.changed(rt60=0.06))
+    for key in ("Left", "Left", "Right"):
+        user.press(key, editor.rt60_slider)
+    user.type(editor.rt60, "0.02")
+    assert [edit.rt60 for edit in user.edits] == [0.05, 0, 0.05] and "impossible" in user.rejections[0]
+
+
+def test_microphones_size_and_positions(scene):
+    editor, user, _ = scene
+    user.click(editor.more)
+    user.click(editor.details.heading)
+    user.pick(editor.thing, "Microphone 1")
+    user.click(editor.fewer)
+    user.type(editor.sides[0], "8")
+    user.type(editor.coordinates[2], "2")
+    assert user.edits[-1].microphones == ((4.05, 1.9, 2), (4.15, 1.9, 1.2)) and user.edits[-1].size == (
+        8,
+        5,
+        3,
+    )
+    user.type(editor.sides[1], "0")
+    user.type(editor.coordinates[0], "9")
+    assert "size" in user.rejections[0] and "outside" in user.rejections[1]
+
+
+def test_the_directivity_is_drawn_in_the_sources_colour_with_its_null(scene):
+    editor, _, canvas = scene
+    bare = canvas.grab().toImage()
+    editor.show_demixer(FirMatrix.from_matrix([[1, -1]]), 16_000, [2])  # a figure of eight along x
+    drawn = canvas.grab().toImage()
+    assert canvas.lobes.colours == [colour(2)]
+    side, behind = at(canvas, 4.2, 1.8).toPoint(), at(canvas, 3, 0.75).toPoint()
+    assert drawn.pixel(side) != bare.pixel(side) and drawn.pixel(behind) == bare.pixel(behind)
+    for unusable in (None, FirMatrix.from_matrix(np.eye(3)), FirMatrix.from_matrix([[np.nan, 1]])):
+        editor.show_demixer(unusable, 16_000, [0])
+        assert canvas.grab().toImage() == bare
