@@ -9,7 +9,7 @@ _CLEAR_DB = 10.0  # the SIR above which an output is said to carry a source
 
 
 def outputs_over_time(run: RunState) -> np.ndarray:
-    """(moments, sources): the output, counted from 1, that carries each source; NaN while none clearly does."""
+    """(moments, sources): the output, from 1, that carries each source; NaN while none clearly does."""
     clear = curve_values(run.moments, "sir") > _CLEAR_DB
     return np.where(clear, [output_of_each_source(moment) + 1 for moment in run.moments], np.nan)
 
