@@ -107,6 +107,10 @@ class Player:
     def playing(self) -> bool:
         return self._programme is not None
 
+    @property
+    def streaming(self) -> bool:
+        return isinstance(self._programme, Stream)
+
     def start_stream(self, sample_rate: int) -> None:
         """From now on, `feed` what is `wanted` every few hundredths of a second; `stop` to pause."""
         self.open()

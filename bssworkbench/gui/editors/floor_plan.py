@@ -138,14 +138,14 @@ class FloorPlan(Editor):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.canvas = PlanCanvas()
-        self._frequency = 1000.0
+        self.directivity_frequency = 1000.0
         self._demixer: tuple[FirMatrix, int, Sequence[int | None]] | None = None
         tip = (
-            "Each coloured shape is one output's gain by direction at this frequency, over 30 dB. "
-            "A notch that points at a talker is a null: that talker's direct sound is cancelled."
+            "Each coloured shape is one output's gain by direction around this frequency, over 30 dB. "
+            "A notch that points at a talker is a null: that output is cancelling that talker."
         )
         self.frequency = NumberSlider("Directivity frequency", tip, log_stops(100, 8000))
-        self.frequency.show_number(self._frequency)
+        self.frequency.show_number(self.directivity_frequency)
         self._caption, self._reading = Label("Directivity at", tip), Label("", tip)
         self._layout.addWidget(self.canvas, 1)
         self._layout.addLayout(row(self._caption, self.frequency, self._reading, stretch=[self.frequency]))
@@ -160,7 +160,9 @@ class FloorPlan(Editor):
         self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]
     ) -> None:
         """Overlay each output's directivity, in the colour of the source that it carries."""
-        self._demixer = (demixer, sample_rate, colour_indices) if demixer else None
+        self._demixer = (
+            (demixer, sample_rate, colour_indices) if demixer and np.isfinite(demixer.taps).all() else None
+        )
         self._draw_lobes()
 
     def _display(self) -> None:
@@ -172,17 +174,17 @@ class FloorPlan(Editor):
         self._propose(lambda: slid(self.value, thing, target - position(self.value, thing)[:2]))
 
     def _tune(self, frequency: float) -> None:
-        self._frequency = frequency
+        self.directivity_frequency = frequency
         self._draw_lobes()
 
     def _draw_lobes(self) -> None:
-        lobes, frequency, room = None, self._frequency, self.value
+        lobes, frequency, room = None, self.directivity_frequency, self.value
         if self._demixer and self._demixer[0].n_inputs == len(room.microphones):
             demixer, sample_rate, indices = self._demixer
             frequency = min(frequency, sample_rate / 2)
             gains = directivity(demixer, room.microphones, frequency, sample_rate, ANGLES, room.talkers)
             colours = [colour(indices[k] if k < len(indices) else None) for k in range(len(gains))]
-            lobes = Lobes(gains, colours) if np.isfinite(gains).all() else None
+            lobes = Lobes(gains, colours)
         self.canvas.lobes = lobes
         self.canvas.update()
         self._reading.setText(f"{frequency:.0f} Hz")
