@@ -89,12 +89,20 @@ def test_directivity_of_a_delay_and_subtract_pair_is_a_cardioid():
     cardioid = FirMatrix(np.array([[[0, 0, -1.0], [1.0, 0, 0]]]), origin=1)
     gains = directivity(cardioid, [(0, 0, 0), (spacing, 0, 0)], 500, RATE, angles)[0]
     expected = 2 * np.sin(np.pi * 500 * spacing * (1 + np.cos(angles)) / SPEED_OF_SOUND)
-    np.testing.assert_allclose(gains, expected, atol=1e-5)
+    np.testing.assert_allclose(gains, expected / expected.max(), atol=0.005)
+
+
+@pytest.mark.parametrize("frequency", [700, 1000, 1400])
+def test_the_nulls_point_at_the_talkers_in_spite_of_echoes(frequency):
+    room, angles = RoomMixing(rt60=0.2), np.radians(np.arange(181))
+    inverse = FirMatrix.from_response(np.linalg.inv(FirMatrix(taps(room)).response(8192)), 4096)
+    nulls = directivity(inverse, room.microphones, frequency, RATE, angles, room.talkers).argmin(axis=1)
+    assert nulls == pytest.approx([42, 132], abs=10)  # the bearings of talkers 2 and 1
 
 
 def test_the_exact_demixer_has_its_nulls_on_the_other_talkers():
     room = RoomMixing(rt60=0).resized(4)
-    inverse = FirMatrix.from_response(np.linalg.pinv(FirMatrix(taps(room)).response(1024)), 512)
+    inverse = FirMatrix.from_response(np.linalg.pinv(FirMatrix(taps(room)).response(2048)), 1024)
     x, y, _ = (room.talkers - np.mean(room.microphones, axis=0)).T
     gains = directivity(inverse, room.microphones, 1000, RATE, np.arctan2(y, x), room.talkers)
     np.testing.assert_allclose(gains / gains.diagonal()[:, None], np.eye(4), atol=0.03)

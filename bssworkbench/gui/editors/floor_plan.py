@@ -151,7 +151,7 @@ class FloorPlan(Editor):
         self._layout.addLayout(row(self._caption, self.frequency, self._reading, stretch=[self.frequency]))
         self.canvas.slid.connect(self._slide)
         self.frequency.moved.connect(self._tune)
-        self.show_value(RoomMixing())
+        self.canvas.setEnabled(False)  # until there is a room to edit
 
     def show_value(self, room: RoomMixing) -> None:
         self._show(room)
@@ -166,6 +166,7 @@ class FloorPlan(Editor):
         self._draw_lobes()
 
     def _display(self) -> None:
+        self.canvas.setEnabled(True)
         self.canvas.show_room(self.value)
         self._draw_lobes()
 
@@ -179,7 +180,7 @@ class FloorPlan(Editor):
 
     def _draw_lobes(self) -> None:
         lobes, frequency, room = None, self.directivity_frequency, self.value
-        if self._demixer and self._demixer[0].n_inputs == len(room.microphones):
+        if self._demixer and room and self._demixer[0].n_inputs == len(room.microphones):
             demixer, sample_rate, indices = self._demixer
             frequency = min(frequency, sample_rate / 2)
             gains = directivity(demixer, room.microphones, frequency, sample_rate, ANGLES, room.talkers)

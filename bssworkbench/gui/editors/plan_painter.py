@@ -20,7 +20,7 @@ _RANGE_DB = 30  # from a lobe's rim to its centre
 
 @dataclass(frozen=True, eq=False)
 class Lobes:
-    gains: np.ndarray  # (outputs, ANGLES)
+    gains: np.ndarray  # (outputs, ANGLES), each at most 1
     colours: list[str]
 
 
@@ -89,7 +89,7 @@ class PlanPainter:
                 painter.drawText(centre + QPointF(3, radius - 3), f"−{level} dB" if level else "0 dB")
         few = len(lobes.gains) <= 3
         for gains, shade in zip(lobes.gains, lobes.colours, strict=True):
-            level_db = 20 * np.log10(np.maximum(gains / (gains.max() or 1), 10 ** (-_RANGE_DB / 20)))
+            level_db = 20 * np.log10(np.maximum(gains, 10 ** (-_RANGE_DB / 20)))
             radii = rim + (rim - hub) * level_db / _RANGE_DB
             xs, ys = centre.x() + radii * np.cos(ANGLES), centre.y() - radii * np.sin(ANGLES)
             painter.setBrush(faded(shade, 0.2) if few else Qt.BrushStyle.NoBrush)

@@ -94,3 +94,8 @@ def answer(monkeypatch):
         monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: ("".join(names[:1]), ""))
 
     return with_files
+
+
+def pytest_itemcollected(item):
+    """Qt's offscreen platform says this whenever a list drops down."""
+    item.add_marker(pytest.mark.qt_log_ignore("This plugin does not support", extend=True))
