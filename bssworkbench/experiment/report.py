@@ -40,7 +40,8 @@ def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = 
 <body><header><h1>The papers, reproduced</h1><p class="tally">{tally(reproductions)}</p>
 <p>BSS Workbench computed every number, figure and sound below from its presets.</p>{speakers}</header>
 <nav>{"".join(map(_contents_entry, reproductions))}</nav>
-<main>{"".join(map(_section, reproductions))}</main><footer>{"" if voices else _credit()}</footer></body></html>
+<main>{"".join(map(_section, reproductions))}</main>
+<footer>{"" if voices else _credit()}</footer></body></html>
 """
 
 

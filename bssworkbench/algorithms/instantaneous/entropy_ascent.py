@@ -27,8 +27,10 @@ from bssworkbench.dsp.linear_prediction import ResidualFilter, residual
 from bssworkbench.dsp.whitening import mean_and_covariance, whitening_matrix
 
 _LARGEST_CHANGE = 0.02  # relative, of W in one sample
-_HIGHEST_LEVEL = 3.0  # the long-term RMS of an output, times α
-_SLOW_PERIOD = 16  # samples between checks of that level, and between reductions of an annealed step
+_HIGHEST_LEVEL = 3.0  # the long-term RMS, times α, past which a quiet output's gain is held
+_QUIET = 0.05  # the mean of −φ(u) u, which is 1 at equilibrium
+_JITTER = 100  # times μ, a bound on what the noise in W leaks into that mean
+_SLOW_PERIOD = 64  # updates between checks of those levels, and between reductions of an annealed step
 
 
 class Parameters(Settings):
@@ -89,6 +91,7 @@ class State:
     score: Score
     gate: SilenceGate
     whitener: ResidualFilter | None
+    activity: np.ndarray  # each output's sum of −φ(u) u in this slow period
     annealing: float = 1.0  # the factor by which the step size has shrunk
     updates: int = 0
 
@@ -112,6 +115,7 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
             Score.start(p.score, p.alpha, (gain * rms) ** 2, n, problem.sample_rate),
             SilenceGate.start(rms, problem.sample_rate),
             ResidualFilter.start(n, p.lp_order, p.lp_window) if p.lp_order else None,
+            np.zeros(n),
         )
 
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
@@ -124,7 +128,7 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
             x, drive, state.gate.adapting(drive, adapt, p.silence_gate), out, state.w,
             score.shapes, score.alpha, score.moments, score.rate,
             p.step_size, state.annealing, decay, state.updates,
-            p.limit_gain, self._covariance, self._step_scale,
+            p.limit_gain, state.activity, self._covariance, self._step_scale,
             None if self._natural else np.empty_like(state.w),
         )  # fmt: skip
         return out
@@ -138,7 +142,7 @@ def _ascend(
     x: np.ndarray, drive: np.ndarray, adapting: np.ndarray, out: np.ndarray, w: np.ndarray,
     shapes: np.ndarray, alpha: float, moments: np.ndarray, rate: float,
     step_size: float, annealing: float, decay: float, updates: int,
-    limited: bool, covariance: np.ndarray, step_scale: float,
+    limited: bool, activity: np.ndarray, covariance: np.ndarray, step_scale: float,
     inverse: np.ndarray | None,
 ) -> tuple[float, int]:  # fmt: skip
     """`inverse` is scratch space for the standard gradient; None compiles the natural one alone."""
@@ -155,8 +159,11 @@ def _ascend(
                 u += w[i, j] * drive[t, j]
             out[t, i] = heard
             scores[i] = phi(shapes[i], alpha, u)
+            if not adapting[t]:
+                continue
             jolt -= scores[i] * u
-            if shapes[i] >= SUPER_GAUSSIAN and adapting[t]:
+            activity[i] -= scores[i] * u
+            if shapes[i] >= SUPER_GAUSSIAN:
                 switch_shape(shapes, moments, rate, i, alpha * u)
             if inverse is None:
                 for j in range(n):
@@ -178,19 +185,28 @@ def _ascend(
         updates += 1
         if updates % _SLOW_PERIOD == 0:
             annealing *= decay
-            if limited:
-                _cap_levels(w, covariance, _HIGHEST_LEVEL / alpha)
+            if limited and inverse is None:
+                _hold_gains(w, activity, covariance, _HIGHEST_LEVEL / alpha, step_size * annealing)
+            activity[:] = 0.0
     return annealing, updates
 
 
 @kernel
-def _cap_levels(w: np.ndarray, covariance: np.ndarray, highest: float) -> None:
+def _hold_gains(
+    w: np.ndarray, activity: np.ndarray, covariance: np.ndarray, highest: float, mu: float
+) -> None:
+    """Undo the natural gradient's exponential growth in this period, for outputs whose talker has paused.
+
+    Both signs are needed: a quiet output may just lack gain, and after the mixing changes a busy one may
+    need far more than the first mixture's covariance suggests.
+    """
     n = len(w)
     for i in range(n):
         power = 0.0
         for j in range(n):
             for k in range(n):
                 power += w[i, j] * covariance[j, k] * w[i, k]
-        if power > highest * highest:
+        if activity[i] < max(_QUIET, _JITTER * mu) * _SLOW_PERIOD and power > highest * highest:
+            growth = np.exp(mu * (_SLOW_PERIOD - activity[i]))
             for j in range(n):
-                w[i, j] *= highest / np.sqrt(power)
+                w[i, j] /= growth

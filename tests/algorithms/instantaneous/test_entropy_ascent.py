@@ -91,3 +91,11 @@ def test_the_lp_update_applies_the_demixer_to_the_mixtures_themselves():
     x = voices(4)[:RATE] @ MIXING.T
     algorithm = finish(start("natural-gradient", x, lp_order=4))
     np.testing.assert_allclose(algorithm.process(x, adapt=False), algorithm.demixer().apply(x), atol=1e-9)
+
+
+def test_it_recovers_when_the_mixing_turns_nearly_singular():
+    algorithm = finish(start("natural-gradient", voices(4) @ (np.eye(4) + 0.3)))
+    mixing = 0.5 + 0.01 * np.eye(4)
+    for _ in range(2):
+        algorithm.process(voices(4) @ mixing.T)
+    assert worst_sir(performance(algorithm, mixing)) > 15
