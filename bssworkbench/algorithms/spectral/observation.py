@@ -1,0 +1,175 @@
+"""A recording's spectra laid out for the kernels, and the passage of demixers to and from that layout."""
+
+import numpy as np
+
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.limits import MAX_SOURCES, require_memory
+from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp import tiles
+from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_zeros, total
+from bssworkbench.dsp.stft import Stft
+
+_NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
+_SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
+_EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no vote
+_OFFSET_BINS = 2  # the window spreads a DC offset over these
+
+
+class Observation:
+    """What is learnt from. Nothing here changes once made.
+
+    A demixer in the making, `w`, is the tiles of one (outputs, microphones) matrix per bin. It has a row
+    for each microphone, up to eight: first the sources, then whatever else is in the room.
+    """
+
+    def __init__(self, x: np.ndarray, stft: Stft) -> None:
+        self.stft = stft
+        shape = (tiles.n_tiles(stft.n_bins), x.shape[1], stft.n_frames(len(x)), 2, LANES)
+        require_memory(4 * (np.prod(shape, dtype=float) + x.size), "separating this recording")
+        self.gain = 1 / (max(float(x.max()), -float(x.min())) or 1.0)
+        self.x = tiles.empty(*shape)  # the spectra times `gain`
+
+        def analyse(frames: slice) -> None:
+            tiles.scatter(stft.analyse_block(x, frames), self.gain, self.x, frames.start)
+
+        parallel_map(analyse, stft.blocks(len(x)))
+        by_bin = tiles.empty(*shape[:2], LANES)
+        by_frame = sum(tiles.map_tiles(lambda run: _mean_powers(self.x[run], by_bin[run]), self.x))
+        self.frames = np.flatnonzero(by_frame >= _SILENCE * np.mean(by_frame))  # which ones `x` holds
+        if len(self.frames) < shape[2]:
+            self._drop_silent_frames()
+
+        spectrum = tiles.real_from_tiles(by_bin, stft.n_bins)[:, _OFFSET_BINS:].astype(float)
+        power = spectrum.mean(axis=1)
+        self.power = np.maximum(power, _SILENCE * power.max()) if power.any() else power + 1  # by microphone
+        self.noise = tiles.empty(*by_bin.shape)
+        self.noise[:] = _NOISE * (by_bin + 1e-2 * self.power[:, None])
+
+        # Bins that hold only rounding noise would otherwise count as much as any in the source models.
+        above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
+        voting = np.arange(stft.n_bins) < stft.n_bins - np.count_nonzero(above < _EMPTY_BAND * above[-1])
+        self.votes = tiles.to_tiles(voting / voting.sum())  # each bin's share in a mean over frequency
+
+    @property
+    def n_frames(self) -> int:
+        return len(self.frames)
+
+    def initial(self, n_sources: int) -> np.ndarray:
+        """A `w` that passes each microphone or, if there are more than sources, the principal components."""
+        levelled = np.diag(self.power**-0.5).astype(np.complex64)
+        if n_sources >= len(levelled):
+            return self._tiled(np.broadcast_to(levelled, (self.stft.n_bins, *levelled.shape)))
+        directions = np.linalg.eigh(levelled @ self.covariances() @ levelled)[1][..., ::-1]
+        return self._tiled(directions[..., :MAX_SOURCES].conj().mT @ levelled)
+
+    def starting_from(self, matrices: np.ndarray) -> np.ndarray:
+        """The `w` for (bins, outputs, microphones) matrices, as `matrices` returns them."""
+        return self._tiled(matrices / self.gain)
+
+    def matrices(self, w: np.ndarray) -> np.ndarray:
+        """All rows of `w` as complex128 (bins, outputs, microphones), for input at the recording's level."""
+        return self.gain * tiles.complex_from_tiles(w, self.stft.n_bins).transpose(2, 0, 1).astype(complex)
+
+    def images(self, w: np.ndarray) -> np.ndarray:
+        """(bins, outputs): the gain from each output back to the first microphone."""
+        matrices = self.matrices(w)
+        if matrices.shape[1] == matrices.shape[2]:
+            return np.linalg.solve(matrices.mT, np.eye(matrices.shape[1])[0])
+        spread = matrices * self.power  # the pseudo-inverse, in the coordinates of the principal components
+        return np.linalg.solve(spread @ matrices.conj().mT, spread[..., :1])[..., 0].conj()
+
+    def demixer(self, w: np.ndarray, n_sources: int) -> SpectralDemixer:
+        """The first rows of `w`, scaled so that each gives its source as the first microphone hears it."""
+        scaled = self.images(w)[:, :n_sources, None] * self.matrices(w)[:, :n_sources]
+        return SpectralDemixer(scaled.astype(np.complex64), self.stft.fft_size, self.stft.hop)
+
+    def covariances(self) -> np.ndarray:
+        """(bins, microphones, microphones), of `x`."""
+        n_tiles, n_microphones = self.x.shape[:2]
+        result = tiles.empty(n_tiles, n_microphones, n_microphones, 2, LANES)
+        tiles.map_tiles(lambda run: _covariances(self.x[run], result[run]), self.x)
+        return tiles.complex_from_tiles(result, self.stft.n_bins).transpose(2, 0, 1)
+
+    def powers(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
+        """|w x|² of the first outputs, as tiles of (outputs, frames, bins)."""
+        result = tiles.empty(len(w), n_outputs, self.n_frames, LANES)
+        tiles.map_tiles(lambda run: _powers(self.x[run], w[run], self.noise[run], result[run]), self.x)
+        return result
+
+    def update(self, w: np.ndarray, variances: np.ndarray) -> None:
+        """One sweep of iterative projection on `w`, given tiles of (sources, frames, bins) variances > 0.
+
+        Rows beyond the sources are taken to be stationary noise.
+        """
+        tiles.map_tiles(lambda run: _update(self.x[run], w[run], self.noise[run], variances[run]), self.x)
+
+    def _tiled(self, matrices: np.ndarray) -> np.ndarray:
+        w = tiles.to_tiles(matrices.transpose(1, 2, 0))
+        used = (self.stft.n_bins - 1) % LANES + 1
+        w[-1, ..., used:] = w[-1, ..., :1]  # spare lanes need an invertible matrix too
+        return w
+
+    def _drop_silent_frames(self) -> None:
+        """Close the gaps in place: a copy would double the memory needed."""
+        shape = (*self.x.shape[:2], self.n_frames, 2, LANES)
+        kept = self.x.reshape(-1)[: np.prod(shape)].reshape(shape)
+        for source, target in zip(self.x, kept, strict=True):
+            check_cancelled()
+            target[:] = source[:, self.frames]
+        self.x = kept
+
+
+@kernel
+def _mean_powers(spectra: np.ndarray, bin_powers: np.ndarray) -> np.ndarray:
+    """Fill in each bin's mean power and return each frame's sum."""
+    x, by_bin = as_complex(spectra), as_real(bin_powers)
+    n_tiles, n_microphones, n_frames = x.shape
+    by_frame = real_zeros((n_frames,))
+    for tile in range(n_tiles):
+        for m in range(n_microphones):
+            power = 0.0
+            for t in range(n_frames):
+                power += abs2(x[tile, m, t])
+                by_frame[t] += abs2(x[tile, m, t])
+            by_bin[tile, m] = power / n_frames
+    sums = np.empty(n_frames, np.float32)
+    for t in range(n_frames):
+        sums[t] = total(by_frame[t])
+    return sums
+
+
+@kernel
+def _covariances(spectra: np.ndarray, result: np.ndarray) -> None:
+    x, covariances = as_complex(spectra), as_complex(result)
+    n_tiles, n_microphones, n_frames = x.shape
+    for tile in range(n_tiles):
+        for i in range(n_microphones):
+            for j in range(i + 1):
+                value = 0.0
+                for t in range(n_frames):
+                    value += x[tile, i, t] * conj(x[tile, j, t])
+                covariances[tile, i, j], covariances[tile, j, i] = value / n_frames, conj(value) / n_frames
+
+
+@kernel
+def _powers(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, result: np.ndarray) -> None:
+    x, w, noise, powers = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(result)
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    for tile in range(len(x)):
+        spatial.output_powers(x[tile], w[tile], noise[tile], powers[tile], work)
+
+
+@kernel
+def _update(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, model: np.ndarray) -> None:
+    x, w, noise, variances = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(model)
+    _, n_sources, n_frames = variances.shape
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)
+    for tile in range(len(x)):
+        for k in range(n_sources):
+            for t in range(n_frames):
+                weights[k, t] = 1 / variances[tile, k, t]
+        spatial.update(x[tile], w[tile], noise[tile], weights, work)

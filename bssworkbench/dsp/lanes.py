@@ -1,0 +1,239 @@
+"""Sixteen numbers that a kernel treats as one, so that plain scalar code runs on the vector units.
+
+Frequency-domain methods do the same small-matrix algebra in every bin. With one bin in each lane, all
+of it is vectorised, matrix factorisations included. LLVM maps the lanes onto whatever registers the
+processor has. Lanes mix with ordinary real numbers in +, -, * and /.
+
+In numpy, real lanes are a float32 array (..., LANES) and complex ones are (..., 2, LANES).
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    lower_cast,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
+
+LANES = 16
+
+LaneArray = Any  # an array whose elements are lanes, which only kernels can hold
+
+# Marks a function that takes or returns lanes. It is compiled into the kernels that call it.
+subroutine = register_jitable(error_model="numpy")
+
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_SCALARS = (types.Float, types.Integer)
+
+
+class _Lanes(types.Type):
+    """Held as an array of one vector (real) or two (real and imaginary parts)."""
+
+    def __init__(self, n_parts: int) -> None:
+        self.n_parts = n_parts
+        super().__init__(f"Lanes{n_parts}")
+
+    def unify(self, context: Any, other: Any) -> Any:
+        return self if self.can_convert_from(context, other) else None
+
+    def can_convert_from(self, context: Any, other: Any) -> Any:
+        from numba.core.typeconv import Conversion
+
+        return Conversion.safe if isinstance(other, _SCALARS) or other == _REAL else None
+
+
+_REAL, _COMPLEX = _Lanes(1), _Lanes(2)
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.n_parts))
+
+
+def _constant(value: float, kind: Any = _FLOATS) -> Any:
+    return ir.Constant(kind, [value] * LANES)
+
+
+def _parts(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
+    if isinstance(kind, _Lanes):
+        return cgutils.unpack_tuple(builder, value, kind.n_parts)
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_constant(0.0), scalar, ir.IntType(32)(0))
+    return [builder.shuffle_vector(first, first, _constant(0, _INTEGERS))]
+
+
+def _padded(parts: list[Any], n_parts: int) -> list[Any]:
+    return [*parts, _constant(0.0)][:n_parts]
+
+
+def _cast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
+    return cgutils.pack_array(builder, _padded(_parts(context, builder, source, value), target.n_parts))
+
+
+for _source in (*_SCALARS, _Lanes):
+    lower_cast(_source, _Lanes)(_cast)
+
+
+def _define(function: Any, result_of: Callable[..., Any], emit: Callable[..., Any], *kinds: Any) -> None:
+    """Give `function` a meaning in kernels: `emit(builder, parts, ...)` yields the parts of its result."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = [_parts(context, builder, *pair) for pair in zip(signature.args, values, strict=True)]
+        result = emit(builder, *operands)
+        return cgutils.pack_array(builder, result) if isinstance(result, list) else result
+
+    type_callable(function)(lambda context: result_of)
+    for signature in kinds:
+        lower_builtin(function, *signature)(lower)
+
+
+def _wider(a: Any, b: Any) -> Any:
+    if all(isinstance(kind, (_Lanes, *_SCALARS)) for kind in (a, b)):
+        return next((kind for kind in (_COMPLEX, _REAL) if kind in (a, b)), None)
+    return None
+
+
+def _binary(emit: Callable[..., Any], *functions: Any) -> None:
+    mixed = [pair for scalar in _SCALARS for pair in ((_Lanes, scalar), (scalar, _Lanes))]
+    for function in functions:
+        _define(function, _wider, emit, (_Lanes, _Lanes), *mixed)
+
+
+def _part_by_part(instruction: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+        n = max(len(a), len(b))
+        return list(map(getattr(builder, instruction), _padded(a, n), _padded(b, n)))
+
+    return emit
+
+
+def _multiply(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+    products = [builder.fmul(p, q) for p in a for q in b]
+    if len(products) < 4:
+        return products
+    return [builder.fsub(products[0], products[3]), builder.fadd(products[1], products[2])]
+
+
+def _divide(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+    (divisor,) = b  # real only
+    return [builder.fdiv(part, divisor) for part in a]
+
+
+def _maximum(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
+    return [builder.select(builder.fcmp_ordered("<", *a, *b), *b, *a)]
+
+
+def _in_kernels(name: str) -> Callable[..., Any]:
+    def function(*operands: Any) -> Any:
+        raise TypeError(f"{name} works on lanes, which exist only in kernels")
+
+    function.__name__ = function.__qualname__ = name
+    return function
+
+
+def _unary(name: str, accepts: _Lanes, returns: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
+    function = _in_kernels(name)
+    _define(function, lambda a: returns if a == accepts else None, emit, (_Lanes,))
+    return function
+
+
+def _call(builder: Any, name: str, returns: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(returns, [operand.type for operand in operands])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, operands, fastmath=("reassoc",))
+
+
+def _log(builder: Any, a: list[Any]) -> list[Any]:
+    """With a = m 2^e and m near 1, log a = e log 2 + 2 atanh((m - 1) / (m + 1))."""
+    bits, mantissa_bits = builder.bitcast(*a, _INTEGERS), _constant(23, _INTEGERS)
+    e = builder.ashr(builder.sub(bits, _constant(0x3F3504F3, _INTEGERS)), mantissa_bits)  # 1 / sqrt(2)
+    m = builder.bitcast(builder.sub(bits, builder.shl(e, mantissa_bits)), _FLOATS)
+    z = builder.fdiv(builder.fsub(m, _constant(1.0)), builder.fadd(m, _constant(1.0)))
+    series = _constant(2 / 7)
+    for term in (2 / 5, 2 / 3, 2.0):
+        series = builder.fadd(builder.fmul(series, builder.fmul(z, z)), _constant(term))
+    octaves = builder.fmul(builder.sitofp(e, _FLOATS), _constant(0.6931471805599453))
+    return [builder.fadd(octaves, builder.fmul(series, z))]
+
+
+maximum = _in_kernels("maximum")
+_binary(_maximum, maximum)
+_binary(_part_by_part("fadd"), operator.add, operator.iadd)
+_binary(_part_by_part("fsub"), operator.sub, operator.isub)
+_binary(_multiply, operator.mul, operator.imul)
+_binary(_divide, operator.truediv, operator.itruediv)
+
+conj = _unary("conj", _COMPLEX, _COMPLEX, lambda b, z: [z[0], b.fneg(z[1])])
+real = _unary("real", _COMPLEX, _REAL, lambda b, z: z[:1])
+abs2 = _unary("abs2", _COMPLEX, _REAL, lambda b, z: [b.fadd(b.fmul(z[0], z[0]), b.fmul(z[1], z[1]))])
+sqrt = _unary("sqrt", _REAL, _REAL, lambda b, a: [_call(b, "sqrt", _FLOATS, *a)])
+log = _unary("log", _REAL, _REAL, _log)
+total = _unary(
+    "total",
+    _REAL,
+    types.float32,
+    lambda b, a: _call(b, "vector.reduce.fadd", ir.FloatType(), ir.FloatType()(0.0), *a),
+)
+
+
+def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any) -> Any:
+    array = context.make_array(kind)(context, builder)
+    strides = [context.get_constant(types.intp, 4 * LANES * kind.dtype.n_parts)]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=owner
+    )
+    return array._getvalue()
+
+
+def _viewer(lanes: _Lanes) -> Any:
+    def view(typing: Any, array: Any) -> Any:
+        if array.dtype != types.float32 or array.layout != "C":
+            return None
+        kind = types.Array(lanes, array.ndim - lanes.n_parts, "C", aligned=False)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            source = context.make_array(array)(context, builder, values[0])
+            shape = cgutils.unpack_tuple(builder, source.shape)[: kind.ndim]
+            context.nrt.incref(builder, array, values[0])
+            return _array(context, builder, kind, source.data, shape, source.meminfo)
+
+        return kind(array), emit
+
+    return intrinsic(view)
+
+
+def _allocator(lanes: _Lanes) -> Any:
+    def zeros(typing: Any, shape: Any) -> Any:
+        kind = types.Array(lanes, len(shape), "C", aligned=False)
+
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            lengths = cgutils.unpack_tuple(builder, values[0])
+            size = context.get_constant(types.intp, 4 * LANES * lanes.n_parts)
+            for length in lengths:
+                size = builder.mul(size, length)
+            owner = context.nrt.meminfo_alloc_aligned(builder, size, 4 * LANES)
+            data = context.nrt.meminfo_data(builder, owner)
+            cgutils.memset(builder, data, size, 0)
+            return _array(context, builder, kind, data, lengths, owner)
+
+        return kind(types.UniTuple(types.intp, len(shape))), emit
+
+    return intrinsic(zeros)
+
+
+as_real, as_complex = _viewer(_REAL), _viewer(_COMPLEX)  # a numpy array, seen as an array of lanes
+real_zeros, complex_zeros = _allocator(_REAL), _allocator(_COMPLEX)  # a new array of lanes, given its shape
