@@ -12,5 +12,5 @@ def colour(index: int | None) -> str:
 
 
 def run_colour(index: int) -> str:
-    """The colour of a run among several, from another palette (after Paul Tol) so as not to suggest a source."""
+    """The colour of one run among several: from another palette, so as not to suggest a source."""
     return _RUN_COLOURS[index % len(_RUN_COLOURS)]

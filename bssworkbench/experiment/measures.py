@@ -1,6 +1,6 @@
 """Measures of where a run has got to, which take its signals and so are too costly to follow as curves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -52,10 +52,10 @@ def measure(run: RunState, name: str) -> np.ndarray:
     return run.measured[name]
 
 
-def mean(values: np.ndarray) -> float:
+def mean(values: Iterable[float]) -> float:
     """Of the values that are known; NaN if none is."""
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
+    known = [value for value in values if not np.isnan(value)]
+    return float(np.mean(known)) if known else np.nan
 
 
 def summary(run: RunState) -> dict[str, list[float]]:
@@ -114,9 +114,7 @@ MEASURES = {
         "Source correlation factor", "", lambda run: statistics.correlation_factor(_sources(run))
     ),
     "correlation-ratio": Measure("Correlation factor over the source's", "", _correlation_ratio),
-    "laplacian-lead": Measure(
-        "Lead of the Laplacian over sech²", "bits a sample", speech_measures.laplacian_lead
-    ),
+    "laplacian-lead": Measure("Lead of the Laplacian over sech²", "bits", speech_measures.laplacian_lead),
     "residual-kurtosis-ratio": Measure(
         "Kurtosis of the LP residual over the source's", "×", speech_measures.residual_kurtosis_ratio
     ),

@@ -85,6 +85,8 @@ def _touches(changes: Mapping[str, Any], keys: Any) -> bool:
 
 def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> str:
     """The variant that a change belongs to if the runs differ in that setting; else "", for all of them."""
+    if "algorithm.name" in changes:
+        return ""
     if experiment.sweep.key and _touches(changes, [experiment.sweep.key]):
         raise InputError(f"{experiment.sweep.key} is being swept; open this run on its own to change it")
     return variant if any(_touches(changes, other.set) for other in experiment.runs) else ""
@@ -93,7 +95,9 @@ def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> s
 def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only: str) -> Experiment:
     """The experiment with other starting settings, for one variant or for all."""
     if not only:
-        return experiment.with_changes(changes)
+        return (_algorithm_free(experiment) if "algorithm.name" in changes else experiment).with_changes(
+            changes
+        )
 
     def merged(old: Mapping[str, Any]) -> dict[str, Any]:
         def replaced(key: str) -> bool:
@@ -104,6 +108,27 @@ def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only:
 
     runs = [run.changed(set=merged(run.set)) if run.label == only else run for run in experiment.runs]
     return experiment.changed(runs=runs)
+
+
+def _algorithm_free(experiment: Experiment) -> Experiment:
+    """Without what belongs to the present algorithm: runs that differ only in it, its sweep, edits and claims."""
+
+    def rest(changes: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in changes.items() if not _touches({key: value}, ["algorithm"])}
+
+    runs: list[Variant] = []
+    for run in experiment.runs:
+        if all(rest(run.set) != kept.set for kept in runs):
+            runs.append(run.changed(set=rest(run.set)))
+    sweep = experiment.sweep
+    return experiment.changed(
+        runs=runs if len(runs) > 1 else (),
+        sweep=sweep if not sweep.key or rest({sweep.key: None}) else Sweep(seeds=sweep.seeds),
+        edits=[
+            edit.changed(set=rest(edit.set)) for edit in experiment.edits if rest(edit.set) and not edit.only
+        ],
+        claims=(),
+    ).with_changes(runs[0].set if len(runs) == 1 else {})
 
 
 def with_edit(experiment: Experiment, edit: Edit) -> Experiment:
@@ -117,7 +142,7 @@ def with_edit(experiment: Experiment, edit: Edit) -> Experiment:
 
 def rewound(experiment: Experiment, scripted: tuple[Edit, ...]) -> Experiment:
     """Ready to start again: hand-made edits become the starting settings, and `scripted` ones stay."""
-    start = experiment.changed(edits=(), extra_passes=0)
+    start = experiment.changed(edits=(), extra_passes=0, frozen=False)
     for edit in experiment.edits:
         if edit not in scripted:
             kept = {key: value for key, value in edit.set.items() if key != "frozen"}

@@ -15,6 +15,7 @@ class Preset:
     name: str
     title: str
     summary: str
+    text: str  # all its words, for searching
 
 
 def preset_paths() -> dict[str, Path]:
@@ -31,7 +32,7 @@ def list_presets() -> list[Preset]:
     for name, path in preset_paths().items():
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         notes = table["notes"]
-        presets.append(
-            Preset(name, table["title"], " ".join((notes.get("question") or notes["shows"]).split()))
-        )
+        summary = " ".join((notes.get("question") or notes["shows"]).split())
+        text = " ".join([name, table["title"], table["algorithm"]["name"], *notes.values()])
+        presets.append(Preset(name, table["title"], summary, text))
     return presets

@@ -37,6 +37,7 @@ class _Place:
     position: int = 0
     edits_applied: int = 0
     diverged: bool = False
+    interrupted: bool = False  # a step was cancelled half way, so the algorithm's state is of no use
 
 
 class Run:
@@ -98,7 +99,9 @@ class Run:
         return self.status not in ("ready", "adapting")
 
     def advance_to(self, target: int) -> None:
-        """Go on to `target`, or to the end if that comes first. After `Cancelled`, `rewind_to` repairs it."""
+        """Go on to `target`, or to the end if that comes first."""
+        if self._at.interrupted:
+            self.rewind_to(self.position)
         with np.errstate(all="ignore"):
             while (at := self._at).position < target and not self.done:
                 check_cancelled()
@@ -108,9 +111,11 @@ class Run:
                 tick = min(self._history.next_tick(at.position), self.budget)
                 started = time.perf_counter()
                 try:
+                    at.interrupted = True
                     self._step(min(target, tick, next_edit))
                 except np.linalg.LinAlgError:
                     at.diverged = True
+                at.interrupted = False
                 at.seconds += time.perf_counter() - started
                 if at.position == tick or self.done:
                     self._record()
@@ -144,7 +149,7 @@ class Run:
 
     def _sound_demixer(self) -> Demixer | None:
         """The demixer, unless it has run away."""
-        if self._at.diverged:
+        if self._at.diverged or self._at.interrupted:
             return None
         try:
             demixer = self._at.algorithm.demixer()
@@ -242,7 +247,8 @@ class Run:
         state = self._state
         if settled and state.result is None:
             started = time.perf_counter()
-            as_it_is = state.settings.outputs == "raw" or state.now.position < state.position
+            as_it_is = state.settings.outputs == "raw" or self._at.diverged or self._at.interrupted
+            as_it_is |= state.now.position < state.position
             result = state.now.demixer if as_it_is else self._at.algorithm.result()
             self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
         return self._state

@@ -1,6 +1,6 @@
 """A run at one moment, as an immutable value that any thread may read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -71,6 +71,13 @@ class RunState:
     @remembered
     def times(self) -> np.ndarray:
         return self.time(np.array([moment.position for moment in self.moments]))
+
+    def pinned(self, name: str) -> "RunState":
+        """A copy to keep beside later runs, labelled with what most likely sets it apart."""
+        step = dict(self.settings.algorithm.parameters).get("step_size")
+        about = [self.plan.label or self.settings.algorithm.name, f"μ = {step:.2g}" if step else ""]
+        label = f"{name}: {', '.join(filter(None, about))}"
+        return replace(self, plan=replace(self.plan, label=label), heard=None)
 
     @property
     def remedy(self) -> str:

@@ -1,12 +1,14 @@
 """All the runs of an experiment: side by side, to be watched, or each to its end, on all cores."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import parallel_map
+from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.experiment.changes import names_a_file
 from bssworkbench.experiment.parts import Edit
 from bssworkbench.experiment.plan import Plan, is_live, plans, rewound, scope, with_edit, with_start_changed
@@ -16,7 +18,6 @@ from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.state import RunState
 
 R = TypeVar("R")
-Progress = Callable[[float], None]  # told the share that is done, from any thread
 _PROGRESS_REPORTS = 50
 
 
@@ -46,21 +47,26 @@ def finish(run: Run, progress: Progress | None = None) -> RunState:
     return run.state()
 
 
+def warm_up(experiment: Experiment, scene: Scene) -> None:
+    """Compile or load the algorithm's kernels, by a few steps on an excerpt."""
+    problem = scene.problem
+    excerpt = Scene(replace(problem, x=problem.x[: 2 * problem.sample_rate]))
+    with suppress(InputError):  # the real run reports it
+        run = Run(Plan(experiment.changed(edits=())), excerpt, points=1)
+        run.advance_to(problem.sample_rate // 2 if run.online else 2)
+        run.state()
+
+
 def for_each_run(
     experiment: Experiment, work: Callable[[Plan, Progress], R], progress: Progress | None = None
 ) -> list[R]:
     """`work(plan, its progress)` for every run, on all cores."""
     planned = plans(experiment)
-    shares = [0.0] * len(planned)
+    reporters = shared_progress(len(planned), progress)
 
     def work_on(index: int) -> tuple[int, R]:
-        def report(share: float) -> None:
-            shares[index] = share
-            if progress:
-                progress(sum(shares) / len(shares))
-
-        outcome = work(planned[index], report)
-        report(1.0)
+        outcome = work(planned[index], reporters[index])
+        reporters[index](1.0)
         return index, outcome
 
     # In order of seed, so that runs on one mixture find it still in the cache.

@@ -70,6 +70,7 @@ def _grid(
         x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
         series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", shades[i, j], "thin") for i, j in cells]
         columns += f" (each: lags {lags[shown][0]} to {lags[shown][-1]} samples)"
+    raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
     return Figure(
         title,
         columns,
@@ -80,7 +81,7 @@ def _grid(
         square=filters.n_taps == 1,
         x_ticks=_numbered(n_columns, 1),
         y_ticks=_numbered(n_rows, -1),
-        data=tuple(Series(lags, taps[i, j], f"({i + 1}, {j + 1})") for i, j in cells),
+        data=Figure(title, "Lag (samples)", "Tap", tuple(raw)),
     )
 
 
@@ -144,8 +145,9 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     assert isinstance(room, RoomMixing)
     microphones, talkers = np.array(room.microphones), np.array(room.talkers)
     angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
-    gains = directivity(run.now.demixer.filters(), microphones, frequency, run.scene.sample_rate, angles)
-    radii = min(width, depth) / 4 * gains / np.maximum(gains.max(axis=1, keepdims=True), 1e-30)
+    w, rate = run.now.demixer.filters(), run.scene.sample_rate
+    gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)
+    radii = min(width, depth) / 4 * (1 + decibels(gains**2) / 30).clip(0)  # over 30 dB
     x, y = microphones[:, :2].mean(axis=0)
     series = [
         Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls", in_legend=False)

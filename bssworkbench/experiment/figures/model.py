@@ -54,7 +54,7 @@ class Figure:
     cursor: float | None = None
     image: Image | None = None
     message: str = ""  # said in place of data
-    data: tuple[Series, ...] | None = None  # the numbers for CSV, where `series` are shifted for display
+    data: "Figure | None" = None  # the numbers for CSV, where `series` are shifted for display
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,9 +45,9 @@ def as_csv(figure: Figure | Table) -> str:
     if isinstance(figure, Table):
         rows: list[Any] = [figure.header, *figure.rows]
     else:
-        labels = ("Lag (samples)", "Value") if figure.data else (figure.x_label, figure.y_label)
-        rows = [("Series", *labels)]
-        for series in figure.data or figure.series:
+        figure = figure.data or figure
+        rows = [("Series", figure.x_label, figure.y_label)]
+        for series in figure.series:
             lines = {series.label: series.y}
             if series.style == "band" and series.extra is not None:
                 lines = {f"{series.label}, lower": series.y, f"{series.label}, upper": series.extra}

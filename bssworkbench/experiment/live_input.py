@@ -1,0 +1,34 @@
+"""A scene that microphones fill as the run goes."""
+
+import time
+
+import numpy as np
+
+from bssworkbench.algorithms.base import Problem
+from bssworkbench.audio.microphone import Microphone
+from bssworkbench.audio.take import take_from_array
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.errors import InputError, WorkbenchError
+from bssworkbench.experiment.scene import Scene
+
+CALIBRATION_SECONDS = 2
+_RING_LENGTHS = 4
+
+
+def listen_for_scene(microphone: Microphone) -> Scene:
+    """Listen for a moment, so that algorithms can calibrate, and make of it the ring that they will read."""
+    blocks: list[np.ndarray] = []
+    sample_rate, n_sources = microphone.sample_rate, microphone.channels
+    wanted = CALIBRATION_SECONDS * sample_rate
+    while sum(map(len, blocks)) < wanted:
+        check_cancelled()
+        if microphone.failure:
+            raise WorkbenchError(microphone.failure)
+        time.sleep(0.02)
+        blocks.append(microphone.read())
+    x = np.concatenate(blocks)[:wanted]
+    try:
+        take_from_array(x, sample_rate)
+    except InputError as error:
+        raise InputError("the live input is" + str(error).removeprefix("x:")) from None
+    return Scene(Problem(np.tile(x.astype(float), (_RING_LENGTHS, 1)), sample_rate, n_sources), live=True)

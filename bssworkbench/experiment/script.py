@@ -1,0 +1,19 @@
+"""An experiment as a Python script that repeats it."""
+
+from bssworkbench.experiment.files import experiment_text
+from bssworkbench.experiment.spec import Experiment
+
+_SCRIPT = """import bssworkbench
+
+experiment = bssworkbench.parse_experiment('''
+{text}''')
+
+for result in bssworkbench.run(experiment):
+    print(result.label, result.status, result.measures)
+"""
+
+
+def python_script(experiment: Experiment) -> str:
+    """Whatever the experiment's texts hold, they stay inside the string."""
+    text = experiment_text(experiment).replace("\\", "\\\\").replace("'", "\\'")
+    return _SCRIPT.format(text=text)

@@ -1,0 +1,56 @@
+"""Starting the window, and keeping it alive whatever goes wrong in it."""
+
+import gc
+import os
+import signal
+import sys
+from pathlib import Path
+from types import TracebackType
+
+from PySide6.QtWidgets import QApplication
+from threadpoolctl import threadpool_limits
+
+from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.experiment.presets import DEFAULT_PRESET, preset_paths
+from bssworkbench.gui.preferences import Preferences
+from bssworkbench.gui.theme import apply_theme
+from bssworkbench.gui.window import Window
+
+
+def open_window(target: str | None = None) -> Window:
+    """The window, on a preset, a saved experiment or a recording. A QApplication must exist."""
+    # Each call from Qt into Python waits this long for the GIL when a worker has it; the default is 5 ms.
+    sys.setswitchinterval(0.0005)
+    preferences = Preferences()
+    apply_theme(preferences.theme)
+    window = Window(preferences)
+    if target and target not in preset_paths() and Path(target).suffix:
+        window.filing.open([Path(target)])
+    else:
+        window.filing.open_preset(target or DEFAULT_PRESET)
+    window.show()
+    window.filing.offer_recovery()
+    return window
+
+
+def launch(target: str | None = None) -> int:
+    if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
+        raise WorkbenchError(
+            "there is no display to open the window on; see 'bssworkbench --help' for what works without"
+        )
+    app = QApplication(["bssworkbench"], applicationName="BSS Workbench")
+    threadpool_limits(1, "blas")  # its spinning threads would starve the window; the work has its own
+    window = open_window(target)
+
+    def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        window.workspace.banner.report(error)
+
+    def stop(number: int, _frame: object) -> None:
+        window.shut_down(keep_unsaved=True)
+        app.exit(128 + number)
+
+    sys.excepthook = report
+    signal.signal(signal.SIGINT, stop)
+    signal.signal(signal.SIGTERM, stop)
+    gc.freeze()  # or each full collection would walk every imported module, and drop frames
+    return app.exec()

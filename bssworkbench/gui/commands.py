@@ -1,0 +1,81 @@
+"""Everything that the menus and the toolbar offer, with its keys."""
+
+from dataclasses import dataclass
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QWidget
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    keys: str = ""
+    tip: str = ""
+    short: str = ""  # its name on the toolbar, which is also its icon's
+    checkable: bool = False
+
+
+COMMANDS = {
+    "presets": Command("&Presets…", "Ctrl+P", "Browse the lessons and the papers' experiments.", "Presets"),
+    "open": Command("&Open…", "Ctrl+O", "Open a recording or a saved experiment, or drop one here.", "Open"),
+    "microphones": Command("&Microphones…", "Ctrl+M", "Record, or separate a live input."),
+    "save": Command("&Save experiment", "Ctrl+S"),
+    "save_as": Command("Save experiment &as…", "Ctrl+Shift+S"),
+    "export": Command("&Export audio and demixer…", "Ctrl+E", "Write the outputs to a folder.", "Export"),
+    "apply": Command("Apply a saved &demixer…"),
+    "quit": Command("&Quit", "Ctrl+Q"),
+    "undo": Command("&Undo", "Ctrl+Z"),
+    "redo": Command("&Redo", "Ctrl+Shift+Z"),
+    "copy_python": Command("Copy as &Python", "Ctrl+Shift+C"),
+    "run": Command("&Run or pause", "Space", "Start or pause the adaptation.", "Run"),
+    "step": Command("&Step", "Ctrl+Right", "One iteration, or a tenth of a second.", "Step"),
+    "reset": Command("R&eset", "Ctrl+R", "Back to the start, with the settings as they now stand.", "Reset"),
+    "freeze": Command("&Freeze adaptation", "Ctrl+F", "Stop adapting, but keep the sound.", "Freeze", True),
+    "loop": Command("&Loop", "Ctrl+L", "Keep going round the signal.", "Loop", True),
+    "faster": Command("F&aster", "Ctrl+Up"),
+    "slower": Command("Slo&wer", "Ctrl+Down"),
+    "pin": Command("&Pin this run", "Ctrl+K", "Keep this run, to see and hear it beside the next.", "Pin"),
+    "unpin": Command("Remo&ve the pins", "Ctrl+Shift+K"),
+    "compare": Command(
+        "&Compare…", "Ctrl+D", "Race algorithms and settings on the same mixtures.", "Compare"
+    ),
+    "next_output": Command("Hear the &next output", "Ctrl+]"),
+    "hear_mixture": Command("Hear the &mixture", "Ctrl+["),
+    "silence": Command("S&ilence", "Ctrl+."),
+    "present": Command("&Presentation mode", "F5", "Full screen, in large type.", "Present", True),
+    "dark": Command("&Dark theme", "Ctrl+T", checkable=True),
+    "add_view": Command("&Add a view"),
+    "next_preset": Command("&Next preset", "Ctrl+PgDown"),
+    "previous_preset": Command("Pre&vious preset", "Ctrl+PgUp"),
+    "reset_layout": Command("&Reset the layout"),
+    "escape": Command("Cancel, dismiss, or leave presentation mode", "Esc"),
+    "shortcuts": Command("&Keyboard shortcuts", "F1"),
+    "about": Command("&About"),
+}
+
+# "-" is a separator, and "recent" and "loudspeaker" are submenus.
+MENUS = {
+    "&File": "presets open recent microphones - save save_as - export apply - quit",
+    "&Edit": "undo redo - copy_python",
+    "&Run": "run step reset freeze loop faster slower - pin unpin compare",
+    "&Sound": "next_output hear_mixture silence - loudspeaker",
+    "&View": "present dark - next_preset previous_preset - add_view reset_layout",
+    "&Help": "shortcuts about",
+}
+TOOLBAR = "presets open - run step reset freeze loop - timeline - pin compare export present"
+
+
+def make_actions(window: QWidget) -> dict[str, QAction]:
+    """They belong to the window, so their keys work even while the menus are hidden."""
+    actions = {}
+    for name, command in COMMANDS.items():
+        action = actions[name] = QAction(command.text, window, checkable=command.checkable)
+        action.setShortcut(QKeySequence(command.keys))
+        action.setAutoRepeat(name in ("step", "undo", "redo"))
+        if command.short:
+            action.setIconText(command.short)
+            action.setIconVisibleInMenu(False)
+            keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            action.setToolTip(f"{command.tip} ({keys})")
+        window.addAction(action)
+    return actions

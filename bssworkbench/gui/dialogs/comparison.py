@@ -1,0 +1,170 @@
+"""The comparison view: many runs on the same mixtures, filling in as they finish."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent
+from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QTableWidgetItem, QWidget
+
+from bssworkbench.base.cancel import Cancelled
+from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.comparison import FAILURE_DB, Comparison, Outcome, compare
+from bssworkbench.experiment.parts import Display
+from bssworkbench.experiment.plan import plans
+from bssworkbench.experiment.spec import Experiment
+from bssworkbench.gui.dialogs.comparison_form import ComparisonForm
+from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.controls import Label, em
+from bssworkbench.gui.model.worker import Worker
+from bssworkbench.gui.views.banner import Banner
+from bssworkbench.gui.views.card import Card
+
+_HINT = f"Double-click a cell to open that run. A failure is a run that diverged or gained under {FAILURE_DB:g} dB."
+
+
+class ComparisonWindow(QWidget):
+    run_chosen = Signal(object)
+    save_requested = Signal(object)
+    copy_requested = Signal(object)
+    export_requested = Signal(object)
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent, Qt.WindowType.Window)
+        self.setWindowTitle("Compare – BSS Workbench")
+        self.comparison: Comparison | None = None
+        self._worker = Worker(self)
+        self._arrived: list[Outcome] = []  # the worker appends; this thread only reads
+        self._order: dict[str, int] = {}
+        self._share = 0.0
+        self.form, self.banner, self.subject = ComparisonForm(), Banner(), Label(dim=True)
+        self.start = QPushButton("Compare", autoDefault=True, objectName="primary")
+        self.save, self.copy = (
+            QPushButton("Save…", autoDefault=True),
+            QPushButton("Copy as Python", autoDefault=True),
+        )
+        self.bar = QProgressBar(textVisible=False, maximumHeight=8, accessibleName="Progress")
+        self.curves, self.scatter = Card("Median SIR, with quartiles"), Card("Quality against time")
+        self.results = Card("Results")
+        self._timer = QTimer(self, interval=200)
+        self._lay_out()
+        self._timer.timeout.connect(self._show_progress)
+        self.start.clicked.connect(self._start_or_cancel)
+        self.save.clicked.connect(lambda: self._offer(self.save_requested.emit))
+        self.copy.clicked.connect(lambda: self._offer(self.copy_requested.emit))
+        self.form.rejected.connect(self.banner.say)
+        self.results.table.itemActivated.connect(self._open_cell)
+        for card in (self.curves, self.scatter, self.results):
+            card.export_requested.connect(self.export_requested)
+
+    def _lay_out(self) -> None:
+        left = column()
+        left.addWidget(self.form, 1)
+        left.addWidget(self.start)
+        left.addWidget(self.bar)
+        left.addLayout(row(self.save, self.copy))
+        self.form.setFixedWidth(14 * em(self))
+        grid = QGridLayout(self)
+        grid.addWidget(self.banner, 0, 0, 1, 3)
+        grid.addLayout(left, 1, 0, 4, 1)
+        grid.addWidget(self.subject, 1, 1, 1, 2)
+        grid.addWidget(self.curves, 2, 1)
+        grid.addWidget(self.scatter, 2, 2)
+        grid.addWidget(self.results, 3, 1, 1, 2)
+        grid.addWidget(Label(_HINT, dim=True), 4, 1, 1, 2)
+        for index, stretch in ((2, 3), (3, 2)):
+            grid.setRowStretch(index, stretch)
+            grid.setColumnStretch(index - 1, 1)
+        self.resize(self.screen().availableSize() * 0.88)
+
+    @property
+    def running(self) -> bool:
+        return self._worker.busy
+
+    def show_experiment(self, experiment: Experiment) -> None:
+        """A saved comparison starts at once. One that is under way is left to finish."""
+        if not self.running:
+            self.form.show_experiment(experiment)
+            self.subject.show_text(_subject(experiment))
+            if experiment.display.comparison:
+                self._start_or_cancel()
+            elif self.comparison is None:
+                self.curves.show_message("Tick some algorithms, then press Compare.")
+        self.show()
+        self.raise_()
+        self.activateWindow()
+
+    def _offer(self, to: Callable[[Experiment], object]) -> None:
+        try:
+            to(self.form.experiment())
+        except InputError as error:
+            self.banner.report(error)
+
+    def _start_or_cancel(self) -> None:
+        if self.running:
+            self._worker.cancel()
+        else:
+            self._offer(self._begin)
+
+    def _begin(self, experiment: Experiment) -> None:
+        self.banner.hide()
+        self._arrived, self._share, self.comparison = [], 0.0, None
+        for card in (self.curves, self.scatter, self.results):
+            card.show_message("Running…")
+        arrived = self._arrived
+
+        def work() -> Comparison:
+            self._order = {plan.label: index for index, plan in enumerate(plans(experiment))}
+            return compare(experiment, partial(setattr, self, "_share"), arrived.append)
+
+        self._worker.submit(work, self._end, self._end)
+        self.start.setText("Cancel")
+        self._timer.start()
+
+    def _show_progress(self) -> None:
+        self.bar.setValue(round(100 * self._share))
+        arrived = sorted(self._arrived, key=lambda outcome: self._order[outcome.plan.label])
+        if len(arrived) > (len(self.comparison.outcomes) if self.comparison else 0):
+            self.comparison = Comparison(tuple(arrived))
+            self.curves.show_content(self.comparison.curves())
+            self.scatter.show_content(self.comparison.quality_against_time())
+            self.results.show_content(self.comparison.table())
+
+    def _end(self, ending: Comparison | BaseException) -> None:
+        self._timer.stop()
+        self._show_progress()
+        self.bar.reset()
+        self.start.setText("Compare")
+        if self.comparison is None:
+            for card in (self.curves, self.scatter, self.results):
+                card.show_message("")
+        if isinstance(ending, Comparison):
+            if problems := [f"{each.plan.label}: {each.problem}" for each in ending.outcomes if each.problem]:
+                self.banner.say(
+                    f"{len(problems)} of {len(ending.outcomes)} runs gave no result. {problems[0]}"
+                )
+        elif not isinstance(ending, Cancelled):
+            self.banner.report(ending)
+
+    def _open_cell(self, item: QTableWidgetItem) -> None:
+        label = self.results.table.item(item.row(), 0)
+        assert self.comparison and label
+        plan = self.comparison.outcome_at(label.text(), item.column()).plan
+        self.run_chosen.emit(plan.experiment.changed(title=plan.label, display=Display()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._worker.cancel()
+
+    def stop(self) -> None:
+        self.hide()
+        self._timer.stop()
+        self._worker.stop()
+
+
+def _subject(experiment: Experiment) -> str:
+    if experiment.mixing is None:
+        return f"On {experiment.title}"
+    names = ", ".join(source.label for source in experiment.sources)
+    return (
+        f"On the main window's signal: {names}; {experiment.mixing.kind} mixing; {experiment.duration:.3g} s"
+    )

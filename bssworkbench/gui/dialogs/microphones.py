@@ -1,0 +1,222 @@
+"""Choosing an input, then recording from it or separating it live."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton, QSpinBox, QVBoxLayout, QWidget
+
+from bssworkbench.algorithms.registry import ALGORITHMS, method
+from bssworkbench.audio import devices
+from bssworkbench.audio.files import write_audio
+from bssworkbench.audio.microphone import Microphone
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.controls import Choice, Label, em
+from bssworkbench.gui.model.worker import Worker
+from bssworkbench.gui.views.banner import Banner
+
+_RATES = (16_000, 32_000, 44_100, 48_000)
+_METER_DB = 60
+MAX_TAKE_SECONDS = 1_800
+
+
+@dataclass(frozen=True)
+class Input:
+    device: str | None
+    channels: int
+    sample_rate: int
+
+    def open(self) -> Microphone:
+        return Microphone(self.device, self.channels, self.sample_rate)
+
+
+class MicrophoneDialog(QDialog):
+    """A take goes straight to a new file in `folder`, so that no question can lose it."""
+
+    recorded = Signal(object, bool)  # the file, and whether it is one source rather than a recording
+    live_requested = Signal(object, str)  # the Input, and the algorithm
+
+    def __init__(self, parent: QWidget, folder: Path) -> None:
+        super().__init__(parent, windowTitle="Microphones", modal=True)
+        self._folder = folder
+        self._worker = Worker(self)
+        self._microphone: Microphone | None = None
+        self._blocks: list[np.ndarray] | None = None  # of the take being recorded
+        self._as_source = self._can_add_source = False
+        self._devices: list[devices.Device] = []
+        self.banner, self.clock = Banner(), Label(dim=True)
+        self.device = Choice("Input", "The device to listen to.")
+        self.channels = QSpinBox(
+            minimum=1, maximum=MAX_SOURCES, value=2, toolTip="How many of its channels to use."
+        )
+        self.rate = Choice(
+            "Sample rate", "16 kHz is enough for speech.", [(str(r), f"{r:,} Hz") for r in _RATES]
+        )
+        self.algorithm = Choice("Live algorithm", "Only an online algorithm can follow a live input.")
+        self.meters = [
+            QProgressBar(maximum=_METER_DB, textVisible=False, maximumHeight=7) for _ in range(MAX_SOURCES)
+        ]
+        self.record_source = QPushButton(
+            "Record a source", toolTip="Record channel 1, and add it to the sources."
+        )
+        self.record_take = QPushButton(
+            "Record a take", toolTip="Record every channel, and open it as a recording."
+        )
+        self.live = QPushButton(
+            "Separate live", toolTip="Adapt to the input as it comes. Nothing is played unless you ask."
+        )
+        self._timer = QTimer(self, interval=50)
+        self._lay_out()
+        self._timer.timeout.connect(self._poll)
+        for signal in (self.device.activated, self.rate.activated, self.channels.valueChanged):
+            signal.connect(self._reopen)
+        self.record_source.clicked.connect(lambda: self._start_or_stop(as_source=True))
+        self.record_take.clicked.connect(lambda: self._start_or_stop(as_source=False))
+        self.live.clicked.connect(self._go_live)
+
+    def _lay_out(self) -> None:
+        meters, form = column(), QFormLayout()
+        for meter in self.meters:
+            meters.addWidget(meter)
+        for label, widget in (
+            ("Input", self.device),
+            ("Channels", self.channels),
+            ("Sample rate", self.rate),
+        ):
+            form.addRow(label, widget)
+        form.addRow("Levels", meters)
+        form.addRow("Live algorithm", self.algorithm)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.banner)
+        layout.addLayout(form)
+        layout.addWidget(self.clock)
+        layout.addLayout(row(self.record_source, self.record_take, self.live))
+        layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetFixedSize)
+        self.clock.setMinimumWidth(26 * em(self))
+
+    def choose(self, can_add_source: bool) -> None:
+        self._can_add_source = can_add_source
+        self.banner.hide()
+        self._show_state()
+        self.show()
+        self._timer.start()
+
+        def look() -> tuple[list[devices.Device], list[str]]:
+            return devices.inputs(), [name for name in ALGORITHMS if method(name).online]
+
+        self._worker.submit(look, self._offer, self.banner.report)
+
+    def _offer(self, found: tuple[list[devices.Device], list[str]]) -> None:
+        self._devices = sorted(found[0], key=lambda device: not device.default)
+        self.device.clear()
+        self.device.addItems([device.name for device in self._devices])
+        if not self.algorithm.count():
+            self.algorithm.addItems(found[1])
+            self.algorithm.setCurrentText("online-iva")
+        self._reopen()
+
+    @property
+    def _input(self) -> Input:
+        return Input(self.device.currentText() or None, self.channels.value(), int(self.rate.currentData()))
+
+    def _reopen(self) -> None:
+        self._release()
+        if self._devices:
+            self.channels.setMaximum(min(MAX_SOURCES, self._devices[self.device.currentIndex()].channels))
+        wanted = self._input
+
+        def opened(microphone: Microphone) -> None:
+            if self.isVisible() and wanted == self._input and not self._microphone:
+                self._microphone = microphone
+                self.banner.hide()
+            else:
+                self._worker.submit(microphone.close)
+
+        self._worker.submit(wanted.open, opened, self.banner.report)
+
+    def _release(self) -> None:
+        if self._microphone:
+            self._worker.submit(self._microphone.close)
+        self._microphone = None
+
+    def _poll(self) -> None:
+        if microphone := self._microphone:
+            block = microphone.read()
+            for meter, peak in zip(self.meters, microphone.levels, strict=False):
+                meter.setValue(max(0, round(_METER_DB + 20 * np.log10(min(peak, 1) + 1e-9))))
+            if self._blocks is not None:
+                self._blocks.append(block)
+                if microphone.failure or self._seconds() >= MAX_TAKE_SECONDS:
+                    self._finish_take()
+            elif microphone.failure:
+                self.banner.say(microphone.failure)
+                self._release()
+        self._show_state()
+
+    def _seconds(self) -> float:
+        return sum(map(len, self._blocks or [])) / self._input.sample_rate
+
+    def _show_state(self) -> None:
+        recording, ready, several = (
+            self._blocks is not None,
+            self._microphone is not None,
+            self.channels.value() > 1,
+        )
+        for widget in (self.device, self.channels, self.rate, self.algorithm):
+            widget.setEnabled(not recording)
+        for index, meter in enumerate(self.meters):
+            meter.setVisible(index < self.channels.value())
+        self.live.setEnabled(ready and several and not recording)
+        self.record_source.setEnabled(self._as_source if recording else ready and self._can_add_source)
+        self.record_take.setEnabled(not self._as_source if recording else ready and several)
+        self.record_source.setText("Stop" if recording and self._as_source else "Record a source")
+        self.record_take.setText("Stop" if recording and not self._as_source else "Record a take")
+        self.clock.show_text(
+            f"Recording: {self._seconds():.1f} s" if recording else f"Takes are kept in {self._folder}"
+        )
+
+    def _start_or_stop(self, as_source: bool) -> None:
+        if self._blocks is None:
+            self._blocks, self._as_source = [], as_source
+            self._show_state()
+        else:
+            self._finish_take()
+
+    def _finish_take(self) -> None:
+        blocks, self._blocks, as_source, rate = self._blocks, None, self._as_source, self._input.sample_rate
+        if not blocks:
+            return
+
+        def write() -> Path:
+            stem = "source" if as_source else "take"
+            path = next(p for n in range(1, 10**6) if not (p := self._folder / f"{stem}-{n}.wav").exists())
+            write_audio(path, np.concatenate(blocks)[:, : 1 if as_source else None], rate)
+            return path
+
+        def written(path: Path) -> None:
+            self.accept()
+            self.recorded.emit(path, as_source)
+
+        def failed(error: BaseException) -> None:
+            self.banner.say(str(error), {"Try again": lambda: self._worker.submit(write, written, failed)})
+            self.show()
+
+        self._worker.submit(write, written, failed)
+
+    def _go_live(self) -> None:
+        wanted, name = self._input, self.algorithm.currentText()
+        self.accept()
+        # Queued behind the closing of the device, which some systems will not open twice.
+        self._worker.submit(lambda: None, lambda _: self.live_requested.emit(wanted, name))
+
+    def done(self, result: int) -> None:
+        self._finish_take()
+        self._timer.stop()
+        self._release()
+        super().done(result)
+
+    def stop(self) -> None:
+        self.reject()
+        self._worker.stop(finish=True)

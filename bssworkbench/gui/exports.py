@@ -1,0 +1,140 @@
+"""Writing audio, demixers, figures and scripts, off the window's thread."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QGuiApplication
+from PySide6.QtWidgets import QWidget
+
+from bssworkbench.base.cancel import Cancelled
+from bssworkbench.experiment.export import WouldOverwrite, export_run
+from bssworkbench.experiment.figures.model import Figure, Table
+from bssworkbench.experiment.figures.render import save_figure
+from bssworkbench.experiment.files import save_experiment
+from bssworkbench.experiment.script import python_script
+from bssworkbench.experiment.spec import Experiment
+from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_folder, ask_for_name
+from bssworkbench.gui.editors.choosing import AUDIO_FILES
+from bssworkbench.gui.filing import EXPERIMENTS
+from bssworkbench.gui.model.session import Session
+from bssworkbench.gui.model.worker import Worker
+from bssworkbench.gui.preferences import Preferences
+from bssworkbench.gui.status import Status
+from bssworkbench.gui.views.banner import Banner
+
+_FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, as CSV (*.csv)"
+
+
+class Exports(QObject):
+    def __init__(
+        self, window: QWidget, actions: Mapping[str, QAction], session: Session, banner: Banner, status: Status,
+        preferences: Preferences,
+    ) -> None:  # fmt: skip
+        super().__init__(window)
+        self._window, self._session, self._banner = window, session, banner
+        self._status, self._preferences = status, preferences
+        self._worker = Worker(self)
+        self._folder: Path | None = None  # where the last export went
+        actions["export"].triggered.connect(self._export_audio)
+        actions["apply"].triggered.connect(self._apply_demixer)
+        actions["copy_python"].triggered.connect(lambda: self.copy_python(session.experiment))
+
+    @property
+    def doing(self) -> str:
+        return "Exporting" if self._worker.busy else ""
+
+    def cancel(self) -> None:
+        self._worker.cancel()
+
+    def close(self) -> None:
+        self._worker.stop(finish=True)
+
+    def copy_python(self, experiment: Experiment | None) -> None:
+        if experiment:
+            QGuiApplication.clipboard().setText(python_script(experiment))
+            self._status.announce("A script that repeats this experiment is on the clipboard.")
+
+    def export_figure(self, figure: Figure | Table, view: tuple[QWidget, Banner] | None = None) -> None:
+        name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
+        self._write_file("Export view", f"{name}.png", _FIGURES, lambda path: save_figure(figure, path), view)
+
+    def save_comparison(self, experiment: Experiment, view: tuple[QWidget, Banner]) -> None:
+        def write(path: Path) -> None:
+            save_experiment(experiment, path)
+
+        self._write_file("Save comparison", "comparison.toml", EXPERIMENTS, write, view)
+
+    def _write_file(
+        self,
+        title: str,
+        name: str,
+        patterns: str,
+        write: Callable[[Path], None],
+        view: tuple[QWidget, Banner] | None,
+    ) -> None:
+        """`view` is the window that asked and its banner, if not the main one."""
+        parent, banner = view or (self._window, self._banner)
+        if path := ask_for_name(parent, title, (self._folder or self._preferences.folder) / name, patterns):
+            self._folder = path.parent
+
+            def done(_: None) -> None:
+                if view:
+                    banner.say(f"Saved {path}", trouble=False)
+                else:
+                    self._status.announce(f"Saved {path}")
+
+            self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
+
+    def _export_audio(self) -> None:
+        session = self._session
+
+        def write(folder: Path, overwrite: bool) -> list[str]:
+            # Asked of the runner, since only a settled state has its outputs at the microphone's scale.
+            return export_run(
+                session.runner.call(lambda transport: transport.settled_run()), folder, overwrite
+            )
+
+        self._write_folder(write)
+
+    def _apply_demixer(self) -> None:
+        from bssworkbench.experiment.applying import apply_to_files
+
+        folder = self._folder or self._preferences.folder
+        demixers = ask_for_files(self._window, "Choose a saved demixer", folder, "Demixers (*.npz *.mat)")
+        if files := demixers and ask_for_files(
+            self._window, "Choose the recording to apply it to", folder, AUDIO_FILES
+        ):
+            self._write_folder(
+                lambda out, overwrite: apply_to_files(demixers[0], files, out, overwrite=overwrite)
+            )
+
+    def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
+        folder = ask_for_folder(
+            self._window, "Export to this folder", self._folder or self._preferences.folder
+        )
+        if folder is None:
+            return
+        self._folder = folder
+
+        def done(notes: list[str]) -> None:
+            self._banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
+
+        def failed(error: BaseException) -> None:
+            if not isinstance(error, WouldOverwrite):
+                self._fail(error, self._banner)
+                return
+            names = ", ".join(path.name for path in error.paths[:12])
+            if (
+                ask(self._window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
+                == Buttons.Yes
+            ):
+                self._worker.submit(lambda: write(folder, True), done, failed)
+
+        self._worker.submit(lambda: write(folder, False), done, failed)
+
+    @staticmethod
+    def _fail(error: BaseException, banner: Banner) -> None:
+        if not isinstance(error, Cancelled):
+            banner.report(error)

@@ -1,0 +1,167 @@
+"""Opening, saving and recovering experiments."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
+
+from bssworkbench.audio.files import AUDIO_SUFFIXES
+from bssworkbench.base.errors import MissingFileError, WorkbenchError
+from bssworkbench.experiment.files import load_experiment, relocated, save_experiment
+from bssworkbench.experiment.presets import preset_paths
+from bssworkbench.experiment.spec import Experiment
+from bssworkbench.gui.asking import ask, ask_for_files, ask_for_name
+from bssworkbench.gui.editors.choosing import AUDIO_FILES
+from bssworkbench.gui.model.document import Version
+from bssworkbench.gui.model.session import Session
+from bssworkbench.gui.preferences import Preferences
+from bssworkbench.gui.recovery import Recovery, abandoned_work
+from bssworkbench.gui.status import Status
+from bssworkbench.gui.views.banner import Banner
+
+EXPERIMENTS = "Experiments (*.toml)"
+_ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
+
+
+class Filing(QObject):
+    def __init__(
+        self, window: QWidget, actions: Mapping[str, QAction], session: Session, banner: Banner, status: Status,
+        preferences: Preferences,
+    ) -> None:  # fmt: skip
+        super().__init__(window)
+        self._window, self._session, self._banner = window, session, banner
+        self._status, self._preferences = status, preferences
+        self._recovery = Recovery(self, self._unsaved)
+        self._recovered: Path | None = None
+        self.recent = QMenu("Open &recent", window)
+        self.recent.aboutToShow.connect(self._list_recent)
+        actions["open"].triggered.connect(self._choose)
+        actions["save"].triggered.connect(lambda: self.save())
+        actions["save_as"].triggered.connect(lambda: self.save(ask_name=True))
+        actions["next_preset"].triggered.connect(lambda: self._turn_page(1))
+        actions["previous_preset"].triggered.connect(lambda: self._turn_page(-1))
+        session.changed.connect(self._note_change)
+        session.opened.connect(self._note_opening)
+        session.file_missing.connect(self._offer_to_locate)
+
+    def open(self, paths: list[Path]) -> None:
+        """Several files are one microphone each, in the order of their names: mic2 comes before mic10."""
+        if paths and self.may_leave():
+            self._session.open_files(sorted(paths, key=_natural_order))
+
+    def open_preset(self, name: str) -> None:
+        if self.may_leave():
+            self._session.open_preset(name)
+
+    def open_experiment(self, experiment: Experiment) -> None:
+        if self.may_leave():
+            self._session.open_version(Version(experiment, experiment))
+
+    def _choose(self) -> None:
+        self.open(ask_for_files(self._window, "Open", self._preferences.folder, _ANYTHING))
+
+    def _turn_page(self, step: int) -> None:
+        names, version = list(preset_paths()), self._session.document.current
+        index = names.index(version.preset) + step if version and version.preset in names else 0
+        self.open_preset(names[index % len(names)])
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for paths in self._preferences.recent:
+            text = ", ".join(path.name for path in paths)[:80].replace("&", "&&")
+            self.recent.addAction(text, lambda paths=paths: self.open(paths))
+        if self.recent.isEmpty():
+            self.recent.addAction("Nothing yet").setEnabled(False)
+
+    def _note_opening(self) -> None:
+        version, left = self._session.document.current, self._session.document.neighbour(-1)
+        assert version
+        recording = version.experiment.recording
+        if paths := [version.path] if version.path else list(recording.files if recording else []):
+            self._preferences.remember(paths)
+        if left and left.modified:
+            self._status.announce(f"Undo brings back your changes to {left.name}.")
+
+    def _note_change(self) -> None:
+        if version := self._session.document.current:
+            self._window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
+            self._recovery.note_change()
+
+    def _unsaved(self) -> Experiment | None:
+        version = self._session.document.current
+        return (
+            self._session.experiment
+            if version and version.modified and not self._session.live_scene
+            else None
+        )
+
+    def save(self, ask_name: bool = False) -> bool:
+        version, experiment = self._session.document.current, self._session.experiment
+        assert version and experiment
+        path = version.path
+        if ask_name or path is None:
+            suggested = path or self._preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
+            path = ask_for_name(self._window, "Save experiment", suggested, EXPERIMENTS)
+        if path is None:
+            return False
+        try:
+            save_experiment(experiment, path)
+        except WorkbenchError as error:
+            self._banner.report(error)
+            return False
+        self._session.document.mark_saved(version, experiment, path)
+        self._preferences.remember([path])
+        self._status.announce(f"Saved {path}")
+        self._note_change()
+        return True
+
+    def may_leave(self) -> bool:
+        """Playing with a preset never interrupts a class with a question, since Undo can bring it back."""
+        version = self._session.document.current
+        return version is None or (version.path is None and version.saved is not None) or self.may_discard()
+
+    def may_discard(self) -> bool:
+        version, buttons = self._session.document.current, QMessageBox.StandardButton
+        if version is None or self._unsaved() is None:
+            return True
+        answer = ask(
+            self._window,
+            f"Save your changes to {version.name}?",
+            buttons.Save | buttons.Discard | buttons.Cancel,
+        )
+        return self.save() if answer == buttons.Save else answer == buttons.Discard
+
+    def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
+        def locate() -> None:
+            for found in ask_for_files(
+                self._window, f"Locate {error.path.name}", self._preferences.folder, AUDIO_FILES
+            )[:1]:
+                self._session.open_version(
+                    replace(version, experiment=relocated(version.experiment, error.path, found))
+                )
+
+        self._banner.say(str(error), {"Locate it…": locate})
+
+    def offer_recovery(self) -> None:
+        for path in abandoned_work()[:1]:
+            offers = {"Recover it": lambda path=path: self._recover(path), "Discard it": path.unlink}
+            self._banner.say("Some work was not saved when the workbench last closed.", offers, trouble=False)
+
+    def _recover(self, path: Path) -> None:
+        """Its copy stays until this window closes in good order."""
+        if self.may_leave():
+            self._session.open_version(Version(load_experiment(path), saved=None))
+            self._recovered = path
+
+    def close(self, keep_unsaved: bool) -> None:
+        self._recovery.close(keep_unsaved)
+        if self._recovered and not keep_unsaved:
+            self._recovered.unlink(missing_ok=True)
+
+
+def _natural_order(path: Path) -> list[str]:
+    return [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.casefold())]

@@ -1,0 +1,114 @@
+"""Signals made ready to be drawn at any zoom, and heard."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.colours import NEUTRAL, colour
+from bssworkbench.dsp.envelope import extremes
+from bssworkbench.experiment.figures.model import carried_sources
+from bssworkbench.experiment.scene import Scene
+from bssworkbench.experiment.state import RunState
+from bssworkbench.experiment.transport import LaneKey
+
+_BLOCK = 128
+_CHUNK = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    key: LaneKey
+    label: str
+    colour: str
+    signal: np.ndarray
+    low: np.ndarray  # of each _BLOCK samples
+    high: np.ndarray
+    peak: float
+
+    def envelope(self, start: int, stop: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """The least and greatest sample under each of `n_columns` pixels, as shares of the peak."""
+        if stop - start >= 2 * _BLOCK * n_columns:
+            blocks = slice(start // _BLOCK, -(-stop // _BLOCK))
+            _, low, high = extremes(self.low[blocks], self.high[blocks], n_columns)
+        else:
+            piece = self.signal[start:stop]
+            if len(piece) < n_columns:
+                piece = np.interp(np.linspace(0, len(piece) - 1, n_columns), np.arange(len(piece)), piece)
+            _, low, high = extremes(piece, piece, n_columns)
+        return np.nan_to_num(low / self.peak), np.nan_to_num(high / self.peak)
+
+    def spectrogram(self, start: int, stop: int, n_columns: int, n_fft: int) -> np.ndarray:
+        """One frame per pixel, in dB below the peak sample: (bins, columns)."""
+        centres = np.linspace(start, stop, n_columns, endpoint=False).astype(int)
+        frames = self.signal[(centres[:, None] + np.arange(n_fft) - n_fft // 2).clip(0, len(self.signal) - 1)]
+        window = np.hanning(n_fft) / (self.peak * n_fft / 4)
+        return 20 * np.log10(np.abs(np.fft.rfft(np.nan_to_num(frames * window))).T + 1e-9)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    title: str
+    lanes: tuple[Lane, ...]
+    sample_rate: int
+    filled: int | None = None  # how many samples there are so far
+
+
+def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: list[str], rate: int) -> Column:
+    lows, highs = [], []
+    for start in range(0, len(x), _CHUNK):
+        check_cancelled()
+        rows = np.ascontiguousarray(x[start : start + _CHUNK].T)
+        starts = np.arange(0, rows.shape[1], _BLOCK)
+        lows.append(np.minimum.reduceat(rows, starts, axis=1))
+        highs.append(np.maximum.reduceat(rows, starts, axis=1))
+    low, high = (
+        np.nan_to_num(np.hstack(lows), posinf=0, neginf=0),
+        np.nan_to_num(np.hstack(highs), posinf=0, neginf=0),
+    )
+    sizes = np.maximum(high, -low)
+    # One jolt while adapting must not flatten the rest of the picture.
+    peaks = [min(size.max(), 2 * np.quantile(size[size > 0], 0.97)) if size.any() else 1.0 for size in sizes]
+    lanes = (
+        Lane(LaneKey(kind, i), label, shade, x[:, i], low[i], high[i], float(peaks[i]))
+        for i, (label, shade) in enumerate(zip(labels[: x.shape[1]], colours, strict=False))
+    )
+    return Column(title, tuple(lanes), rate)
+
+
+def input_columns(scene: Scene) -> list[Column]:
+    numbers = scene.take.used if scene.take else range(1, scene.x.shape[1] + 1)
+    labels = [f"Microphone {number}" for number in numbers]
+    columns = [_column("Mixtures", "mixture", scene.x, labels, [NEUTRAL] * len(labels), scene.sample_rate)]
+    if scene.truth:
+        sources = scene.truth.sources
+        labels = [f"{i + 1} {label}" for i, label in enumerate(sources.labels)]
+        colours = [colour(i) for i in range(len(labels))]
+        columns.insert(0, _column("Sources", "source", sources.samples, labels, colours, scene.sample_rate))
+    return columns
+
+
+def output_column(run: RunState, as_heard: bool) -> Column:
+    """The outputs as they were heard while adapting, or else this moment's demixer applied to everything."""
+    carried = carried_sources(run)
+    labels = [
+        f"Output {i + 1}" + (f": source {source + 1}" if run.scene.truth and source is not None else "")
+        for i, source in enumerate(carried)
+    ]
+    colours = [colour(source) for source in carried]
+    if as_heard and run.heard is not None:
+        column = _column(
+            "Outputs, as they adapt", "output", run.heard, labels, colours, run.scene.sample_rate
+        )
+        return replace(column, filled=run.position)
+    return _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
+
+
+def pinned_columns(pinned: tuple[RunState, ...]) -> list[Column]:
+    columns = []
+    for pin, run in enumerate(pinned):
+        column = output_column(run, as_heard=False)
+        lanes = tuple(replace(lane, key=LaneKey("pinned", lane.key.index, pin)) for lane in column.lanes)
+        columns.append(replace(column, title=run.plan.label, lanes=lanes))
+    return columns

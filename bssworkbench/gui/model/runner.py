@@ -1,0 +1,92 @@
+"""The thread that owns the runs. Commands go in; immutable frames come out."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, QThread, Signal
+
+from bssworkbench.base.cancel import Cancelled, cancellable
+from bssworkbench.experiment.transport import Frame, Transport
+
+R = TypeVar("R")
+_FRAME_SECONDS = 0.015
+
+
+class Runner(QThread):
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.newest: Frame | None = None
+        self._transport = Transport()
+        self._commands: queue.SimpleQueue[tuple[Callable[[Transport], Any], Future | None] | None] = (
+            queue.SimpleQueue()
+        )
+        self._interruption = threading.Event()
+        self._published = 0.0
+
+    def send(self, command: Callable[[Transport], Any]) -> None:
+        self._commands.put((command, None))
+
+    def call(self, command: Callable[[Transport], R]) -> R:
+        """Wait for a command's result, by when `newest` shows it. Not for the window's thread."""
+        future: Future[R] = Future()
+        self._commands.put((command, future))
+        return future.result()
+
+    def interrupt(self) -> None:
+        """Abandon the step in progress, however long it is, and pause."""
+        self._interruption.set()
+        self.send(lambda _: self._interruption.clear())
+
+    def stop(self) -> None:
+        self._interruption.set()
+        self._commands.put(None)
+        self.wait()
+
+    def run(self) -> None:
+        rest: float | None = None
+        with cancellable(self._interruption):
+            while True:
+                try:
+                    order = self._commands.get(timeout=rest)
+                except queue.Empty:
+                    rest = self._attempt(Transport.turn, None, always_publish=False)
+                    continue
+                if order is None:
+                    break
+                self._attempt(*order)
+                del order
+                rest = 0
+        self._transport.install(None)
+
+    def _attempt(
+        self, command: Callable[[Transport], Any], future: Future | None, always_publish: bool = True
+    ) -> Any:
+        transport, was_running = self._transport, self._transport.running
+        try:
+            result = command(transport)
+            due = transport.running and time.perf_counter() - self._published > _FRAME_SECONDS
+            if always_publish or due or transport.running != was_running:
+                self._publish()
+        except (Exception, Cancelled) as error:
+            if future:
+                future.set_exception(error)
+                return None
+            transport.pause()
+            if self.newest:
+                self.newest = Frame(self.newest.snapshot, self.newest.lead)
+            if not isinstance(error, Cancelled):
+                self.failed.emit(error)
+            return 0 if was_running else None
+        if future:
+            future.set_result(result)
+        return result
+
+    def _publish(self) -> None:
+        self.newest = self._transport.frame()
+        self._published = time.perf_counter()

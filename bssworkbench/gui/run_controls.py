@@ -1,0 +1,119 @@
+"""What the Run and Sound menus do."""
+
+from collections.abc import Mapping
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+
+from bssworkbench.experiment.pacing import opening_pace
+from bssworkbench.experiment.transport import Frame, LaneKey, Transport
+from bssworkbench.gui.model.playback import Playback
+from bssworkbench.gui.model.session import Session
+from bssworkbench.gui.timeline import Timeline
+from bssworkbench.gui.views.lanes import LanesView
+
+
+class RunControls(QObject):
+    def __init__(
+        self,
+        actions: Mapping[str, QAction],
+        session: Session,
+        playback: Playback,
+        timeline: Timeline,
+        lanes: LanesView,
+    ) -> None:
+        super().__init__(session)
+        self._actions, self._session, self._playback = actions, session, playback
+        self._timeline, self._lanes = timeline, lanes
+        self._suggested_pace = 1.0
+        handlers = {
+            "run": lambda: session.command(Transport.toggle),
+            "step": lambda: session.command(Transport.step),
+            "reset": session.reset,
+            "freeze": lambda: session.edit({"frozen": actions["freeze"].isChecked()}),
+            "faster": lambda: self._shift_pace(1),
+            "slower": lambda: self._shift_pace(-1),
+            "pin": session.pin,
+            "unpin": session.unpin,
+            "next_output": lambda: self._hear("output"),
+            "hear_mixture": lambda: self._hear("mixture"),
+            "silence": lambda: playback.choose(None),
+            "undo": lambda: session.travel(-1),
+            "redo": lambda: session.travel(1),
+        }
+        for name, handler in handlers.items():
+            actions[name].triggered.connect(lambda _=False, handler=handler: handler())
+        actions["loop"].toggled.connect(self._set_loop)
+        timeline.pace_chosen.connect(self._set_pace)
+        timeline.scrubbed.connect(session.look_at)
+        session.opened.connect(self._begin)
+        session.changed.connect(self._follow_algorithm)
+
+    def _begin(self) -> None:
+        """A made-up mixture is heard as soon as it runs. A recording or a live input stays silent until asked."""
+        assert self._session.frame
+        run = self._session.frame.snapshot.run
+        self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
+        self._actions["loop"].setChecked(run.settings.display.loop)
+        self._suggested_pace = opening_pace(run)
+        self._set_pace(self._suggested_pace)
+
+    def _follow_algorithm(self) -> None:
+        """A change that makes the run much longer or shorter gets a pace to suit, unless the user chose one."""
+        frame = self._session.frame
+        if (
+            frame
+            and not frame.snapshot.run.position
+            and self._timeline.pace.currentData() == self._suggested_pace
+        ):
+            self._suggested_pace = opening_pace(frame.snapshot.run)
+            self._set_pace(self._suggested_pace)
+
+    def refresh(self, frame: Frame | None) -> None:
+        session, run = self._session, frame.snapshot.run if frame else None
+        live = bool(run and run.scene.live)
+        # Running a finished recording again would only throw away what may have taken minutes.
+        spent = bool(frame and run and frame.snapshot.done and run.scene.take and not run.online)
+        enabled = {
+            "run": bool(session.doing) or (run and not spent),
+            "step": frame and not live and not frame.snapshot.done,
+            "reset": run,
+            "freeze": run and run.online,
+            "pin": run and run.position and not live,
+            "unpin": session.pinned,
+            "undo": session.document.neighbour(-1) and not live,
+            "redo": session.document.neighbour(1) and not live,
+            "export": run and run.position,
+            **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
+        }
+        for name, on in enabled.items():
+            self._actions[name].setEnabled(bool(on))
+        if frame and run:
+            self._timeline.show_frame(frame)
+            if not session.doing:
+                self._actions["freeze"].setChecked(run.settings.frozen)
+
+    def _set_pace(self, pace: float) -> None:
+        self._timeline.show_pace(pace)
+        self._session.runner.send(lambda transport: setattr(transport, "pace", pace))
+
+    def _shift_pace(self, step: int) -> None:
+        choice = self._timeline.pace
+        self._set_pace(choice.itemData(min(max(choice.currentIndex() + step, 0), choice.count() - 1)))
+
+    def _set_loop(self, on: bool) -> None:
+        self._playback.loop = on
+        self._session.runner.send(lambda transport: setattr(transport, "loop", on))
+
+    def _hear(self, column: str) -> None:
+        """The first lane of a column, or the next one if that column is being heard."""
+        lanes = [
+            (lane, each) for each in self._lanes.columns for lane in each.lanes if lane.key.column == column
+        ]
+        chosen = self._playback.chosen
+        if lanes:
+            following = (
+                chosen.index + 1 if chosen and chosen.column == column and self._playback.sounding else 0
+            )
+            lane, owner = lanes[following % len(lanes)]
+            self._playback.click(lane, owner.sample_rate)

@@ -1,0 +1,66 @@
+"""The status bar: what the run is doing, and a way out of long work."""
+
+import time
+
+from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
+
+from bssworkbench.experiment.transport import Frame
+from bssworkbench.gui.editors.controls import Label
+
+_PATIENCE_SECONDS = 0.3
+_NEWS_SECONDS = 6.0
+
+
+class Status(QStatusBar):
+    def __init__(self) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self.label = Label(dim=True)
+        self.label.setContentsMargins(6, 0, 0, 0)
+        self.bar = QProgressBar(
+            maximumWidth=180, maximumHeight=12, textVisible=False, accessibleName="Progress"
+        )
+        self.cancel = QPushButton(
+            "Cancel", flat=True, autoDefault=True, maximumHeight=20, toolTip="Stop this (Esc)."
+        )
+        self.addWidget(self.label, 1)
+        for widget in (self.bar, self.cancel):
+            self.addPermanentWidget(widget)
+            widget.hide()
+        self._idle_at = time.monotonic()
+        self._news = ("", 0.0)
+
+    def announce(self, text: str) -> None:
+        self._news = (text[:1].upper() + text[1:], time.monotonic() + _NEWS_SECONDS)
+
+    def refresh(self, frame: Frame | None, doing: str, compiling: bool) -> None:
+        now = time.monotonic()
+        separating = frame.snapshot.run if frame and frame.running and frame.snapshot.run.scene.take else None
+        if not (doing or separating):
+            self._idle_at = now
+        waiting = now - self._idle_at > _PATIENCE_SECONDS
+        self.bar.setVisible(waiting)
+        self.cancel.setVisible(waiting)
+        if waiting:
+            self.bar.setMaximum(100 if separating and not doing else 0)
+            self.bar.setValue(100 * separating.position // separating.budget if separating else 0)
+        text = self._news[0] if now < self._news[1] else _state(frame)
+        if compiling and frame and frame.running and not frame.snapshot.run.position:
+            text = "Compiling this algorithm for your processor. This happens once."
+        text = f"{doing}…" if doing and waiting else text
+        if text != self.label.text():
+            self.label.show_text(text)
+
+
+def _state(frame: Frame | None) -> str:
+    if frame is None:
+        return "Choose a preset, or drop a recording here."
+    run = frame.snapshot.runs[frame.lead]
+    if frame.running:
+        if run.settings.frozen:
+            return "Frozen: the sound goes on, but the demixer does not adapt."
+        return "Running. Change a setting to see and hear its effect." if run.online else "Running."
+    if run.position < run.moments[-1].position:
+        return "Looking back. Run resumes from this moment."
+    if frame.snapshot.done:
+        return f"{frame.snapshot.run.status.capitalize()}. Click an output to hear it, or export the audio (Ctrl+E)."
+    return "Paused." if run.position else "Ready. Press Space to run."

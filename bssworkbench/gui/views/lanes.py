@@ -1,0 +1,262 @@
+"""Sources, mixtures and outputs as waveforms or spectrograms on one time axis. Click one to hear it."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QFocusEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
+
+from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded
+from bssworkbench.gui.model.lanes import Column, Lane
+from bssworkbench.gui.theme import boldness, icon, theme_of
+
+_GAP = 10
+_RANGE_DB = 75
+_SHORTEST_SECONDS = 0.002
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+
+
+class LanesView(Canvas):
+    clicked = Signal(object, int, object)  # the lane, its sample rate, and where to start if the user said
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Signals",
+            "Click a signal to hear it, and again to stop. Shift+click plays from there.\n"
+            "The wheel zooms; drag to pan. Keys: arrows choose, Enter plays, + and − zoom.",
+        )
+        self.columns: list[Column] = []
+        self.spectrograms = False
+        self._window: tuple[float, float] | None = None  # in seconds; None shows everything
+        self._hearing: tuple[LaneKey | None, bool, float | None] = (None, False, None)
+        self._focus, self._by_keys = (0, 0), False
+        self._press: tuple[QPointF, tuple[float, float], bool] | None = None  # where, the window, moved
+        self._images: dict[LaneKey, tuple[tuple, QImage]] = {}
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(200, 6 * em(self))
+
+    def show_columns(self, columns: list[Column]) -> None:
+        if columns != self.columns:
+            duration = self._duration()
+            self.columns = columns
+            self._window = self._window if self._duration() == duration else None
+            self._images = {
+                lane.key: self._images[lane.key] for _, lane, _ in self._places() if lane.key in self._images
+            }
+            self.update()
+
+    def show_hearing(self, key: LaneKey | None, sounding: bool, playhead: float | None) -> None:
+        if (key, sounding, playhead) != self._hearing:
+            self._hearing = (key, sounding, playhead)
+            self.update()
+
+    def show_spectrograms(self, on: bool) -> None:
+        self.spectrograms = on
+        self.update()
+
+    def find(self, key: LaneKey | None) -> tuple[Lane, int] | None:
+        return next(
+            ((lane, column.sample_rate) for column, lane, _ in self._places() if lane.key == key), None
+        )
+
+    def rect_of(self, key: LaneKey) -> QRect:
+        return next(rect for _, lane, rect in self._places() if lane.key == key)
+
+    def _duration(self) -> float:
+        return max((len(column.lanes[0].signal) / column.sample_rate for column in self.columns), default=1.0)
+
+    @property
+    def seconds_shown(self) -> tuple[float, float]:
+        return self._window or (0.0, self._duration())
+
+    def _column_rect(self, index: int) -> QRect:
+        width = (self.width() + _GAP) // len(self.columns)
+        return QRect(index * width, em(self) + 4, width - _GAP, self.height() - 2 * em(self) - 7)
+
+    def _places(self) -> Iterator[tuple[Column, Lane, QRect]]:
+        for index, column in enumerate(self.columns):
+            area, count = self._column_rect(index), len(column.lanes)
+            for row, lane in enumerate(column.lanes):
+                top, bottom = (area.top() + area.height() * each // count for each in (row, row + 1))
+                yield (
+                    column,
+                    lane,
+                    QRect(area.left(), top, area.width(), max(1, bottom - top - (3 if count < 7 else 1))),
+                )
+
+    def _x(self, seconds: float, rect: QRect) -> float:
+        start, stop = self.seconds_shown
+        return rect.left() + rect.width() * (seconds - start) / (stop - start)
+
+    def _paint(self, painter: QPainter) -> None:
+        theme, (chosen, sounding, playhead) = theme_of(self), self._hearing
+        small = self.font()
+        small.setPointSizeF(0.85 * small.pointSizeF())
+        painter.setFont(small)
+        focused = self._focused() if self.hasFocus() and self._by_keys else None
+        for column, lane, rect in self._places():
+            painter.fillRect(rect, QColor(theme.tint if lane.key == chosen else theme.window))
+            self._paint_signal(painter, column, lane, rect)
+            self._paint_label(painter, lane, rect, sounding and lane.key == chosen)
+            if lane.key == chosen or (focused and lane is focused[0]):
+                style = Qt.PenStyle.SolidLine if lane.key == chosen else Qt.PenStyle.DashLine
+                painter.setPen(QPen(QColor(theme.accent), 1.5 * boldness(self), style))
+                painter.drawRect(QRectF(rect).adjusted(0.75, 0.75, -0.75, -0.75))
+        for index, column in enumerate(self.columns):
+            area = self._column_rect(index)
+            self._paint_axis(painter, area)
+            if playhead is not None and area.left() <= (x := self._x(playhead, area)) <= area.right():
+                painter.setPen(QPen(faded(theme.text, 0.7), boldness(self)))
+                painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom() - 2))
+            painter.save()
+            painter.setFont(self.font())
+            painter.setPen(QColor(theme.text))
+            title = self.fontMetrics().elidedText(column.title, Qt.TextElideMode.ElideRight, area.width())
+            painter.drawText(QRect(area.left(), 0, area.width(), em(self) + 2), _LEFT, title)
+            painter.restore()
+
+    def _paint_signal(self, painter: QPainter, column: Column, lane: Lane, rect: QRect) -> None:
+        start, stop = (round(seconds * column.sample_rate) for seconds in self.seconds_shown)
+        end = min(stop, len(lane.signal), stop if column.filled is None else column.filled)
+        width = round(rect.width() * (end - start) / max(1, stop - start))
+        if width < 1 or end - start < 2:
+            return
+        ratio = self.devicePixelRatioF()
+        size = (round(width * ratio), round(rect.height() * ratio))
+        key = (lane, start, end, size, self.spectrograms)
+        if self._images.get(lane.key, (None,))[0] != key:
+            draw = _spectrogram if self.spectrograms else _waveform
+            self._images[lane.key] = (key, draw(lane, start, end, *size))
+        painter.drawImage(QRect(rect.left(), rect.top(), width, rect.height()), self._images[lane.key][1])
+
+    def _paint_label(self, painter: QPainter, lane: Lane, rect: QRect, sounding: bool) -> None:
+        theme, metrics = theme_of(self), painter.fontMetrics()
+        roomy = rect.height() >= 2 * metrics.height()
+        text = metrics.elidedText(
+            lane.label, Qt.TextElideMode.ElideRight, rect.width() - 2 * metrics.height()
+        )
+        text = text if roomy else str(lane.key.index + 1)
+        height = min(metrics.height(), rect.height())
+        box = QRect(rect.left(), rect.top(), metrics.horizontalAdvance(text) + 8, height)
+        painter.fillRect(box, faded(theme.window, 0.8))
+        painter.setPen(QColor(theme.text))
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
+        if sounding:
+            badge = QRect(rect.right() - height - 3, rect.top(), height + 4, height)
+            painter.fillRect(badge, QColor(theme.accent))
+            icon("speaker", "white").paint(painter, badge)
+
+    def _paint_axis(self, painter: QPainter, area: QRect) -> None:
+        start, stop = self.seconds_shown
+        least = (stop - start) * 3.2 * em(self) / max(1, area.width())
+        step = next(
+            step for step in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if step >= least
+        )
+        painter.setPen(QColor(theme_of(self).dim))
+        for tick in step * np.arange(np.ceil(start / step), stop / step):
+            x, text = round(self._x(tick, area)), f"{abs(round(tick, 6)):g} s"
+            if x + painter.fontMetrics().horizontalAdvance(text) + 3 <= area.right():
+                painter.drawLine(QPointF(x + 0.5, area.bottom()), QPointF(x + 0.5, area.bottom() + 6))
+                painter.drawText(QRect(x + 3, area.bottom() + 2, 8 * em(self), em(self)), _LEFT, text)
+
+    def _focused(self) -> tuple[Lane, int] | None:
+        if not self.columns:
+            return None
+        column = self.columns[self._focus[0] % len(self.columns)]
+        return column.lanes[self._focus[1] % len(column.lanes)], column.sample_rate
+
+    def _seconds_at(self, x: float) -> float:
+        start, stop = self.seconds_shown
+        width = (self.width() + _GAP) // max(1, len(self.columns))
+        return start + (stop - start) * min(1.0, x % width / (width - _GAP))
+
+    def _move_window(self, start: float, length: float) -> None:
+        length = min(max(length, _SHORTEST_SECONDS), self._duration())
+        start = min(max(start, 0.0), self._duration() - length)
+        self._window = (start, start + length)
+        self.update()
+
+    def _zoom(self, factor: float, about: float) -> None:
+        start, stop = self.seconds_shown
+        factor = max(factor, _SHORTEST_SECONDS / (stop - start))
+        self._move_window(about - (about - start) * factor, (stop - start) * factor)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self._by_keys = event.reason() in (Qt.FocusReason.TabFocusReason, Qt.FocusReason.BacktabFocusReason)
+        super().focusInEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._zoom(0.8 ** (event.angleDelta().y() / 120), self._seconds_at(event.position().x()))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            self._press = (event.position(), self.seconds_shown, False)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._press and self.columns:
+            origin, (start, stop), moved = self._press
+            shift = origin.x() - event.position().x()
+            if moved or abs(shift) > em(self) / 2:
+                self._press = (origin, (start, stop), True)
+                self._move_window(start + (stop - start) * shift / self._column_rect(0).width(), stop - start)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        press, self._press = self._press, None
+        for column, lane, rect in self._places():
+            if press and not press[2] and rect.contains(event.position().toPoint()):
+                self._focus = (self.columns.index(column), lane.key.index)
+                from_here = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
+                self.clicked.emit(
+                    lane, column.sample_rate, self._seconds_at(event.position().x()) if from_here else None
+                )
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ARROWS:
+            right, up = ARROWS[event.key()]
+            self._focus = (self._focus[0] + right, self._focus[1] - up)
+            self._by_keys = True
+            self.update()
+        elif event.key() in ENTER and (focused := self._focused()):
+            self.clicked.emit(*focused, None)
+        elif event.text() in ("+", "=", "-"):
+            self._zoom(2 if event.text() == "-" else 0.5, sum(self.seconds_shown) / 2)
+        else:
+            super().keyPressEvent(event)
+
+
+def _indexed(pixels: np.ndarray, colours: list[int]) -> QImage:
+    pixels = np.ascontiguousarray(pixels, np.uint8)
+    image = QImage(
+        pixels.data, pixels.shape[1], pixels.shape[0], pixels.shape[1], QImage.Format.Format_Indexed8
+    )
+    image.setColorTable(colours)
+    return image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
+
+
+def _waveform(lane: Lane, start: int, stop: int, width: int, height: int) -> QImage:
+    low, high = lane.envelope(start, stop, width)
+    # Each column reaches the last, so that a steep line has no gaps.
+    low[1:], high[1:] = np.minimum(low[1:], high[:-1]), np.maximum(high[1:], low[:-1])
+    top, bottom = (
+        np.rint((0.5 - 0.47 * edge.clip(-2, 2)) * (height - 1)).astype(np.int16) for edge in (high, low)
+    )
+    rows = np.arange(height, dtype=np.int16)[:, None]
+    return _indexed((rows >= top) & (rows <= bottom), [0, QColor(lane.colour).rgba()])
+
+
+@lru_cache(maxsize=1)
+def _heat() -> list[int]:
+    return [
+        QColor(*map(int, rgb)).rgba()
+        for rgb in pg.colormap.get("magma").getLookupTable(nPts=256, alpha=False)
+    ]
+
+
+def _spectrogram(lane: Lane, start: int, stop: int, width: int, height: int) -> QImage:
+    level = lane.spectrogram(start, stop, min(width, 500), 512 if height > 80 else 256)[::-1]
+    return _indexed((255 * (1 + (level + 6) / _RANGE_DB)).clip(0, 255), _heat())

@@ -1,0 +1,168 @@
+"""What the experiment shows, what to try, the update rule, and the paper's claims beside our numbers."""
+
+from functools import partial
+from html import escape
+
+from PySide6.QtCore import QEvent, QSize
+from PySide6.QtWidgets import QFrame, QTextBrowser
+
+from bssworkbench.experiment.claims import Verdict, judge
+from bssworkbench.experiment.figures.model import cell_text
+from bssworkbench.experiment.measures import described, mean, summary
+from bssworkbench.experiment.study import Snapshot
+from bssworkbench.experiment.transport import Frame
+from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.model.presenter import Presenter
+from bssworkbench.gui.theme import Theme, theme_of
+
+_OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
+
+
+class NotesCard(QFrame):
+    """The words stand still above; the numbers, which change, have a pane of their own below."""
+
+    def __init__(self, presenter: Presenter) -> None:
+        super().__init__(objectName="card")
+        self._presenter = presenter
+        self.words, self.numbers = _Page("Notes"), _Page("Results")
+        self.brief = False  # when presenting, the small print is left out
+        self._verdicts: list[Verdict] = []
+        self._summary: dict[str, list[float]] = {}
+        self._key: tuple = ()
+        self._rule = QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain, enabled=False)
+        layout = column(self)
+        layout.setContentsMargins(4, 4, 2, 4)
+        layout.addWidget(self.words, 1)
+        layout.addWidget(self._rule)
+        layout.addWidget(self.numbers)
+
+    def sizeHint(self) -> QSize:
+        return QSize(280, 400)
+
+    def forget(self) -> None:
+        self._verdicts, self._summary = [], {}
+        self.words.verticalScrollBar().setValue(0)
+
+    def refresh(self, frame: Frame) -> None:
+        snapshot, run = frame.snapshot, frame.snapshot.run
+        # While it runs, the numbers change slowly enough to be read.
+        moment = (snapshot.experiment.claims, 40 * run.position // run.budget) if frame.running else snapshot
+        self._presenter.want("claims", moment, partial(judge, snapshot), self._take_verdicts, slow=True)
+        if frame.running or not run.position:
+            self._summary = {}
+        else:
+            self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
+        theme = theme_of(self)
+        key = (
+            snapshot.experiment.notes,
+            snapshot.experiment.title,
+            run.settings.algorithm.name,
+            run.explanation,
+        )
+        if (key := (*key, run.scene.take, self.brief, theme)) != self._key:
+            self._key = key
+            self.words.show_html(_words(snapshot, self.brief, theme))
+        self.numbers.show_html(
+            _claims(self._verdicts, theme) + _results(self._summary, run.plan.label, theme)
+        )
+        height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
+        if height != self.numbers.height():
+            self.numbers.setFixedHeight(height)
+        for widget in (self.numbers, self._rule):
+            widget.setVisible(bool(self._verdicts or self._summary))
+
+    def _take_verdicts(self, verdicts: list[Verdict]) -> None:
+        self._verdicts = verdicts
+
+    def _take_summary(self, values: dict[str, list[float]]) -> None:
+        self._summary = values
+
+
+class _Page(QTextBrowser):
+    def __init__(self, name: str) -> None:
+        super().__init__(openLinks=False, accessibleName=name)
+        self._html = ""
+
+    def show_html(self, text: str) -> None:
+        if text != self._html:
+            self._html, scrolled = text, self.verticalScrollBar().value()
+            self.setHtml(text)
+            self.verticalScrollBar().setValue(scrolled)
+
+    def event(self, event: QEvent) -> bool:
+        return False if event.type() == QEvent.Type.ShortcutOverride else super().event(event)
+
+
+def _heading(text: str, theme: Theme) -> str:
+    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(text.upper())}</span>'
+
+
+def _section(title: str, body: str, theme: Theme) -> str:
+    return (
+        f'<p style="margin:9px 0 1px 0">{_heading(title, theme)}</p><p style="margin:0">{body}</p>'
+        if body
+        else ""
+    )
+
+
+def _plain(text: str) -> str:
+    return escape(text.strip()[:20_000]).replace("\n\n", "<br><br>")
+
+
+def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
+    notes, run = snapshot.experiment.notes, snapshot.run
+    method, take = run.settings.algorithm.method, run.scene.take
+    parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
+    if notes.question:
+        parts.append(
+            f'<p style="margin:6px 0 0 0; color:{theme.accent}; font-weight:600">{_plain(notes.question)}</p>'
+        )
+    if take:
+        facts = f"{len(take.used)} microphones, {len(take.x) / take.sample_rate:.1f} s at {take.sample_rate:,} Hz."
+        parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *take.notes))), theme))
+    sections = {
+        "What was chosen": _plain(run.explanation),
+        "What this shows": _plain(notes.shows),
+        "What to try": _plain(notes.to_try),
+        "What to notice": _plain(notes.to_notice),
+        "The update rule": f'<span style="font-family:serif; font-size:large">{method.rule}</span>'
+        + ("" if brief else f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'),
+        "Departures from the paper": "" if brief else _plain(notes.departures),
+    }
+    return "".join(parts + [_section(title, body, theme) for title, body in sections.items()])
+
+
+def _table(left: str, right: str, rows: list[tuple[str, str]], theme: Theme) -> str:
+    if not rows:
+        return ""
+    rows = [(_heading(left, theme), _heading(right, theme)), *rows]
+    cells = "".join(
+        f'<tr><td>{a}</td><td align="right" style="white-space:nowrap">{b}</td></tr>' for a, b in rows
+    )
+    return f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
+
+
+def _claims(verdicts: list[Verdict], theme: Theme) -> str:
+    rows = []
+    for verdict in verdicts:
+        claim = verdict.claim
+        shade = {"holds": theme.good, "pending": theme.dim}.get(verdict.outcome, theme.trouble)
+        small = f"{claim.what} ({verdict.bound})" if claim.what else verdict.bound
+        if verdict.outcome == "does not reproduce":
+            small += f". Does not reproduce: {claim.does_not_reproduce}"
+        said = f'{_plain(claim.paper)}<br><small style="color:{theme.dim}">{_plain(small)}</small>'
+        rows.append(
+            (
+                said,
+                f'<b style="color:{shade}">{_plain(verdict.measured.strip("–"))} {_OUTCOMES[verdict.outcome]}</b>',
+            )
+        )
+    return _table("Paper says", "We get", rows, theme)
+
+
+def _results(values: dict[str, list[float]], label: str, theme: Theme) -> str:
+    rows = []
+    for name, per_source in values.items():
+        title, unit = described(name)
+        rows.append((escape(title), f"<b>{cell_text(mean(per_source))}</b> {unit}"))
+    return _table(label[:40] or "Result", "Mean", rows, theme)

@@ -1,0 +1,107 @@
+"""The lanes, kept up to date with the run and with what is being heard."""
+
+from functools import partial
+
+import numpy as np
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QFrame
+
+from bssworkbench.dsp.envelope import zigzag
+from bssworkbench.experiment.figures.model import Figure, Series
+from bssworkbench.experiment.transport import Frame
+from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.controls import Button, Label, Tick
+from bssworkbench.gui.model.lanes import Column, input_columns, output_column, pinned_columns
+from bssworkbench.gui.model.playback import Playback
+from bssworkbench.gui.model.presenter import Presenter
+from bssworkbench.gui.views.lanes import LanesView
+
+_LONG = 2**23  # samples, past which outputs are worked out only when the run stops
+
+
+class SignalsCard(QFrame):
+    export_requested = Signal(object)
+
+    def __init__(self, presenter: Presenter, playback: Playback) -> None:
+        super().__init__(objectName="card")
+        self._presenter, self._playback = presenter, playback
+        self._parts: dict[str, list[Column]] = {}
+        self.lanes = LanesView()
+        self.hint = Label(dim=True)
+        self.as_heard = Tick("As it adapted", "Show and play the outputs as they were heard during the run.")
+        self.spectrograms = Tick(
+            "Spectrograms", "Show frequency, from 0 to half the sample rate, against time."
+        )
+        self.export = Button(
+            "•••", "Export the waveforms as a picture or CSV.", "Export waveforms", small=True
+        )
+        layout = column(self)
+        layout.setContentsMargins(8, 4, 8, 2)
+        layout.setSpacing(0)
+        layout.addWidget(self.lanes, 1)
+        layout.addLayout(row(self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint]))
+        self.lanes.clicked.connect(playback.click)
+        self.spectrograms.toggled.connect(self.lanes.show_spectrograms)
+        self.export.clicked.connect(self._request_export)
+
+    def forget(self) -> None:
+        self._parts = {}
+        self.lanes.show_columns([])
+
+    def refresh(self, frame: Frame) -> None:
+        run, pinned, want = frame.snapshot.run, frame.snapshot.pinned, self._presenter.want
+        scene, long = run.scene, run.scene.x.size > _LONG
+        inputs = (scene, run.position if scene.live else 0)
+        want("inputs", inputs, partial(input_columns, scene), partial(self._take, "inputs"), long)
+        want("pinned", pinned, partial(pinned_columns, pinned), partial(self._take, "pinned"), slow=True)
+        as_heard = run.heard is not None and (frame.running or self.as_heard.isChecked())
+        if long and (frame.running or not run.position):
+            self._take("outputs", [])
+        else:
+            outputs = partial(self._take, "outputs")
+            want(
+                "outputs",
+                (run, as_heard),
+                lambda: [output_column(run, as_heard)],
+                outputs,
+                long or not as_heard,
+            )
+        self.as_heard.setVisible(run.online)
+        self._show_hearing(frame)
+
+    def _take(self, part: str, columns: list[Column]) -> None:
+        self._parts[part] = columns
+        self.lanes.show_columns(
+            [each for name in ("inputs", "outputs", "pinned") for each in self._parts.get(name, [])]
+        )
+
+    def _show_hearing(self, frame: Frame) -> None:
+        playback = self._playback
+        playback.follow(*(self.lanes.find(playback.chosen) or (None, 0)))
+        self.lanes.show_hearing(playback.chosen, playback.sounding, playback.playhead())
+        hint = "Click any signal to hear it"
+        if playback.problem:
+            hint = playback.problem[:1].upper() + playback.problem[1:]
+        elif playback.sounding:
+            hint = "Click another to switch, or the same to stop"
+        elif frame.snapshot.run.scene.live:
+            hint = "Wear headphones, then click a signal to hear it"
+        if hint != self.hint.text():
+            self.hint.show_text(hint)
+
+    def _request_export(self) -> None:
+        """Every lane, one above the other, over the stretch of time that is shown."""
+        series, ticks, data = [], [], []
+        for each in self.lanes.columns:
+            start, stop = (round(seconds * each.sample_rate) for seconds in self.lanes.seconds_shown)
+            for lane in each.lanes:
+                index, y = zigzag(lane.signal[start:stop], 1000)
+                seconds = (start + index) / each.sample_rate
+                series.append(Series(seconds, 0.48 * y / lane.peak - len(ticks), "", lane.colour, "thin"))
+                data.append(Series(seconds, np.asarray(y), f"{each.title}: {lane.label}"))
+                ticks.append((-float(len(ticks)), lane.label))
+        if series:
+            raw = Figure("Waveforms", "Time (s)", "Amplitude", tuple(data))
+            self.export_requested.emit(
+                Figure("Waveforms", "Time (s)", "", tuple(series), y_ticks=tuple(ticks), data=raw)
+            )

@@ -1,0 +1,165 @@
+"""The views of the run: each can be switched to any other, added, removed and exported."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.figures.filters import floor_plan
+from bssworkbench.experiment.figures.model import carried_sources
+from bssworkbench.experiment.figures.registry import VIEWS, build_view, opening_views
+from bssworkbench.experiment.state import RunState
+from bssworkbench.experiment.study import Snapshot
+from bssworkbench.gui.editors.controls import Choice
+from bssworkbench.gui.editors.floor_plan import FloorPlan
+from bssworkbench.gui.model.presenter import Presenter
+from bssworkbench.gui.views.card import Card
+from bssworkbench.mixing.room import RoomMixing
+
+MOST_VIEWS = 6
+
+
+def beams(run: RunState) -> tuple[FirMatrix, int, list[int | None]]:
+    """What a floor plan needs to draw directivity."""
+    return run.now.demixer.filters(), run.scene.sample_rate, carried_sources(run)
+
+
+class ViewCard(Card):
+    chosen = Signal()
+    room_edited = Signal(object)
+    rejected = Signal(str)
+
+    def __init__(self) -> None:
+        self.choice = Choice("View", "Choose what this view shows.")
+        self.choice.setObjectName("title")
+        super().__init__(self.choice)
+        self.name = ""
+        self.floor_plan: FloorPlan | None = None
+        self._offered: tuple[str, ...] = ()
+        self.choice.activated.connect(self._choose)
+
+    def offer(self, name: str, names: tuple[str, ...]) -> None:
+        if (name, names) != (self.name, self._offered):
+            if name != self.name:
+                self.show_message("")
+            self.name, self._offered = name, names
+            self.choice.clear()
+            for each in dict.fromkeys((*names, name)):
+                self.choice.addItem(VIEWS[each].title + ("  ▾" if each == name else ""), each)
+            self.choice.show_key(name)
+
+    def refresh(self, snapshot: Snapshot, presenter: Presenter, settled: bool) -> None:
+        """`settled` is false while the user's edits are still on their way to the run."""
+        name, room = self.name, snapshot.run.settings.mixing
+
+        def deliver(content: object) -> None:
+            if name == self.name:
+                self.show_content(content)  # type: ignore[arg-type]
+
+        if name != "room" or not isinstance(room, RoomMixing):
+            presenter.want((self, name), snapshot, partial(build_view, name, snapshot), deliver)
+            return
+        if self.floor_plan is None:
+            self.floor_plan = FloorPlan()
+            self.floor_plan.edited.connect(self.room_edited)
+            self.floor_plan.rejected.connect(self.rejected)
+            self.stack.addWidget(self.floor_plan)
+        plan = self.floor_plan
+        if settled or plan.value is None:
+            plan.show_value(room)
+
+        def deliver_room(both: tuple) -> None:
+            if name == self.name:
+                plan.show_demixer(*both[0])
+                self.show_page(plan, both[1])
+
+        frequency = plan.directivity_frequency
+        presenter.want(
+            (self, "plan"),
+            (snapshot, frequency),
+            lambda: (beams(snapshot.run), floor_plan(snapshot, frequency)),
+            deliver_room,
+        )
+
+    def _choose(self) -> None:
+        self.offer(self.choice.currentData(), self._offered)
+        self.chosen.emit()
+
+
+class ViewGrid(QWidget):
+    export_requested = Signal(object)
+    room_edited = Signal(object)
+    rejected = Signal(str)
+
+    def __init__(self, presenter: Presenter) -> None:
+        super().__init__()
+        self.cards: list[ViewCard] = []
+        self.chosen: tuple[str, ...] | None = None  # the user's own choice, if they have made one
+        self._presenter = presenter
+        self._names: tuple[str, ...] = ()
+        self._suitable: tuple[str, ...] = ()
+        self._asked: tuple = ()
+        self._opening: tuple[str, ...] = ()
+        self._layout = QGridLayout(self)
+        self._layout.setContentsMargins(0, 0, 0, 0)
+        self._layout.setSpacing(6)
+
+    def forget(self) -> None:
+        self.chosen, self._asked = None, ()
+
+    def refresh(self, snapshot: Snapshot, settled: bool) -> None:
+        run = snapshot.run
+        mixing = run.settings.mixing
+        asked = (
+            run.settings.algorithm.name,
+            run.scene.x.shape,
+            mixing and mixing.kind,
+            run.scene.has_references,
+        )
+        if (asked := (*asked, snapshot.experiment.display, tuple(run.moments[-1].tracks))) != self._asked:
+            self._asked, self._opening = asked, opening_views(snapshot)
+            self._suitable = tuple(name for name, view in VIEWS.items() if view.suits(run))
+        self._arrange(self.chosen or self._opening)
+        for card, name in zip(self.cards, self._names, strict=False):
+            card.offer(name, self._suitable)
+            card.refresh(snapshot, self._presenter, settled)
+
+    def add_view(self) -> None:
+        unused = [name for name in self._suitable if name not in self._names]
+        self._set((*self._names, *unused[:1])[:MOST_VIEWS])
+
+    def _set(self, names: tuple[str, ...]) -> None:
+        self.chosen = names or self._names
+        self._presenter.forget()
+
+    def _arrange(self, names: tuple[str, ...]) -> None:
+        before, self._names = len(self._names), names
+        if len(names) == before:
+            return
+        while len(self.cards) < len(names):
+            self.cards.append(self._new_card(len(self.cards)))
+        across = len(names) if len(names) <= 2 else 2 if len(names) <= 4 else 3
+        for index, card in enumerate(self.cards):
+            self._layout.removeWidget(card)
+            if index < len(names):
+                last = index == len(names) - 1
+                self._layout.addWidget(
+                    card, *divmod(index, across), 1, across - index % across if last else 1
+                )
+            card.setVisible(index < len(names))
+        for index in range(3):
+            self._layout.setColumnStretch(index, index < across)
+            self._layout.setRowStretch(index, index * across < len(names))
+
+    def _new_card(self, index: int) -> ViewCard:
+        card = ViewCard()
+        card.export_requested.connect(self.export_requested)
+        card.room_edited.connect(self.room_edited)
+        card.rejected.connect(self.rejected)
+        card.chosen.connect(lambda: self._set((*self._names[:index], card.name, *self._names[index + 1 :])))
+        card.menu.addAction("Add another view", self.add_view)
+        card.menu.addAction(
+            "Remove this view", lambda: self._set(self._names[:index] + self._names[index + 1 :])
+        )
+        return card

@@ -1,0 +1,117 @@
+"""Assembles the rest."""
+
+from pathlib import Path
+
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import QMainWindow
+
+from bssworkbench.gui.appearance import Appearance
+from bssworkbench.gui.bars import Toolbar, fill_menus
+from bssworkbench.gui.commands import make_actions
+from bssworkbench.gui.dialogs.launcher import Dialogs
+from bssworkbench.gui.exports import Exports
+from bssworkbench.gui.filing import Filing
+from bssworkbench.gui.model.playback import Playback
+from bssworkbench.gui.model.preparation import Preparation
+from bssworkbench.gui.model.presenter import Presenter
+from bssworkbench.gui.model.session import Session
+from bssworkbench.gui.preferences import Preferences
+from bssworkbench.gui.run_controls import RunControls
+from bssworkbench.gui.status import Status
+from bssworkbench.gui.theme import icon
+from bssworkbench.gui.timeline import Timeline
+from bssworkbench.gui.workspace import Workspace
+
+
+class Window(QMainWindow):
+    def __init__(self, preferences: Preferences) -> None:
+        super().__init__(acceptDrops=True, windowTitle="BSS Workbench", windowIcon=icon("app"))
+        self.commands = commands = make_actions(self)
+        self.session = session = Session(self)
+        self.presenter = Presenter(self)
+        self.playback = Playback(session, preferences.get("loudspeaker", "") or None)
+        self.preparation = Preparation(session, self.playback)
+        self.workspace = workspace = Workspace(self.presenter, self.playback)
+        self.timeline, self.status = Timeline(), Status()
+        self.toolbar = Toolbar(commands, self.timeline)
+        self.controls = RunControls(commands, session, self.playback, self.timeline, workspace.signals.lanes)
+        self.filing = Filing(self, commands, session, workspace.banner, self.status, preferences)
+        self.exports = Exports(self, commands, session, workspace.banner, self.status, preferences)
+        self.dialogs = Dialogs(self, commands, session, self.playback, self.filing, self.exports, preferences)
+        self.setCentralWidget(workspace)
+        self.addToolBar(self.toolbar)
+        self.setStatusBar(self.status)
+        fill_menus(
+            self.menuBar(), commands, {"recent": self.filing.recent, "loudspeaker": self.dialogs.loudspeakers}
+        )
+        self.appearance = Appearance(self, commands, workspace, preferences)
+        self._connect()
+        workspace.signals.lanes.setFocus()
+
+    def _connect(self) -> None:
+        session, workspace = self.session, self.workspace
+        session.ticked.connect(self._refresh)
+        session.opened.connect(workspace.forget)
+        session.began.connect(workspace.banner.clear_complaint)
+        session.diverged.connect(workspace.banner.say)
+        workspace.setup.edited.connect(session.edit)
+        workspace.setup.run_selected.connect(
+            lambda index: session.command(lambda transport: transport.select(index))
+        )
+        self.dialogs.source_recorded.connect(workspace.setup.add_source)
+        for part in (workspace.views, workspace.signals):
+            part.export_requested.connect(self.exports.export_figure)
+        for source in (session, self.presenter, self.playback):
+            source.failed.connect(workspace.banner.report)
+        self.playback.unavailable.connect(self.status.announce)
+        self.status.cancel.clicked.connect(self._cancel)
+        self.commands["add_view"].triggered.connect(workspace.views.add_view)
+        self.commands["escape"].triggered.connect(self._escape)
+        self.commands["quit"].triggered.connect(self.close)
+
+    def _refresh(self) -> None:
+        frame = self.session.frame
+        self.controls.refresh(frame)
+        self.toolbar.show_running(bool(frame and frame.running))
+        self.status.refresh(frame, self.session.doing or self.exports.doing, self.preparation.compiling)
+        if frame:
+            self.workspace.refresh(frame, settled=not self.session.doing)
+
+    def _cancel(self) -> None:
+        (self.exports if self.exports.doing else self.session).cancel()
+
+    def _escape(self) -> None:
+        if self.status.cancel.isVisibleTo(self.status):
+            self._cancel()
+        elif self.workspace.banner.isVisible():
+            self.workspace.banner.hide()
+        else:
+            self.commands["present"].setChecked(False)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.filing.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self.filing.may_discard():
+            self.shut_down()
+        else:
+            event.ignore()
+
+    def shut_down(self, keep_unsaved: bool = False) -> None:
+        """Stop and join every thread. The window goes first, since a compiler cannot be interrupted."""
+        self.appearance.save()
+        self.hide()
+        self.filing.close(keep_unsaved)
+        for part in (
+            self.exports,
+            self.playback,
+            self.session,
+            self.dialogs,
+            self.presenter,
+            self.preparation,
+        ):
+            part.close()

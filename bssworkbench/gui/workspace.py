@@ -1,0 +1,98 @@
+"""The panels, left to right as the sound flows, and keeping them up to date with the run."""
+
+from functools import partial
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from bssworkbench.experiment.transport import Frame
+from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.model.playback import Playback
+from bssworkbench.gui.model.presenter import Presenter
+from bssworkbench.gui.preferences import Preferences
+from bssworkbench.gui.setup_panel import SetupPanel
+from bssworkbench.gui.views.banner import Banner
+from bssworkbench.gui.views.notes import NotesCard
+from bssworkbench.gui.views.signals_card import SignalsCard
+from bssworkbench.gui.views.view_grid import ViewGrid, beams
+
+
+class Workspace(QWidget):
+    def __init__(self, presenter: Presenter, playback: Playback) -> None:
+        super().__init__()
+        self._presenter = presenter
+        self.banner = Banner()
+        self.setup = SetupPanel()
+        self.views = ViewGrid(presenter)
+        self.signals = SignalsCard(presenter, playback)
+        self.notes = NotesCard(presenter)
+        self._middle = QSplitter(Qt.Orientation.Vertical, handleWidth=6)
+        self._across = QSplitter(Qt.Orientation.Horizontal, handleWidth=6)
+        self._own_layout: tuple[QByteArray, QByteArray] | None = None  # put by while presenting
+        for index, (widget, stretch) in enumerate([(self.views, 3), (self.signals, 2)]):
+            self._middle.addWidget(widget)
+            self._middle.setStretchFactor(index, stretch)
+        for widget in (self.setup, self._middle, self.notes):
+            self._across.addWidget(widget)
+        self._across.setStretchFactor(1, 1)
+        self._across.setCollapsible(1, False)
+        layout = column(self)
+        layout.setContentsMargins(6, 6, 6, 4)
+        layout.addWidget(self.banner)
+        layout.addWidget(self._across, 1)
+        self.views.room_edited.connect(self.setup.change_mixing)
+        for source in (self.setup, self.views):
+            source.rejected.connect(self.banner.say)
+
+    def forget(self) -> None:
+        """Another experiment has been opened."""
+        self._presenter.forget()
+        for part in (self.views, self.signals, self.notes):
+            part.forget()
+        self.setup.verticalScrollBar().setValue(0)
+
+    def refresh(self, frame: Frame, settled: bool) -> None:
+        snapshot = frame.snapshot
+        self._presenter.hurried = frame.running
+        if settled:
+            self.setup.show_snapshot(snapshot)
+        self.views.refresh(snapshot, settled)
+        self.signals.refresh(frame)
+        self.notes.refresh(frame)
+        in_room = getattr(snapshot.run.settings.mixing, "kind", "") == "room"
+        if in_room and self.setup.mixing.isVisible():
+            show = self.setup.mixing.show_demixer
+            self._presenter.want(
+                "beams", snapshot.run, partial(beams, snapshot.run), lambda found: show(*found)
+            )
+        if self.setup.presenting:
+            self.setup.setVisible(self.setup.has_controls)
+
+    def present(self, on: bool, width: int) -> None:
+        self.setup.presenting = self.notes.brief = on
+        self.setup.show()
+        if on:
+            self._own_layout = (self._across.saveState(), self._middle.saveState())
+            self._share(width, max(290, width // 5), max(320, width // 4))
+        elif self._own_layout:
+            self._across.restoreState(self._own_layout[0])
+            self._middle.restoreState(self._own_layout[1])
+            self._own_layout = None
+
+    def reset_layout(self, width: int) -> None:
+        self.views.chosen = None
+        self._share(width, max(290, width // 6), max(285, width // 5))
+
+    def _share(self, width: int, left: int, right: int) -> None:
+        self._across.setSizes([left, width - left - right - 24, right])
+        self._middle.setSizes([5700, 4300])
+
+    def restore_layout(self, preferences: Preferences, width: int) -> None:
+        self.reset_layout(width)
+        self._across.restoreState(preferences.get("columns", QByteArray()))
+        self._middle.restoreState(preferences.get("rows", QByteArray()))
+
+    def save_layout(self, preferences: Preferences) -> None:
+        columns, rows = self._own_layout or (self._across.saveState(), self._middle.saveState())
+        preferences.set("columns", columns)
+        preferences.set("rows", rows)
