@@ -45,7 +45,7 @@ def open_stream(direction: Direction, name: str | None, options: Callable[[Devic
         if device is None:
             thing = "a microphone" if direction == "input" else "loudspeakers or headphones"
             raise AudioUnavailable(
-                f"no sound {direction} was found; connect {thing}, check the system's sound settings, and try again"
+                f"no sound {direction} was found; connect {thing}, or check the system's sound settings"
                 if name is None
                 else f"the sound {direction} '{name}' is not connected; connect it, or choose another"
             )

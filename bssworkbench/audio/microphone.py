@@ -56,7 +56,7 @@ class Microphone:
     def _options(self, device: Device) -> dict[str, Any]:
         if not 1 <= self.channels <= device.channels:
             raise AudioUnavailable(
-                f"the sound input '{device.name}' has {device.channels} channel{'s' * (device.channels > 1)}, "
+                f"the sound input '{device.name}' has {device.channels} channel(s), "
                 f"not {self.channels}; choose another, or fewer channels"
             )
         return {

@@ -20,7 +20,7 @@ from bssworkbench.audio.programmes import Clip, Stream
 
 __all__ = ["AudioUnavailable", "Player"]
 
-_AHEAD = 0.2  # seconds in the device while there is sound
+_AHEAD = 0.23  # seconds in the device while there is sound
 _AHEAD_IDLE = 0.1  # less while there is none, so that the next sound starts sooner
 _NEARLY_DRY = 0.03
 _POLL = 0.01
@@ -28,7 +28,7 @@ _POLLS_UNTIL_LOST = 300
 
 
 class Player:
-    """Thread-safe. The device is opened by the first `open`, `play` or `start_stream`, and after a failure."""
+    """Thread-safe. `open`, `play` and `start_stream` open the device at first, and after a failure."""
 
     def __init__(self, device: str | None = None) -> None:
         self.device = device
@@ -37,6 +37,7 @@ class Player:
         self._lock = threading.Lock()  # never held during a call to the device
         self._opening = threading.Lock()
         self._closing = threading.Event()
+        self._fed = threading.Event()
         self._pump: threading.Thread | None = None
         self._programme: Clip | Stream | None = None
         self._rate = 48_000
@@ -137,6 +138,7 @@ class Player:
             self.underruns += stream.ran_dry
             stream.flowing, stream.ran_dry = True, False
             self._outlet.append(stream.render(block))
+        self._fed.set()
 
     @property
     def delay(self) -> float:
@@ -184,7 +186,8 @@ class Player:
                     sounding = bool(samples[-1])
                 elif idle_polls > _POLLS_UNTIL_LOST:
                     raise TimeoutError("it takes no more sound")
-                closing.wait(_POLL)
+                self._fed.wait(_POLL)
+                self._fed.clear()
         except Exception as error:
             with self._lock:
                 self._change_to(None)

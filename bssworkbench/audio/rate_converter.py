@@ -1,4 +1,4 @@
-"""Resampling for live sound. soxr holds back up to 130 ms and releases it in bursts; this holds 16 samples."""
+"""Resampling for live sound. soxr holds back up to 130 ms, released in bursts; this holds 2 ms at most."""
 
 from functools import lru_cache
 

@@ -16,7 +16,7 @@ from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import FilePath, Settings, setting
 
-__all__ = ["Microphones", "Recording", "Take", "load_recording", "read_microphones", "take_from_array"]
+__all__ = ["Recording", "Take", "count_channels", "load_recording", "take_from_array"]
 
 
 class Recording(Settings):
@@ -41,7 +41,7 @@ class Recording(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class Microphones:
+class _Microphones:
     """Every channel of some files, at one rate and length."""
 
     x: np.ndarray
@@ -53,7 +53,7 @@ class Microphones:
 
 
 def load_recording(recording: Recording) -> Take:
-    read = read_microphones(recording.files, recording.channels)
+    read = _read_microphones(recording.files, recording.channels)
     rate, length = read.sample_rate, len(read.x)
     start = round(recording.start * rate)
     end = length if recording.end is None else min(round(recording.end * rate), length)
@@ -66,7 +66,13 @@ def load_recording(recording: Recording) -> Take:
     return replace(take, references=references, notes=(*read.notes, *take.notes, *notes))
 
 
-def read_microphones(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> Microphones:
+def count_channels(paths: tuple[Path, ...]) -> int:
+    """From the headers alone."""
+    with ExitStack() as closing:
+        return sum(closing.enter_context(open_audio(path)).n_channels for path in paths)
+
+
+def _read_microphones(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> _Microphones:
     """Bring the files to the lowest rate and the shortest length among those that hold `channels`.
 
     Above that rate or past that length some microphone has nothing, so nothing could be separated there.
@@ -95,7 +101,7 @@ def read_microphones(paths: tuple[Path, ...], channels: tuple[int, ...] | None) 
     x.resize((lengths[shortest], len(owners)), refcheck=False)
     names = [name for file in files for name in _channel_names(file, alone=len(files) == 1)]
     lossy = [files[k].lossy or files[k].sample_rate != rate for k in owners]
-    return Microphones(x, rate, subject, names, lossy, notes)
+    return _Microphones(x, rate, subject, names, lossy, notes)
 
 
 def _channel_names(file: AudioFile, alone: bool) -> list[str]:

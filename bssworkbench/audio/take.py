@@ -30,13 +30,18 @@ class Take:
 
 def take_from_array(x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> Take:
     """A take from (samples, channels) numbers of any real type, at their own scale. `x` is left alone."""
-    samples, rate = checked_copy(x, sample_rate)
-    names = [f"channel {k + 1}" for k in range(samples.shape[1])]
-    return make_take(samples, rate, "x", names, [False] * len(names), channels, slice(0, len(samples)))
+    x, rate = checked_array(x, sample_rate)
+    dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
+    limits.require_memory(dtype.itemsize * x.size, "copying x")
+    for k, block in enumerate(in_blocks(x)):
+        check_finite(block, "x", k * BLOCK / rate, rate)
+    names = [f"channel {k + 1}" for k in range(x.shape[1])]
+    copy = np.array(x, dtype, order="C")
+    return make_take(copy, rate, "x", names, [False] * len(names), channels, slice(0, len(x)))
 
 
-def checked_copy(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
-    """A user's array as finite floats (float64 stays float64), and their sample rate as an int."""
+def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
+    """A user's array as real (samples, channels) within the limits, and their sample rate as an int."""
     try:
         x = np.asarray(x)
     except ValueError:
@@ -57,11 +62,7 @@ def checked_copy(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
             raise InputError(f"x: the shape {x.shape} is transposed; pass x.T, which is (samples, channels)")
         raise InputError(f"x: {x.shape[1]} channels; the limit is {limits.MAX_CHANNELS}")
     check_duration(len(x), rate, "x")
-    dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
-    limits.require_memory(dtype.itemsize * x.size, "copying x")
-    for k, block in enumerate(in_blocks(x)):
-        check_finite(block, "x", k * BLOCK / rate, rate)
-    return np.array(x, dtype, order="C"), rate
+    return x, rate
 
 
 def make_take(
@@ -89,7 +90,7 @@ def make_take(
     if shifted := [str(k) for k in used if abs(reports[k - 1].offset) > 0.1 * reports[k - 1].level]:
         notes.append(f"A DC offset was removed from channel{'s' * (len(shifted) > 1)} {', '.join(shifted)}.")
     duration, overview = len(x) / sample_rate, _overview(x)
-    keep(x, region, used, [reports[k - 1].offset for k in used])
+    _keep(x, region, used, [reports[k - 1].offset for k in used])
     return Take(x, sample_rate, used, reports, duration, overview, None, tuple(notes))
 
 
@@ -135,7 +136,7 @@ def _overview(x: np.ndarray) -> np.ndarray:
     return overview
 
 
-def keep(x: np.ndarray, region: slice, channels: tuple[int, ...], offsets: list[float]) -> None:
+def _keep(x: np.ndarray, region: slice, channels: tuple[int, ...], offsets: list[float]) -> None:
     """Shrink `x` in place to a region and some channels, less their offsets. No view of it may be in use."""
     flat, end = x.reshape(-1), 0
     for block in in_blocks(x[region]):

@@ -1,0 +1,3 @@
+from bssworkbench.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""The commands that open, list and run experiments."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.cli import options
+from bssworkbench.cli.outcomes import show_run, show_runs
+from bssworkbench.cli.terminal import say, show_table, working
+
+
+class Listing(StrEnum):
+    algorithms = "algorithms"
+    presets = "presets"
+
+
+def gui(
+    target: Annotated[
+        str | None, Argument(metavar="[PRESET|FILE]", help="A preset, a saved experiment or a recording.")
+    ] = None,
+) -> None:
+    """Open the window. This is the default."""
+    try:
+        from bssworkbench.gui.app import launch
+    except ImportError as error:
+        raise WorkbenchError(f"the window cannot open ({error}); install the library named") from None
+    raise Exit(launch(target))
+
+
+def list_(what: Annotated[Listing, Argument(metavar="algorithms|presets")]) -> None:
+    """List the algorithms or the presets, one a line."""
+    from bssworkbench.algorithms.registry import ALGORITHMS
+    from bssworkbench.experiment.presets import list_presets
+
+    if what is Listing.algorithms:
+        entries = {name: summary for name, (_, summary) in ALGORITHMS.items()}
+    else:
+        entries = {preset.name: preset.title for preset in list_presets()}
+    width = max(map(len, entries))
+    say(*(f"{name:{width}}  {about}" for name, about in entries.items()))
+
+
+def run(
+    target: Annotated[
+        str, Argument(metavar="PRESET|FILE.toml", help="One of 'list presets', or a saved file.")
+    ],
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write audio, demixers and results here.")
+    ] = None,
+    assignments: options.Assignments = None,
+    without: options.Without = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run an experiment and print its measures."""
+    with working(f"Running {target}") as progress:
+        from bssworkbench.experiment import api, export
+        from bssworkbench.experiment import results as outcomes
+        from bssworkbench.experiment.changes import parse_assignments
+        from bssworkbench.experiment.comparison import SUMMARY_COLUMNS
+
+        experiment = api.prepared(target, parse_assignments(assignments or ()))
+        if output:
+            export.check_folder(output, ["results.json"], overwrite, export.input_files(experiment))
+        results = api.results(experiment, progress, signals=output is not None)
+        runs = results.summaries
+        expected = any(claim.measure == "diverged" for claim in experiment.claims)
+        if all(each["status"] in ("diverged", "failed") for each in runs) and not expected:
+            raise WorkbenchError(runs[0]["notes"][-1])
+        notes = results.save(output, overwrite, without) if output else []
+    if as_json:
+        print(outcomes.as_json({**results.summary(), "notes": notes}))
+        return
+    say(experiment.title or target)
+    if results.comparison:
+        table = results.comparison.table()
+        show_table(table.header[:SUMMARY_COLUMNS], [row[:SUMMARY_COLUMNS] for row in table.rows])
+    elif len(runs) > 1:
+        show_runs(runs)
+    else:
+        show_run(runs[0])
+    if results.claims:
+        say("")
+        rows = [(v.claim.paper, v.claim.what, v.bound, v.measured, v.outcome) for v in results.claims]
+        show_table(["The paper says", "Measure", "Bound", "We get", "Outcome"], rows)
+    say(*notes, *([f"Wrote {output}."] if output else []))

@@ -1,0 +1,43 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bssworkbench.base.errors import InputError
+
+Files = Annotated[
+    list[Path], Argument(metavar="FILE", help="One multichannel file, or one file per microphone.")
+]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+Assignments = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated.")
+]
+Channels = Annotated[str | None, Option(metavar="1,2", help="The channels to use, counted from 1.")]
+Start = Annotated[float, Option(metavar="SECONDS", help="Where to begin.", show_default=False)]
+End = Annotated[float | None, Option(metavar="SECONDS", help="Where to end.")]
+Without = Annotated[bool, Option("--without", help="Also write the mixture without each source.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+AsJson = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
+
+
+def channel_numbers(text: str | None) -> tuple[int, ...] | None:
+    if text is None:
+        return None
+    try:
+        return tuple(int(number) for number in text.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"--channels: should be numbers such as 1,2,4, not '{text}'") from None
+
+
+def with_references_spread(arguments: list[str]) -> list[str]:
+    """Let `--references a b` mean two references. Typer would take b for one more microphone."""
+    spread, listing = list[str](), False
+    for argument in arguments:
+        if argument.startswith("-"):
+            listing = argument.partition("=")[0] == "--references"
+        elif listing and spread[-1] != "--references":
+            spread.append("--references")
+        spread.append(argument)
+    return spread

@@ -1,0 +1,44 @@
+"""Summaries of runs, as tables."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from bssworkbench.cli.terminal import say, show_table
+
+
+def show_run(summary: dict[str, Any]) -> None:
+    """One run, with a column for each source."""
+    say(*summary["notes"], f"{summary['algorithm']['name']}: {summary['status']}.")
+    if measures := summary["measures"]:
+        rows: list[list[Any]] = [[_heading(name), *values] for name, values in measures.items()]
+        if "outputs" in summary:
+            rows.append(["Found in", *(f"source-{k}" if k else "none" for k in summary["outputs"])])
+        n = max(map(len, rows)) - 1
+        show_table(["", *(f"Reference {k + 1}" for k in range(n))], rows)
+
+
+def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
+    """A row for each run, with the means over its sources."""
+    import numpy as np
+
+    from bssworkbench.experiment.measures import mean
+
+    names = list(dict.fromkeys(name for run in summaries for name in run["measures"]))
+    rows = [
+        [
+            run["label"],
+            run["status"],
+            *(mean(np.array(run["measures"].get(name, [math.nan]))) for name in names),
+        ]
+        for run in summaries
+    ]
+    show_table(["Run", "Status", *map(_heading, names)], rows)
+    say(*(f"{run['label']}: {note}" for run in summaries for note in run["notes"]))
+
+
+def _heading(name: str) -> str:
+    from bssworkbench.experiment.measures import described
+
+    label, unit = described(name)
+    return f"{label} ({unit})" if unit else label

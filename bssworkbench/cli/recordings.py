@@ -1,0 +1,90 @@
+"""The commands that work on a recording."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from bssworkbench.cli import options
+from bssworkbench.cli.outcomes import show_run
+from bssworkbench.cli.terminal import say, working
+
+
+def separate(
+    files: options.Files,
+    output: options.Folder,
+    algorithm: Annotated[str, Option(metavar="NAME", help="One of 'list algorithms'.")] = "auto",
+    sources: Annotated[int | None, Option(metavar="N", help="How many sources to look for.")] = None,
+    channels: options.Channels = None,
+    start: options.Start = 0,
+    end: options.End = None,
+    assignments: options.Assignments = None,
+    references: Annotated[
+        list[Path] | None, Option(metavar="FILE...", help="The true sources, to measure SDR, SIR and SAR.")
+    ] = None,
+    without: options.Without = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Separate a recording into DIR/source-1.wav and so on."""
+    with working("Separating") as progress:
+        from bssworkbench.audio.recording import Recording
+        from bssworkbench.experiment import api, export, results
+        from bssworkbench.experiment.changes import parse_assignments
+        from bssworkbench.experiment.choice import Choice
+        from bssworkbench.experiment.spec import Experiment
+
+        changes = parse_assignments(assignments or ())
+        choice = Choice.of(algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()})
+        recording = Recording.parse(
+            {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end,
+             "sources": sources, "references": references or ()}
+        )  # fmt: skip
+        experiment = Experiment(recording=recording, algorithm=choice)
+        export.check_folder(output, export.DEMIXER_FILES, overwrite, export.input_files(experiment))
+        result = api.separation(experiment, progress=progress)
+        summary = result.summary()
+        summary["notes"] += result.save(output, overwrite, without)
+    written = _source_files(output, result.sources.shape[1])
+    if as_json:
+        print(results.as_json({**summary, "files": written}))
+    else:
+        show_run(summary)
+        say(f"Wrote {', '.join(written)} and the demixer.")
+
+
+def apply(
+    demixer: Annotated[Path, Argument(metavar="DEMIXER", help="A demixer.npz or demixer.mat.")],
+    files: options.Files,
+    output: options.Folder,
+    channels: options.Channels = None,
+    start: options.Start = 0,
+    end: options.End = None,
+    without: options.Without = False,
+    overwrite: options.Overwrite = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Apply a saved demixer to another recording."""
+    with working("Applying the demixer"):
+        from bssworkbench.audio.recording import Recording, count_channels, load_recording
+        from bssworkbench.experiment import export, results
+        from bssworkbench.experiment.demixer_files import load_demixer
+
+        saved, inputs = load_demixer(demixer), [demixer, *files]
+        chosen = saved.channels_for(count_channels(tuple(files)), options.channel_numbers(channels))
+        export.check_folder(output, (), overwrite, inputs)
+        take = load_recording(
+            Recording.parse({"files": files, "channels": chosen, "start": start, "end": end})
+        )
+        sources = saved.apply_to(take)
+        audio, notes = export.audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
+        export.write_folder(output, audio, overwrite, inputs)
+    notes, written = [*take.notes, *notes], _source_files(output, sources.shape[1])
+    if as_json:
+        print(results.as_json({"channels": take.used, "notes": notes, "files": written}))
+    else:
+        say(*notes, f"Wrote {', '.join(written)} from channels {', '.join(map(str, take.used))}.")
+
+
+def _source_files(folder: Path, count: int) -> list[str]:
+    return [str(folder / f"source-{k + 1}.wav") for k in range(count)]

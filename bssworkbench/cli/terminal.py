@@ -1,0 +1,79 @@
+"""What commands show. Text from users and files is never read as markup or as terminal codes."""
+
+import re
+import signal
+import sys
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from bssworkbench.base.cancel import cancellable
+from bssworkbench.base.progress import Progress
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def plain(text: str) -> str:
+    return _CONTROL.sub(" ", text)
+
+
+def say(*lines: str) -> None:
+    for line in lines:
+        print(plain(line))
+
+
+def complain(message: str) -> None:
+    print(f"bssworkbench: {plain(message)}", file=sys.stderr)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> None:
+    """Numbers get one decimal place, or three figures if they are small; NaN is a dash."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in header:
+        table.add_column(Text(plain(name)), overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(plain(_cell(value))) for value in row))
+    Console(width=None if sys.stdout.isatty() else 160).print(table)
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        return value
+    return "–" if value != value else f"{value:.3g}" if abs(value) < 1 else f"{value:.1f}".removesuffix(".0")
+
+
+@contextmanager
+def working(label: str) -> Iterator[Progress]:
+    """Show a progress bar, on a terminal only, and let Ctrl-C stop the work on every thread."""
+    from rich import progress
+    from rich.console import Console
+
+    request = threading.Event()
+
+    def interrupt(*_: Any) -> None:
+        request.set()
+        raise KeyboardInterrupt
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+    task = bar.add_task(plain(label), total=None)  # it pulses until there is a share to show
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        with cancellable(request), bar:
+            yield lambda share: bar.update(task, total=1, completed=share)
+    finally:
+        signal.signal(signal.SIGINT, before)

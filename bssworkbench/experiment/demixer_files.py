@@ -1,0 +1,216 @@
+"""A demixer with what it needs to be used again, as an NPZ or MAT file of plain numbers."""
+
+import math
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
+from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.audio.decoding import check_sample_rate
+from bssworkbench.audio.files import peak
+from bssworkbench.audio.take import Take, check_channels, checked_array, take_from_array
+from bssworkbench.base import limits
+from bssworkbench.base.errors import InputError, MissingFileError, unknown
+from bssworkbench.base.saving import replacing
+from bssworkbench.experiment.state import RunState
+
+FORMAT = 1
+_MAX_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class SavedDemixer:
+    demixer: Demixer
+    sample_rate: int
+    channels: tuple[int, ...]  # the recording's channels that feed it, from 1
+    n_channels: int  # how many the recording had
+
+    @classmethod
+    def of(cls, run: RunState) -> "SavedDemixer":
+        take, n = run.scene.take, run.scene.x.shape[1]
+        used, n_channels = (take.used, len(take.channels)) if take else (tuple(range(1, n + 1)), n)
+        return cls(run.demixer, run.scene.sample_rate, used, n_channels)
+
+    def apply(self, x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> np.ndarray:
+        """Separate other (samples, channels) from the same microphones and positions."""
+        x, rate = checked_array(x, sample_rate)
+        return self.apply_to(take_from_array(x, rate, self.channels_for(x.shape[1], channels)))
+
+    def channels_for(self, n_channels: int, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
+        """Which channels of a recording with `n_channels` to feed it."""
+        n = len(self.channels)
+        if chosen is not None:
+            if len(chosen) != n:
+                raise InputError(f"channels: the demixer takes {n}, not {len(chosen)}")
+            return tuple(chosen)
+        if n_channels == self.n_channels:
+            return self.channels
+        if n_channels == n:
+            return tuple(range(1, n + 1))
+        raise InputError(
+            f"the demixer takes {n} channels and the recording has {n_channels}"
+            + ("; choose the channels to use" if n_channels > n else "")
+        )
+
+    def apply_to(self, take: Take) -> np.ndarray:
+        any_rate = isinstance(self.demixer, FirDemixer) and self.demixer.taps.shape[2] == 1
+        if take.sample_rate != self.sample_rate and not any_rate:
+            raise InputError(
+                f"the demixer is for {self.sample_rate:,} Hz and the recording is at {take.sample_rate:,} Hz; "
+                "resample the recording, or separate it afresh"
+            )
+        limits.require_memory(16 * len(take.x) * limits.MAX_SOURCES, "applying the demixer")
+        with np.errstate(all="ignore"):
+            sources = self.demixer.apply(take.x)
+        if not math.isfinite(peak(sources)):
+            raise InputError("the demixer is unstable: its outputs grow without bound")
+        return sources
+
+    def save(self, path: str | Path, overwrite: bool = False) -> None:
+        """As MAT if the name ends in .mat, or else as NPZ."""
+        if Path(path).exists() and not overwrite:
+            raise InputError(f"{path} exists; choose another name, or overwrite it")
+        with replacing(Path(path)) as scratch:
+            self.write(scratch)
+
+    def write(self, scratch: Path) -> None:
+        content: dict[str, Any] = {
+            "format": FORMAT,
+            "kind": self.demixer.kind,
+            "sample_rate": self.sample_rate,
+            "channels": self.channels,
+            "n_channels": self.n_channels,
+            **{field.name: getattr(self.demixer, field.name) for field in fields(self.demixer)},  # type: ignore[arg-type]
+        }
+        with scratch.open("wb") as file:
+            if scratch.suffix.lower() == ".mat":
+                from scipy.io import savemat
+
+                # MATLAB rounds any arithmetic that involves an integer, so it gets doubles.
+                whole = {key: np.array(v, float) for key, v in content.items() if isinstance(v, int | tuple)}
+                savemat(file, content | whole)
+            else:
+                np.savez(file, **content)
+
+
+def load_demixer(path: str | Path) -> SavedDemixer:
+    """Read and check an NPZ or MAT file. Nothing in it is ever run."""
+    path = Path(path)
+    if not path.is_file():
+        raise MissingFileError(path)
+    try:
+        return _parsed(_Content(_read_arrays(path)))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    def check_size(n_bytes: int) -> None:
+        if n_bytes > _MAX_BYTES:
+            raise InputError(f"holds {n_bytes / 2**30:.1f} GB; the limit for a demixer is 1 GB")
+
+    try:
+        check_size(path.stat().st_size)
+        with path.open("rb") as file:
+            if path.suffix.lower() == ".mat":
+                from scipy.io import loadmat, whosmat
+
+                plain = [
+                    (name, shape) for name, shape, kind in whosmat(file) if kind not in ("cell", "struct")
+                ]
+                check_size(sum(8 * math.prod(shape) for _, shape in plain))
+                return loadmat(file, variable_names=[name for name, _ in plain])
+            check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+            file.seek(0)
+            return dict(np.load(file, allow_pickle=False))
+    except InputError:
+        raise
+    except Exception as error:  # the readers raise a dozen unrelated types for a damaged file
+        raise InputError(f"not a saved demixer, or damaged ({error})") from None
+
+
+@dataclass(frozen=True)
+class _Content:
+    """A file's arrays, each checked as it is asked for."""
+
+    arrays: dict[str, Any]
+
+    def _get(self, name: str) -> np.ndarray:
+        if name not in self.arrays:
+            raise InputError(f"not a saved demixer: it has no '{name}'")
+        return np.asarray(self.arrays[name])
+
+    def text(self, name: str) -> str:
+        return "".join(map(str, self._get(name).flat[:1]))[:40]
+
+    def array(self, name: str, *sizes: int | range, kinds: str = "fiu") -> np.ndarray:
+        """Finite numbers whose every axis has the given size, or one in the given range."""
+        array = self._get(name)
+        if array.dtype.kind not in kinds or not np.isfinite(array).all():
+            raise InputError(f"{name}: should hold finite {'' if 'c' in kinds else 'real '}numbers")
+        # MAT files make everything at least 2-D, and MATLAB drops trailing axes of size 1.
+        shape = np.atleast_1d(array.squeeze()).shape if len(sizes) == 1 else array.shape
+        shape += (1,) * (len(sizes) - len(shape))
+        allowed = [size if isinstance(size, range) else range(size, size + 1) for size in sizes]
+        if len(shape) != len(sizes) or any(n not in among for n, among in zip(shape, allowed, strict=True)):
+            wanted = " × ".join(f"{r[0]}" if len(r) == 1 else f"({r[0]} to {r[-1]:,})" for r in allowed)
+            raise InputError(f"{name}: its shape should be {wanted}, not {array.shape}")
+        return np.ascontiguousarray(array.reshape(shape), array.dtype if array.dtype.char in "fFD" else float)
+
+    def integers(self, name: str, count: int | range, low: int, high: int) -> tuple[int, ...]:
+        values = self.array(name, count)
+        if (values % 1).any() or values.min() < low or values.max() > high:
+            raise InputError(f"{name}: should be whole, from {low:,} to {high:,}")
+        return tuple(map(int, values))
+
+    def integer(self, name: str, low: int, high: int) -> int:
+        return self.integers(name, 1, low, high)[0]
+
+
+_OUTPUTS = range(1, limits.MAX_CHANNELS + 1)
+_TAPS = range(1, 8 * limits.MAX_FFT_SIZE + 1)  # scaling to the first microphone lengthens a filter
+
+
+def _fir(content: _Content, n_inputs: int) -> Demixer:
+    taps = content.array("taps", _OUTPUTS, n_inputs, _TAPS)
+    return FirDemixer(taps, content.integer("origin", 0, taps.shape[2] - 1))
+
+
+def _feedback(content: _Content, n: int) -> Demixer:
+    lags = range(1, limits.MAX_TAPS + 3)
+    return FeedbackDemixer(content.array("gains", n), content.array("cross", n, n, lags))
+
+
+def _spectral(content: _Content, n_inputs: int) -> Demixer:
+    fft_size = content.integer("fft_size", 2, limits.MAX_FFT_SIZE)
+    matrices = content.array("matrices", fft_size // 2 + 1, _OUTPUTS, n_inputs, kinds="cfiu")
+    return SpectralDemixer(matrices, fft_size, content.integer("hop", 1, fft_size // 2))
+
+
+KINDS: dict[str, Callable[[_Content, int], Demixer]] = {
+    "fir": _fir,
+    "feedback": _feedback,
+    "spectral": _spectral,
+}
+
+
+def _parsed(content: _Content) -> SavedDemixer:
+    if (version := content.integer("format", 1, 10**6)) > FORMAT:
+        raise InputError(
+            f"format {version} is from a newer BSS Workbench; this one reads up to format {FORMAT}"
+        )
+    if (kind := content.text("kind")) not in KINDS:
+        raise unknown("kind of demixer", kind, KINDS)
+    sample_rate = content.integer("sample_rate", 1, 10**9)
+    check_sample_rate(sample_rate, "sample_rate")
+    n_channels = content.integer("n_channels", 2, limits.MAX_CHANNELS)
+    channels = content.integers("channels", range(2, n_channels + 1), 1, n_channels)
+    check_channels(channels, n_channels, "channels")
+    return SavedDemixer(KINDS[kind](content, len(channels)), sample_rate, channels, n_channels)
