@@ -120,7 +120,7 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
 
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
         p, state, score = self.parameters, self.state, self.state.score
-        x = np.require(block, float, "CW")
+        x = np.require(block, float, ["C", "W"])
         drive = x if state.whitener is None else state.whitener.process(x)
         decay = 0.5 ** (_SLOW_PERIOD / (p.half_life * self.problem.sample_rate)) if p.half_life else 1.0
         out = np.empty_like(x)
