@@ -1,0 +1,116 @@
+"""Putting the outputs of every frequency bin in the same order.
+
+A source dominates all its bins at much the same moments, so the outputs' shares of the power correlate
+across frequency (Sawada, Araki and Makino, ISCAS 2007). Moving one bin at a time cannot undo a swap that
+spans a whole range of frequencies, so ranges of bands are moved too.
+"""
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp.kernel import kernel
+
+_ROUNDS = 3
+_BAND_GROWTH = 1.05  # of each band's (frequency + _KNEE) over the last: about even below the knee
+_KNEE = 300.0  # Hz
+_QUIET = 1e-3  # of a bin's mean power: below it, nothing is said to dominate
+_MOST_MOVES = 60
+
+
+def aligning_order(powers: np.ndarray, sample_rate: int) -> np.ndarray:
+    """For (bins, outputs, frames) powers on one scale, the (bins, outputs) indices that put them in order."""
+    n_bins, n_outputs, _ = powers.shape
+    edges = _band_edges(n_bins, sample_rate)
+    shares = parallel_map(lambda band: _shares(powers[band]), map(slice, edges, edges[1:]))
+    orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in shares]
+    distance = np.abs(np.subtract.outer(range(len(shares)), range(len(shares))))
+    closeness = (1 / (distance + 2)).astype(np.float32)
+    for _ in range(_ROUNDS):
+        profiles = _unit(np.array(parallel_map(_profile, zip(shares, orders, strict=True))))
+        moved = _move_ranges(profiles, closeness * (distance > 0))
+        profiles = np.take_along_axis(profiles, moved[..., None], axis=1)
+        targets = _unit(np.tensordot(closeness, profiles, 1)) + _unit(np.tensordot(closeness**3, profiles, 1))
+        orders = parallel_map(_nearest, zip(shares, targets, strict=True))
+    return np.concatenate(orders)
+
+
+def _band_edges(n_bins: int, sample_rate: int) -> np.ndarray:
+    nyquist = sample_rate / 2
+    n_bands = int(np.log1p(nyquist / _KNEE) / np.log(_BAND_GROWTH))
+    frequencies = np.geomspace(_KNEE, _KNEE + nyquist, n_bands + 1) - _KNEE
+    return np.unique(np.round(frequencies / nyquist * n_bins).astype(int))
+
+
+def _shares(powers: np.ndarray) -> np.ndarray:
+    total = powers.sum(axis=1, keepdims=True)
+    shares = powers / (total + _QUIET * total.mean(axis=2, keepdims=True) + 1e-30)
+    return _unit(shares - shares.mean(axis=2, keepdims=True))
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.sqrt(np.vecdot(rows, rows))[..., None] + 1e-12)
+
+
+def _profile(band: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    shares, order = band
+    return shares[np.arange(len(shares))[:, None], order].sum(axis=0)
+
+
+def _nearest(band: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    shares, target = band
+    return _best_orders(target @ shares.mT)
+
+
+def _move_ranges(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """Repeatedly reorder the range of bands that then agrees best with the bands outside it."""
+    n_bands, n_outputs, _ = profiles.shape
+    rows = profiles.reshape(n_bands * n_outputs, -1)
+    agreement = (rows @ rows.T).reshape(n_bands, n_outputs, n_bands, n_outputs).transpose(0, 2, 1, 3)
+    agreement = np.ascontiguousarray(agreement * closeness[..., None, None])
+    order = np.tile(np.arange(n_outputs), (n_bands, 1))
+    starts, stops = np.triu_indices(n_bands + 1, 1)
+    sums = np.zeros((n_bands + 1, n_bands + 1, n_outputs, n_outputs), np.float32)
+    for _ in range(_MOST_MOVES):
+        check_cancelled()
+        sums[1:, 1:] = agreement.cumsum(axis=0).cumsum(axis=1)
+        inside = sums[stops, stops] - sums[starts, stops] - sums[stops, starts] + sums[starts, starts]
+        across = sums[-1, stops] - sums[-1, starts] - inside  # [range, output outside, output inside]
+        moves = _best_orders(across)
+        gains = np.take_along_axis(across, moves[..., None], 2).sum(axis=(1, 2)) - across.trace(0, 1, 2)
+        best = gains.argmax()
+        if gains[best] < 1e-3:
+            break
+        bands, move = slice(starts[best], stops[best]), moves[best]
+        agreement[bands] = agreement[bands][:, :, move]
+        agreement[:, bands] = agreement[:, bands][..., move]
+        order[bands] = order[bands][:, move]
+    return order
+
+
+@kernel
+def _best_orders(merits: np.ndarray) -> np.ndarray:
+    """For each square matrix, the column for each row that makes the sum greatest.
+
+    By dynamic programming: value[set] is the best that the first rows can do with that set of columns.
+    """
+    count, n, _ = merits.shape
+    orders = np.empty((count, n), np.int64)
+    value, last = np.zeros(1 << n), np.zeros(1 << n, np.int64)
+    for k in range(count):
+        for columns in range(1, 1 << n):
+            row = -1
+            for j in range(n):
+                row += columns >> j & 1
+            best, chosen = -np.inf, -1
+            for j in range(n):
+                if columns >> j & 1:
+                    merit = value[columns ^ 1 << j] + merits[k, row, j]
+                    if chosen < 0 or merit > best:
+                        best, chosen = merit, j
+            value[columns], last[columns] = best, chosen
+        columns = (1 << n) - 1
+        for row in range(n - 1, -1, -1):
+            orders[k, row] = last[columns]
+            columns ^= 1 << last[columns]
+    return orders
