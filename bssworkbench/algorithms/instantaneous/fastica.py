@@ -21,7 +21,7 @@ class Parameters(Settings):
     nonlinearity: Literal["tanh", "cube"] = setting(
         "tanh", "The g of the update. cube seeks extremes of kurtosis, and is more easily swayed by outliers."
     )
-    iterations: int = iterations_setting(200)
+    iterations: int = iterations_setting(100)
     tolerance: float = setting(
         1e-6,
         "Stop once no row turns by an angle with 1 − |cos| above this.",

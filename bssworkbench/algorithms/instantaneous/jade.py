@@ -9,7 +9,7 @@ from bssworkbench.dsp.whitening import whiten
 
 
 class Parameters(Settings):
-    iterations: int = iterations_setting(100)
+    iterations: int = iterations_setting(50)
 
 
 def cumulant_matrices(z: np.ndarray) -> np.ndarray:

@@ -14,11 +14,14 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.whitening import whiten
 
 _MOST_MEASUREMENTS = 10_000
+_MOST_SWEEPS = 50
+_BATCH_SAMPLES = 2**17
 
 
 class Parameters(Settings):
@@ -60,7 +63,16 @@ def covariances(x: np.ndarray, p: Parameters) -> np.ndarray:
             f"do not fit in the signal's {x.shape[1]} samples"
         )
     windows = sliding_window_view(x, p.window, axis=1)[:, ::spacing][:, :count]
-    return np.einsum("ikt,jkt->kij", windows, windows, order="C").astype(float) / p.window
+    batches = np.array_split(windows, min(count, count * p.window // _BATCH_SAMPLES + 1), axis=1)
+    sums = parallel_map(lambda batch: np.einsum("ikt,jkt->kij", batch, batch, order="C"), batches)
+    return np.concatenate(sums, dtype=float) / p.window
+
+
+class Rotations(JointDiagonaliser[Parameters]):
+    @property
+    def n_steps(self) -> int:
+        """Pacing and history follow this, so the thousands that suit the gradient would hide every sweep."""
+        return min(self.parameters.iterations, _MOST_SWEEPS)
 
 
 @dataclass
@@ -126,7 +138,7 @@ def build(parameters: Parameters, problem: Problem) -> BatchAlgorithm[Parameters
     if parameters.solver == "gradient":
         return Descent(parameters, problem)
     whitening, z = whiten(problem.x, problem.n_sources)
-    return JointDiagonaliser(parameters, problem, whitening, covariances(z, parameters))
+    return Rotations(parameters, problem, whitening, covariances(z, parameters))
 
 
 METHOD = Method(

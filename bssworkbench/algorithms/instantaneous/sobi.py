@@ -20,7 +20,7 @@ class Parameters(Settings):
     lag_spacing: int = setting(
         1, "The first lag, and the gap between lags.", low=1, high=1000, unit="samples"
     )
-    iterations: int = iterations_setting(100)
+    iterations: int = iterations_setting(50)
 
 
 def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Parameters]:
