@@ -11,8 +11,7 @@ from bssworkbench.base.errors import InputError
 
 _SEARCH_RATE = 4_000
 _SEARCH_SECONDS = 60  # of the recording, sought within as much again on each side in the reference
-_LEAD_SECONDS = 0.004  # BSS Eval allows only a causal filter, so a reference must come a little early
-_ALIGNED_SECONDS = 0.016  # one that leads by less than this is left exactly as it was given
+_LEAD = 48  # samples: BSS Eval allows only a short causal filter, so a reference must come a little early
 
 
 def load_references(
@@ -59,11 +58,11 @@ def _aligned(
     lag, note = _lag(reference, microphone, rate, first_sample), ""
     if lag is None:
         lag, note = 0, "was not found in the recording, so it is used as it is"
-    elif -rate / _SEARCH_RATE / 2 <= lag <= _ALIGNED_SECONDS * rate:
+    elif 0 <= lag <= 2 * _LEAD:
         lag = 0
     else:
         note = f"was moved {abs(lag) / rate:.3f} s {'later' if lag > 0 else 'earlier'} to match the recording"
-        lag -= round(_LEAD_SECONDS * rate)
+        lag -= _LEAD
     column = _stretch(reference, first_sample - lag, len(microphone))
     return (column, note) if column.min() < column.max() else (None, "is silent here and is left out")
 

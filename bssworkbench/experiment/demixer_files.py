@@ -63,7 +63,7 @@ class SavedDemixer:
         any_rate = isinstance(self.demixer, FirDemixer) and self.demixer.taps.shape[2] == 1
         if take.sample_rate != self.sample_rate and not any_rate:
             raise InputError(
-                f"the demixer is for {self.sample_rate:,} Hz and the recording is at {take.sample_rate:,} Hz; "
+                f"the demixer is for {self.sample_rate:,} Hz, not the recording's {take.sample_rate:,} Hz; "
                 "resample the recording, or separate it afresh"
             )
         limits.require_memory(16 * len(take.x) * limits.MAX_SOURCES, "applying the demixer")
@@ -81,13 +81,14 @@ class SavedDemixer:
             self.write(scratch)
 
     def write(self, scratch: Path) -> None:
+        demixer: Any = self.demixer
         content: dict[str, Any] = {
             "format": FORMAT,
-            "kind": self.demixer.kind,
+            "kind": demixer.kind,
             "sample_rate": self.sample_rate,
             "channels": self.channels,
             "n_channels": self.n_channels,
-            **{field.name: getattr(self.demixer, field.name) for field in fields(self.demixer)},  # type: ignore[arg-type]
+            **{field.name: getattr(demixer, field.name) for field in fields(demixer)},
         }
         with scratch.open("wb") as file:
             if scratch.suffix.lower() == ".mat":

@@ -61,7 +61,7 @@ def audio_files(
     ceiling = 2.0 if mixture else 2 * max(1, peak(x))
 
     def writers(signals: dict[str, np.ndarray], what: str) -> Files:
-        loudest = max(map(peak, signals.values()))
+        loudest = float(np.max([peak(signal) for signal in signals.values()]))
         if not np.isfinite(loudest):
             raise WorkbenchError("the outputs have diverged, so there is no sound to export")
         gain = 1 / loudest if loudest > ceiling else 1

@@ -1,0 +1,165 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import soundfile
+
+import bssworkbench
+from bssworkbench.algorithms.registry import ALGORITHMS
+from bssworkbench.audio.files import read_audio
+from bssworkbench.cli import main
+from tests.audio.signals import RATE, mixture, voices
+from tests.experiment.test_api import EXPERIMENT
+
+SEPARATE = "separate a.wav -o out --algorithm fastica"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run a command in a folder that holds a.wav, two voices on three channels, and e.toml."""
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("a.wav", mixture()[:, [0, 0, 1]], RATE)
+    Path("e.toml").write_text(EXPERIMENT)
+
+    def command(line, *more):
+        with pytest.raises(SystemExit) as ended:
+            main([*line.split(), *more])
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
+
+    return command
+
+
+def test_help_and_lists_import_nothing_heavy():
+    script = (
+        "import sys\nfrom bssworkbench.cli import main\n"
+        "for line in ('--help', 'separate --help', 'list algorithms', 'list presets'):\n"
+        "    try: main(line.split())\n    except SystemExit as end: assert not end.code\n"
+        "assert not {'numpy', 'pydantic', 'PySide6'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_lists_have_one_a_line_with_the_name_first(command):
+    assert [line.split()[0] for line in command("list algorithms").out.splitlines()] == list(ALGORITHMS)
+    assert "\nder-2001/fig-14 " in command("list presets").out
+    assert command("list voices").code == 2
+
+
+def test_the_window_is_the_default(command, monkeypatch):
+    targets = []
+    app = SimpleNamespace(launch=lambda target: targets.append(target) or 3)
+    monkeypatch.setitem(sys.modules, "bssworkbench.gui.app", app)
+    assert (command("").code, command("gui a.wav").code, targets) == (3, 3, [None, "a.wav"])
+
+
+def test_separate_gives_what_python_gives_and_apply_repeats_it(command):
+    done = command(SEPARATE, "--set", "iterations=40")
+    assert (done.code, done.err) == (0, "")
+    assert "Channel 2 is a duplicate of channel 1" in done.out
+    expected = bssworkbench.separate(*read_audio("a.wav"), "fastica", iterations=40).sources
+    assert json.loads(command("apply out/demixer.npz a.wav -o again --json").out)["channels"] == [1, 3]
+    for folder in ("out", "again"):
+        written = np.hstack([read_audio(f"{folder}/source-{k}.wav")[0] for k in (1, 2)])
+        np.testing.assert_array_equal(written, expected)
+
+
+def test_references_give_scores_and_a_missing_one_spoils_nothing(command):
+    for k in (0, 1):
+        soundfile.write(f"{k}.flac", np.r_[np.zeros(3_000), voices()[:, k]], RATE)
+    report = json.loads(command(SEPARATE, "--references", "0.flac", "gone.wav", "1.flac", "--json").out)
+    assert min(report["measures"]["sdr"]) > 20
+    assert sorted(report["outputs"]) == [1, 2]
+    assert any("gone.wav" in note for note in report["notes"])
+    assert "SDR gain (dB)" in command(SEPARATE, "--overwrite", "--references=0.flac", "1.flac").out
+
+
+def test_nothing_is_overwritten_without_consent(command):
+    assert command(SEPARATE, "--without").code == 0
+    refused = command(SEPARATE)
+    assert (refused.code, "already holds" in refused.err) == (1, True)
+    assert command(SEPARATE, "--overwrite", "--start", "1", "--end", "4", "--channels", "3,2").code == 0
+    assert sorted(os.listdir("out")) == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+    assert len(read_audio("out/source-1.wav")[0]) == 3 * RATE
+    assert "is an input" in command("separate out/source-1.wav out/source-2.wav -o out --overwrite").err
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("separate gone.wav", "gone.wav: no such file"),
+        ("separate e.toml", "e.toml: not audio"),
+        ("separate a.wav --channels 1,2", "in effect mono"),
+        ("separate a.wav --channels one", "--channels"),
+        ("separate a.wav --sources 1", "sources"),
+        ("separate a.wav --start nan", "start"),
+        ("separate a.wav --algorithm fastika", "did you mean 'fastica'"),
+        ("separate a.wav --algorithm auxiva --sources 3", "cannot find 3 sources"),
+        ("separate a.wav --algorithm auxiva --set fft=4", "fft"),
+        ("separate a.wav --set iterations", "KEY=VALUE"),
+        ("apply a.wav a.wav", "a.wav: not a saved demixer"),
+        ("run der-2001/fig14", "did you mean 'der-2001/fig-14'"),
+        ("run a.wav", "a.wav: not UTF-8"),
+        ("run e.toml --set stepsize=1", "did you mean 'step_size'"),
+        ("run e.toml --set step_size=1 --set limit_gain=false", "diverged"),
+    ],
+)
+def test_bad_input_gets_one_line_and_leaves_nothing(command, line, cause):
+    refused = command(line, "-o", "out")
+    assert (refused.code, refused.out, refused.err.count("\n")) == (1, "", 1)
+    assert cause in refused.err
+    assert not Path("out").exists()
+
+
+def test_run_prints_and_writes_what_python_computes(command):
+    report = json.loads(command("run e.toml -o out --json").out)
+    expected = bssworkbench.run("e.toml")
+    assert [run["measures"] for run in report["runs"]] == [run["measures"] for run in expected.summaries]
+    assert json.loads(Path("out/results.json").read_text())["runs"] == report["runs"]
+    np.testing.assert_allclose(
+        read_audio("out/run-2/source-1.wav")[0][:, 0], expected.runs[1].sources[:, 0], atol=1e-7
+    )
+
+
+def test_a_comparison_prints_its_table(command):
+    done = command("run e.toml -o out --set display.comparison=true --set sweep.seeds=2")
+    assert "Failures" in done.out
+    assert sorted(os.listdir("out")) == ["comparison.csv", "results.json"]
+
+
+def test_names_are_text_and_never_paths(command):
+    Path("e.toml").write_text(EXPERIMENT.replace('"a"', r'"../[/bold][red]\u001b[2J"'))
+    done = command("run e.toml -o out")
+    assert "../[/bold][red] [2J" in done.out
+    assert sorted(os.listdir()) == ["a.wav", "e.toml", "out"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_a_terminal_shows_progress_and_ctrl_c_ends_cleanly(command):
+    import pty
+
+    screen, terminal = pty.openpty()
+    line = "run e.toml -o out --set passes=10000 --set duration=30"
+    with subprocess.Popen(
+        [sys.executable, "-m", "bssworkbench", *line.split()],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+    ) as process:
+        try:
+            shown = b""
+            while b"%" not in shown:
+                shown += os.read(screen, 4_096)
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 130
+            assert b"Traceback" not in os.read(screen, 65_536)
+        finally:
+            process.kill()
+            os.close(screen)
+            os.close(terminal)
+    assert not Path("out").exists()

@@ -1,0 +1,74 @@
+"""./run, in a copy of the tree where Python and the system's tools only note how they were called."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+
+
+@pytest.fixture
+def tree(tmp_path):
+    tree = tmp_path / "a folder"
+    for name in (".venv/bin/python", "tools/apt-get", "tools/ldconfig", "tools/xvfb-run", "tools/xauth"):
+        (tree / name).parent.mkdir(parents=True, exist_ok=True)
+        (tree / name).write_text('#!/bin/sh\n(printf "%s|" "${0##*/}" "$@"; echo) >> "$LOG"\n')
+        (tree / name).chmod(0o755)
+    (tree / "bssworkbench").mkdir()
+    (tree / "pyproject.toml").write_text("one")
+    shutil.copy(Path(__file__).parents[1] / "run", tree)
+    return tree
+
+
+def run(tree, *arguments):
+    (tree / "log").write_text("")
+    environment = {"PATH": f"{tree}/tools:/usr/bin:/bin", "LOG": str(tree / "log")}
+    done = subprocess.run(
+        [tree / "run", *arguments],
+        env=environment,
+        cwd="/",
+        input="",
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert done.stdout == ""
+    return (tree / "log").read_text() + done.stderr
+
+
+def test_it_installs_once_and_again_when_the_project_changes(tree):
+    assert "--editable|.|" in run(tree)
+    assert "pip|" not in run(tree)
+    assert "--editable|.[test]|" in run(tree, "test")
+    assert "pip|" not in run(tree, "test")
+    (tree / "pyproject.toml").write_text("two")
+    assert "--editable|.|" in run(tree)
+
+
+def test_arguments_are_passed_on_and_tests_get_a_display(tree):
+    assert "-m|bssworkbench|gui|my take.wav|" in run(tree, "gui", "my take.wav")
+    last = next(line for line in run(tree, "test", "-k", "a or b").splitlines() if "pytest" in line)
+    assert last.startswith("xvfb-run|")
+    assert last.endswith("-m|pytest|-k|a or b|")
+
+
+def test_missing_libraries_are_installed_by_root_and_named_to_others(tree):
+    log = run(tree)
+    assert "libportaudio2" in log
+    assert ("apt-get|install" in log) == (os.geteuid() == 0)
+
+
+def test_compiled_kernels_are_dropped_once_any_source_is_newer(tree):
+    source, kernel = tree / "bssworkbench/a.py", tree / "bssworkbench/b.nbc"
+    for path, time in ((source, 1_000), (kernel, 2_000)):
+        path.touch()
+        os.utime(path, (time, time))
+    run(tree)
+    assert kernel.exists()
+    source.touch()
+    run(tree)
+    assert not kernel.exists()
