@@ -11,6 +11,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -237,3 +238,13 @@ def _allocator(lanes: _Lanes) -> Any:
 
 as_real, as_complex = _viewer(_REAL), _viewer(_COMPLEX)  # a numpy array, seen as an array of lanes
 real_zeros, complex_zeros = _allocator(_REAL), _allocator(_COMPLEX)  # a new array of lanes, given its shape
+
+
+@subroutine
+def totals(lanes: LaneArray) -> np.ndarray:
+    """The plain array that holds the `total` of each element."""
+    result = np.empty(lanes.size, np.float32)
+    flat = lanes.reshape(lanes.size)
+    for i in range(len(flat)):
+        result[i] = total(flat[i])
+    return result.reshape(lanes.shape)

@@ -17,7 +17,7 @@ from bssworkbench.dsp.lanes import LANES
 R = TypeVar("R")
 
 _FLOATS_PER_JOB = 2**19  # enough work to hide the cost of handing it to a thread
-_MOST_JOBS = 32
+MOST_JOBS = 32
 
 
 def n_tiles(n_bins: int) -> int:
@@ -59,7 +59,7 @@ def complex_from_tiles(tiles: np.ndarray, n_bins: int) -> np.ndarray:
 
 def map_tiles(function: Callable[[slice], R], tiles: np.ndarray) -> list[R]:
     """Call `function` on runs of tiles, on all cores. The runs depend only on the size of `tiles`."""
-    n_jobs = min(2 * math.ceil(tiles.size / _FLOATS_PER_JOB / 2), _MOST_JOBS, len(tiles))
+    n_jobs = min(2 * math.ceil(tiles.size / _FLOATS_PER_JOB / 2), MOST_JOBS, len(tiles))
     edges = [len(tiles) * job // n_jobs for job in range(n_jobs + 1)]
     return parallel_map(function, map(slice, edges, edges[1:]))
 

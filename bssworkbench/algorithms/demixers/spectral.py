@@ -25,17 +25,18 @@ class SpectralDemixer(Demixer):
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         gains = self._gains()
-
-        def demix(spectra: np.ndarray) -> np.ndarray:
-            outputs = gains[:, 0, None] * spectra[0]
-            for microphone in range(1, len(spectra)):
-                outputs += gains[:, microphone, None] * spectra[microphone]
-            return outputs
-
-        return self.stft.filter(x, demix, len(gains))
+        return self.stft.filter(x, lambda spectra: multiply(gains, spectra), len(gains))
 
     def filters(self) -> FirMatrix:
         return FirMatrix(self.stft.impulse_responses(self._gains()), self.fft_size - 1)
 
     def _gains(self) -> np.ndarray:
         return np.ascontiguousarray(self.matrices.transpose(1, 2, 0), np.complex64)
+
+
+def multiply(gains: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """(outputs, inputs, bins) times (inputs, frames, bins)."""
+    outputs = gains[:, 0, None] * spectra[0]
+    for m in range(1, len(spectra)):
+        outputs += gains[:, m, None] * spectra[m]
+    return outputs

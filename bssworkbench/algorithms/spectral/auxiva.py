@@ -4,7 +4,7 @@ All bins of a source share one loudness r(t), which ties them together, so no pe
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,19 +15,26 @@ from bssworkbench.algorithms.spectral.framing import Framing
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total
+from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles
+
+Model = Literal["laplace", "gauss"]
+EXPONENTS = {"laplace": 0.5, "gauss": 1.0}  # a frame's weight is 1 / (r²) to this power
+
+
+def model_setting() -> Any:
+    return setting(
+        "gauss",
+        "The density assumed for a source's spectrum: Laplace, or a Gaussian whose variance changes with time. "
+        "The Gaussian usually separates further.",
+        label="Source model",
+        live=True,
+    )
 
 
 class Parameters(Framing):
     iterations: int = iterations_setting(50)
-    model: Literal["laplace", "gauss"] = setting(
-        "laplace",
-        "The density assumed for a source's spectrum. Laplace is the steadier; a Gaussian whose variance "
-        "changes with time often separates further.",
-        label="Source model",
-        live=True,
-    )
+    model: Model = model_setting()
 
 
 @dataclass
@@ -53,8 +60,7 @@ class AuxIva(SpectralAlgorithm[Parameters]):
         self._sweep(self.state.power, adapt=False)
 
     def step(self) -> None:
-        power = self.state.power
-        self._sweep(np.sqrt(power) if self.parameters.model == "laplace" else power, adapt=True)
+        self._sweep(self.state.power ** EXPONENTS[self.parameters.model], adapt=True)
 
     def tracks(self) -> dict[str, float]:
         power = self.state.power.astype(float)
@@ -63,25 +69,17 @@ class AuxIva(SpectralAlgorithm[Parameters]):
 
     def _sweep(self, variances: np.ndarray, adapt: bool) -> None:
         seen, state = self.observation, self.state
-        powers, rises = zip(
-            *map_tiles(
-                lambda run: _sweep(
-                    seen.x[run], state.w[run], seen.noise[run], seen.votes[run], variances, adapt
-                ),
-                seen.x,
-            ),
-            strict=True,
-        )
-        state.power = sum(powers)
-        state.log_det += sum(rises)
+        sweeps = map_tiles(lambda run: _sweep(*seen.part(run), state.w[run], variances, adapt), seen.x)
+        state.power, rise = map(sum, zip(*sweeps, strict=True))
+        state.log_det += rise
 
 
 @kernel
 def _sweep(
     spectra: np.ndarray,
-    demixers: np.ndarray,
     floors: np.ndarray,
     shares: np.ndarray,
+    demixers: np.ndarray,
     variances: np.ndarray,
     adapt: bool,
 ) -> tuple[np.ndarray, float]:
@@ -103,11 +101,7 @@ def _sweep(
         for k in range(n_sources):
             for t in range(n_frames):
                 sums[k, t] += vote * powers[k, t]
-    power = np.empty_like(variances)
-    for k in range(n_sources):
-        for t in range(n_frames):
-            power[k, t] = total(sums[k, t])
-    return power, rise
+    return totals(sums), rise
 
 
 METHOD = Method(

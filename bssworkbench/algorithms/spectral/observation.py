@@ -3,18 +3,20 @@
 import numpy as np
 
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_zeros, total
+from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_zeros, totals
 from bssworkbench.dsp.stft import Stft
 
 _NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
 _SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
 _EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no vote
+_FRAMES_TO_ALIGN = 2_000  # are plenty to tell which outputs belong together
 _OFFSET_BINS = 2  # the window spreads a DC offset over these
 
 
@@ -56,6 +58,10 @@ class Observation:
     @property
     def n_frames(self) -> int:
         return len(self.frames)
+
+    def part(self, run: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The spectra, noise and votes of a run of tiles."""
+        return self.x[run], self.noise[run], self.votes[run]
 
     def initial(self, n_sources: int) -> np.ndarray:
         """A `w` that passes each microphone or, if there are more than sources, the principal components."""
@@ -106,6 +112,18 @@ class Observation:
         """
         tiles.map_tiles(lambda run: _update(self.x[run], w[run], self.noise[run], variances[run]), self.x)
 
+    def aligned(self, w: np.ndarray, n_sources: int, sample_rate: int) -> np.ndarray:
+        """A copy of `w` whose sources are in the same order in every bin."""
+        matrices = self.matrices(w)
+        gram = (matrices * self.power) @ matrices.conj().mT / self.gain**2
+        reach = np.linalg.inv(gram).diagonal(0, 1, 2).real  # a unit output's power at the microphones
+        sample = self.powers(w, n_sources)[:, :, :: -(-self.n_frames // _FRAMES_TO_ALIGN)]
+        powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: self.stft.n_bins]
+        powers *= reach[:, :n_sources, None].astype(np.float32)
+        order = aligning_order(powers, sample_rate)
+        matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
+        return self.starting_from(matrices)
+
     def _tiled(self, matrices: np.ndarray) -> np.ndarray:
         w = tiles.to_tiles(matrices.transpose(1, 2, 0))
         used = (self.stft.n_bins - 1) % LANES + 1
@@ -135,10 +153,7 @@ def _mean_powers(spectra: np.ndarray, bin_powers: np.ndarray) -> np.ndarray:
                 power += abs2(x[tile, m, t])
                 by_frame[t] += abs2(x[tile, m, t])
             by_bin[tile, m] = power / n_frames
-    sums = np.empty(n_frames, np.float32)
-    for t in range(n_frames):
-        sums[t] = total(by_frame[t])
-    return sums
+    return totals(by_frame)
 
 
 @kernel

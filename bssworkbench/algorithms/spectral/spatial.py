@@ -181,7 +181,7 @@ def iterative_projection(v: LaneArray, w: LaneArray, small: LaneArray) -> Any:
 
 @subroutine
 def update(x: LaneArray, w: LaneArray, noise: LaneArray, weights: LaneArray, work: Any) -> Any:
-    """One sweep of iterative projection, given weights[k, t] = 1 / variance. Returns the rise in log |det w|²."""
+    """One sweep of `iterative_projection`, given weights[k, t] = 1 / variance."""
     y, v, small = work
     weighted_covariances(x, w, noise, weights, y, v)
     return iterative_projection(v[: len(weights)], w, small)

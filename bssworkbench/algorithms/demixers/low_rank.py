@@ -1,0 +1,111 @@
+"""FastMNMF's demixer: a multichannel Wiener filter that follows each source's spectrogram."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.dsp import nmf
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, totals
+from bssworkbench.dsp.stft import Stft
+from bssworkbench.dsp.tiles import complex_from_tiles, to_tiles
+
+_ITERATIONS = 8  # of fitting the activations to a frame
+_FLOOR = 1e-10  # of a bin's power, relative to its frame's
+
+
+@dataclass(frozen=True, eq=False)
+class LowRankDemixer(Demixer):
+    """Decorrelates with y = W x, and shares each y_m among the sources in proportion to their variances.
+
+    Where the sources are and what they sound like is fixed. How loud each is in a frame is fitted to
+    that frame alone, so the demixer serves for any recording of the same scene, at any level.
+    """
+
+    kind = "low-rank"
+    linear = False
+
+    matrices: np.ndarray  # W: complex (bins, components, microphones)
+    images: np.ndarray  # complex (bins, components): each component's gain to the first microphone
+    gains: np.ndarray  # (sources, components)
+    bases: np.ndarray  # (sources, bases, bins), each at its mean activation
+    votes: np.ndarray  # (bins,): each bin's weight in the fit
+    fft_size: int
+    hop: int
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        matrices = np.ascontiguousarray(self.matrices.transpose(1, 2, 0), np.complex64)
+        images = np.ascontiguousarray(self.images.T[:, None], np.complex64)
+        gains = np.ascontiguousarray(self.gains, np.float32)
+        bases, votes = to_tiles(self.bases, padding=1), to_tiles(self.votes)
+
+        def separate(spectra: np.ndarray) -> np.ndarray:
+            y = multiply(matrices, spectra)
+            powers = np.abs(y)
+            powers /= np.maximum(powers.mean(axis=(0, 2), keepdims=True), np.float32(1e-30))
+            powers = to_tiles(powers**2 + np.float32(_FLOOR), padding=1)
+            activations = np.ones((*bases.shape[1:3], y.shape[1]), np.float32)
+            for _ in range(_ITERATIONS):
+                check_cancelled()
+                up, down = _activation_shares(powers, votes, bases, activations, gains)
+                activations = np.maximum(activations * (up / down), np.float32(nmf.FLOOR))
+            sources = _share(to_tiles(images * y), bases, activations, gains)
+            return complex_from_tiles(sources, y.shape[2])
+
+        return Stft(self.fft_size, self.hop).filter(x, separate, len(gains))
+
+    def filters(self) -> FirMatrix:
+        return self.stationary().filters()
+
+    def stationary(self) -> SpectralDemixer:
+        """The linear Wiener filter that it would be if every source kept its mean spectrum."""
+        variances = self.bases.sum(axis=1).T[:, :, None] * self.gains  # (bins, sources, components)
+        shares = variances / variances.sum(axis=1, keepdims=True)
+        return SpectralDemixer((shares * self.images[:, None]) @ self.matrices, self.fft_size, self.hop)
+
+
+@kernel
+def _activation_shares(
+    spectrogram: np.ndarray,
+    shares: np.ndarray,
+    shapes: np.ndarray,
+    activations: np.ndarray,
+    gains: np.ndarray,
+) -> np.ndarray:
+    powers, votes, bases = as_real(spectrogram), as_real(shares), as_real(shapes)
+    n_sources, n_bases, n_frames = activations.shape
+    by_output, by_source = real_zeros((2, powers.shape[1], n_frames)), real_zeros((2, n_sources, n_frames))
+    model, up, down = by_output[1], by_source[0], by_source[1]
+    sums = real_zeros((2, n_sources, n_bases, n_frames))
+    for tile in range(len(powers)):
+        nmf.output_variances(bases[tile], activations, gains, up, model)
+        nmf.source_gradient(powers[tile], model, gains, by_output[0], model, up, down)
+        nmf.add_activation_shares(bases[tile], votes[tile], up, sums[0])
+        nmf.add_activation_shares(bases[tile], votes[tile], down, sums[1])
+    return totals(sums)
+
+
+@kernel
+def _share(
+    components: np.ndarray, shapes: np.ndarray, activations: np.ndarray, gains: np.ndarray
+) -> np.ndarray:
+    """Source n is the sum over m of y_m g_nm λ_n / (the sum of g λ over all sources)."""
+    y, bases = as_complex(components), as_real(shapes)
+    n_tiles, n_components, n_frames = y.shape
+    result = np.empty((n_tiles, len(gains), *components.shape[2:]), np.float32)
+    sources = as_complex(result)
+    variances, model = real_zeros((len(gains), n_frames)), real_zeros((n_components, n_frames))
+    for tile in range(n_tiles):
+        nmf.output_variances(bases[tile], activations, gains, variances, model)
+        nmf.invert(model, model)
+        for n in range(len(gains)):
+            for t in range(n_frames):
+                value = 0.0
+                for m in range(n_components):
+                    value += y[tile, m, t] * (gains[n, m] * variances[n, t] * model[m, t])
+                sources[tile, n, t] = value
+    return result

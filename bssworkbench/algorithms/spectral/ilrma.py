@@ -1,0 +1,108 @@
+"""Independent low-rank matrix analysis (Kitamura, Ono, Sawada, Kameoka and Saruwatari, 2016).
+
+Each source's spectrogram is a sum of a few spectral shapes, each with its own loudness in time.
+"""
+
+import numpy as np
+
+from bssworkbench.algorithms.base import Method, Problem, iterations_setting
+from bssworkbench.algorithms.spectral import low_rank, spatial
+from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm
+from bssworkbench.algorithms.spectral.framing import Framing
+from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.dsp import nmf
+from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
+from bssworkbench.dsp.tiles import map_tiles
+
+
+class Parameters(Framing):
+    iterations: int = iterations_setting(50)
+    bases: int = low_rank.bases_setting(2)
+    flat_start: int = low_rank.flat_start_setting()
+    seed: int = low_rank.seed_setting()
+
+
+class Ilrma(SpectralAlgorithm[Parameters]):
+    state: low_rank.LowRankState
+
+    def __init__(
+        self,
+        parameters: Parameters,
+        problem: Problem,
+        observation: Observation | None = None,
+        w: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(parameters, problem, observation)
+        seen, n_sources = self.observation, problem.n_sources
+        factors = low_rank.random_factors(seen, n_sources, parameters.bases, parameters.seed)
+        self.state = low_rank.LowRankState(seen.initial(n_sources) if w is None else w, *factors)
+        self._sweep()
+
+    def step(self) -> None:
+        self.state.iteration += 1
+        self._sweep()
+
+    def tracks(self) -> dict[str, float]:
+        return {"cost": self.state.misfit - self.state.log_det}
+
+    def _sweep(self) -> None:
+        seen, state = self.observation, self.state
+        adapt, flat = state.iteration > 0, state.iteration < self.parameters.flat_start
+
+        def sweep(run: slice) -> tuple[np.ndarray, float, float]:
+            return _sweep(*seen.part(run), state.w[run], state.bases[run], state.activations, adapt, flat)
+
+        state.absorb(map_tiles(sweep, seen.x))
+
+
+@kernel
+def _sweep(
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    shares: np.ndarray,
+    demixers: np.ndarray,
+    shapes: np.ndarray,
+    activations: np.ndarray,
+    adapt: bool,
+    flat: bool,
+) -> tuple[np.ndarray, float, float]:
+    """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
+    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
+    w, bases = as_complex(demixers), as_real(shapes)
+    n_sources, n_bases, n_frames = activations.shape
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)
+    rows = real_zeros((3, n_sources, n_frames))
+    powers, model, up, down = rows[0], rows[1], rows[2], weights[:n_sources]
+    sums = real_zeros((2, n_sources, n_bases, n_frames))
+    rise, misfit = 0.0, 0.0
+    for tile in range(len(x)):
+        vote = votes[tile]
+        nmf.variances(bases[tile], activations, model)
+        if adapt:
+            nmf.invert(model, down)
+            rise += total(vote * spatial.update(x[tile], w[tile], noise[tile], weights, work))
+        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+        if not flat:
+            nmf.gradient(powers, model, up, down)
+            nmf.update_bases(bases[tile], activations, up, down)
+            nmf.variances(bases[tile], activations, model)
+        nmf.gradient(powers, model, up, down)
+        nmf.add_activation_shares(bases[tile], vote, up, sums[0])
+        nmf.add_activation_shares(bases[tile], vote, down, sums[1])
+        misfit += total(vote * low_rank.misfit(powers, down))
+    return totals(sums), rise, misfit
+
+
+METHOD = Method(
+    Parameters,
+    Ilrma,
+    rule="λ<sub>k</sub>(f, t) = Σ<sub>b</sub> B<sub>kb</sub>(f) H<sub>kb</sub>(t), fitted to "
+    "|y<sub>k</sub>|<sup>2</sup>; V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / λ<sub>k</sub>⟩<br>" + spatial.RULE,
+    reference="D. Kitamura, N. Ono, H. Sawada, H. Kameoka and H. Saruwatari, Determined blind source separation "
+    "unifying independent vector analysis and nonnegative matrix factorization, IEEE/ACM TASLP 24(9), 2016",
+    mixture="convolutive",
+    online=False,
+    shape="extra microphones",
+)

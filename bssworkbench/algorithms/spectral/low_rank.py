@@ -1,0 +1,82 @@
+"""The low-rank source model that ILRMA and FastMNMF share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.base.limits import require_memory
+from bssworkbench.base.pool import N_THREADS
+from bssworkbench.base.settings import setting
+from bssworkbench.dsp import nmf, tiles
+from bssworkbench.dsp.lanes import LANES, LaneArray, log, subroutine
+
+_JITTER = 0.1  # enough to tell the bases apart; a rougher start locks in more wrong permutations
+
+
+def bases_setting(default: int) -> Any:
+    return setting(
+        default,
+        "How many spectral shapes make up each source. A few suit speech; music can use more.",
+        low=1,
+        high=64,
+    )
+
+
+def flat_start_setting() -> Any:
+    return setting(
+        10,
+        "Iterations for which the bases are held flat. The model is then that of IVA, which puts all "
+        "frequencies in one order before the bases can fit a wrong one.",
+        low=0,
+        high=1_000,
+        unit="iterations",
+        advanced=True,
+    )
+
+
+def seed_setting() -> Any:
+    return setting(0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True)
+
+
+@dataclass
+class LowRankState:
+    w: np.ndarray  # see Observation
+    bases: np.ndarray  # tiles of (sources, bases, bins)
+    activations: np.ndarray  # (sources, bases, frames)
+    iteration: int = 0
+    log_det: float = 0.0  # the mean over frequency of log |det W|², counted from the start
+    misfit: float = 0.0  # the mean over frequency and time of Σ power / model + log model
+
+    def absorb(self, sweeps: list[tuple[np.ndarray, float, float]]) -> None:
+        """Finish an iteration, given each run of tiles' activation shares, rise in `log_det` and misfit."""
+        shares, rise, self.misfit = map(sum, zip(*sweeps, strict=True))
+        self.activations = nmf.updated(self.activations, shares)
+        self.log_det += rise
+
+
+def random_factors(
+    seen: Observation, n_sources: int, n_bases: int, seed: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Bases and activations to start from."""
+    n_activations = n_sources * n_bases * seen.n_frames
+    require_memory(8 * n_activations * (LANES * N_THREADS + tiles.MOST_JOBS), "the source model")
+    rng = np.random.default_rng(seed)
+    bases = 1 - _JITTER * rng.random((n_sources, n_bases, seen.stft.n_bins), np.float32)
+    activations = 1 - _JITTER * rng.random((n_sources, n_bases, seen.n_frames), np.float32)
+    return tiles.to_tiles(bases / n_bases, padding=1), activations
+
+
+@subroutine
+def misfit(powers: LaneArray, inverse_model: LaneArray) -> Any:
+    """The mean over time of Σ powers / model + log model, with one logarithm for every two frames."""
+    n_frames = powers.shape[1]
+    result = 0.0
+    for n in range(len(powers)):
+        for pair in range(n_frames // 2):
+            a, b = inverse_model[n, 2 * pair], inverse_model[n, 2 * pair + 1]
+            result += a * powers[n, 2 * pair] + b * powers[n, 2 * pair + 1] - log(a * b)
+        if n_frames % 2:
+            result += inverse_model[n, -1] * powers[n, -1] - log(inverse_model[n, -1])
+    return result / n_frames
