@@ -1,0 +1,33 @@
+"""Chooses the method and its settings from the recording alone. docs/auto.md says how."""
+
+from typing import Any
+
+from bssworkbench.algorithms.auto.search import Search
+from bssworkbench.algorithms.auto.underdetermined import Underdetermined
+from bssworkbench.algorithms.base import Algorithm, Method, Problem
+from bssworkbench.algorithms.spectral import fastmnmf
+from bssworkbench.base.settings import Settings
+
+
+class Parameters(Settings):
+    """There is nothing to set."""
+
+
+def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
+    if problem.n_sources > problem.n_microphones:
+        return Underdetermined(fastmnmf.Parameters(), problem)
+    return Search(parameters, problem)
+
+
+METHOD = Method(
+    Parameters,
+    build,
+    rule="Tries one matrix, then IVA at several window lengths, and keeps the outputs that overlap least. "
+    "Then solves ⟨ψ<sub>i</sub> y<sub>j</sub><sup>*</sup>⟩ = 0 in long windows, with "
+    "ψ = y / r and r = |y|<sup>2</sup> in short ones.",
+    reference="Built on N. Ono's auxiliary-function IVA (WASPAA 2011) and H. Sawada, S. Araki and "
+    "S. Makino's permutation alignment (ISCAS 2007)",
+    mixture="convolutive",
+    online=False,
+    shape="any",
+)

@@ -1,0 +1,91 @@
+"""What `auto` learns from: the recording or, if that is long, its most varied pieces, at unit level."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bssworkbench.algorithms.auto.overlap import detail_stft, overlap, spectrograms
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.limits import require_memory
+from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp.stft import Stft
+from bssworkbench.dsp.whitening import mean_and_covariance
+
+T = TypeVar("T")
+
+_MOST_SECONDS = 90
+_MOST_VALUES = 24_000_000  # samples times channels
+_BYTES_PER_VALUE = 64  # at the peak of the work
+_PIECES = 12
+_FADE = 0.05  # of a piece, at each end: a hard cut would sound like a source with no echo
+_FAINT = 1e-4  # a piece with less than this of the mean power is not worth a place
+
+
+class Excerpt:
+    def __init__(self, x: np.ndarray, sample_rate: int) -> None:
+        self.sample_rate = sample_rate
+        length = min(len(x), _MOST_SECONDS * sample_rate, _MOST_VALUES // x.shape[1])
+        require_memory(_BYTES_PER_VALUE * length * x.shape[1], "separating this recording")
+        offsets, covariance = mean_and_covariance(x)
+        levels = np.sqrt(np.maximum(covariance.diagonal(), 0))
+        self.levels = np.where(levels > 0, levels, levels.max() or 1.0)
+
+        def levelled(piece: np.ndarray) -> np.ndarray:
+            """Digital silence stays silent: it has no offset to remove."""
+            return ((piece - offsets) / self.levels * piece.any(axis=1, keepdims=True)).astype(np.float32)
+
+        if length == len(x):
+            self.x = np.concatenate(parallel_map(levelled, np.array_split(x, _PIECES)))
+        else:
+            self.x = _varied_pieces(np.array_split(x, len(x) * _PIECES // length), levelled, sample_rate)
+        self.n_audible = int(np.count_nonzero(self.x[:, 0]))
+        self._spectrum = spectrograms(self.x[:, :1], sample_rate)[0].mean(axis=0)
+        self._analysis: tuple[Any, Any] = (None, None)
+
+    def analysis(self, make: Callable[[np.ndarray, Stft], T], stft: Stft) -> T:
+        """`make(x, stft)`. Only the latest is kept, since each is several times the size of x."""
+        if self._analysis[0] != (make, stft):
+            self._analysis = (None, None)
+            self._analysis = ((make, stft), make(self.x, stft))
+        return self._analysis[1]
+
+    def overlap(self, demixer: Demixer) -> float:
+        return overlap(demixer.apply(self.x), self.sample_rate, self._spectrum)
+
+
+def _varied_pieces(
+    pieces: list[np.ndarray], levelled: Callable[[np.ndarray], np.ndarray], sample_rate: int
+) -> np.ndarray:
+    """Each next piece is the one that sounds least like those chosen, so a rare talker is still heard."""
+    stft = detail_stft(sample_rate)
+
+    def signature(piece: np.ndarray) -> tuple[float, np.ndarray]:
+        """Its power, and each microphone's coherence with the first, which tells where sound comes from."""
+        check_cancelled()
+        spectra = stft.analyse(levelled(piece))
+        cross = np.vecdot(spectra[:1], spectra, axis=1)
+        power = np.vecdot(spectra, spectra, axis=1).real + 1e-12
+        return float(power.sum()), (cross / np.sqrt(power[0] * power))[1:].ravel()
+
+    powers, signatures = map(np.array, zip(*parallel_map(signature, pieces), strict=True))
+    novelty = np.where(powers >= _FAINT * powers.mean(), np.inf, -1.0)
+    chosen = [int(powers.argmax())]
+    while len(chosen) < _PIECES:
+        novelty = np.minimum(novelty, np.linalg.norm(signatures - signatures[chosen[-1]], axis=1))
+        novelty[chosen[-1]] = -1
+        if novelty.max() < 0:
+            break
+        chosen.append(int(novelty.argmax()))
+
+    def faded(index: int) -> np.ndarray:
+        piece = levelled(pieces[index])
+        ramp = np.sin(np.linspace(0, np.pi / 2, int(_FADE * len(piece))))[:, None] ** 2
+        if index - 1 not in chosen and index > 0:
+            piece[: len(ramp)] *= ramp
+        if index + 1 not in chosen and index + 1 < len(pieces):
+            piece[::-1][: len(ramp)] *= ramp
+        return piece
+
+    return np.concatenate(parallel_map(faded, sorted(chosen)))

@@ -1,0 +1,43 @@
+"""A blind measure of separation that can be compared between methods and window lengths."""
+
+import numpy as np
+
+from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp.stft import Stft, fft_size_near
+
+_DETAIL = 0.096  # seconds: the window in which speech and music are sparsest
+_FLOOR = 1e-4  # of an output's mean power at that frequency
+
+
+def detail_stft(sample_rate: int) -> Stft:
+    """The transform in which outputs are judged, whatever window separated them."""
+    size = fft_size_near(_DETAIL * sample_rate)
+    return Stft(size, size // 3)
+
+
+def local_power(spectra: np.ndarray) -> np.ndarray:
+    """|spectra|², averaged over each bin and its two neighbours."""
+    power = spectra.real**2 + spectra.imag**2
+    power[..., 1:-1] = (power[..., :-2] + power[..., 1:-1] + power[..., 2:]) * np.float32(1 / 3)
+    return power
+
+
+def spectrograms(y: np.ndarray, sample_rate: int) -> np.ndarray:
+    """(outputs, frames, bins) local powers in the detail transform."""
+    stft = detail_stft(sample_rate)
+    blocks = parallel_map(lambda frames: local_power(stft.analyse_block(y, frames)), stft.blocks(len(y)))
+    return np.concatenate(blocks, axis=1)
+
+
+def overlap(y: np.ndarray, sample_rate: int, spectrum: np.ndarray) -> float:
+    """The geometric over the arithmetic mean of the outputs' spectrograms, in dB: 0 if they are alike.
+
+    Each output is first levelled at each frequency, so neither gain nor colour counts, and an output
+    cannot score by being empty. Frequencies count by the square root of the mixture's `spectrum`.
+    """
+    powers = spectrograms(y, sample_rate)
+    powers /= powers.mean(axis=1, keepdims=True) + 1e-30
+    powers += _FLOOR
+    arithmetic = np.log10(powers.mean(axis=0)).mean(axis=0)
+    geometric = np.mean([np.log10(power).mean(axis=0) for power in powers], axis=0)
+    return 10 * float(np.average(geometric - arithmetic, weights=np.sqrt(spectrum) + 1e-30))
