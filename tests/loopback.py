@@ -1,7 +1,7 @@
 """A real sound device for tests: a private PulseAudio server, which PortAudio reaches through ALSA.
 
-Import the `loopback` fixture into a test module. While it is in use, the default output and input
-are this server's, and no other sound device can be seen.
+While the `loopback` fixture is in use, the default output and input are this server's, and ALSA offers
+no other device.
 """
 
 import os

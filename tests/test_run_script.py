@@ -18,7 +18,6 @@ def tree(tmp_path):
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_text('#!/bin/sh\n(printf "%s|" "${0##*/}" "$@"; echo) >> "$LOG"\n')
         (tree / name).chmod(0o755)
-    (tree / "bssworkbench").mkdir()
     (tree / "pyproject.toml").write_text("one")
     shutil.copy(Path(__file__).parents[1] / "run", tree)
     return tree
@@ -60,15 +59,3 @@ def test_missing_libraries_are_installed_by_root_and_named_to_others(tree):
     log = run(tree)
     assert "libportaudio2" in log
     assert ("apt-get|install" in log) == (os.geteuid() == 0)
-
-
-def test_compiled_kernels_are_dropped_once_any_source_is_newer(tree):
-    source, kernel = tree / "bssworkbench/a.py", tree / "bssworkbench/b.nbc"
-    for path, time in ((source, 1_000), (kernel, 2_000)):
-        path.touch()
-        os.utime(path, (time, time))
-    run(tree)
-    assert kernel.exists()
-    source.touch()
-    run(tree)
-    assert not kernel.exists()

@@ -23,6 +23,7 @@ __all__ = ["AudioUnavailable", "Player"]
 _AHEAD = 0.23  # seconds in the device while there is sound
 _AHEAD_IDLE = 0.1  # less while there is none, so that the next sound starts sooner
 _NEARLY_DRY = 0.03
+_TOO_LATE = 0.4
 _POLL = 0.01
 _POLLS_UNTIL_LOST = 300
 
@@ -127,16 +128,19 @@ class Player:
             return max(int(room * self._programme.sample_rate), 0)
 
     def feed(self, block: np.ndarray, key: Hashable = None) -> None:
-        """The next samples of the signal called `key`."""
+        """The next samples of the signal called `key`. Far more than is wanted is dropped, not delayed."""
         with self._lock:
             stream = self._programme
             if not isinstance(stream, Stream) or len(block) == 0:
                 return
-            if key != stream.key or not stream.flowing:
+            if self._delay() > _TOO_LATE:  # a microphone's clock can run faster than the loudspeaker's
+                stream.skipped = True
+                return
+            if key != stream.key or stream.skipped or not stream.flowing:
                 self._outlet.cross_fade()
                 stream.switch(key)
             self.underruns += stream.ran_dry
-            stream.flowing, stream.ran_dry = True, False
+            stream.flowing, stream.ran_dry, stream.skipped = True, False, False
             self._outlet.append(stream.render(block))
         self._fed.set()
 

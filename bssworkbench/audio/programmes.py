@@ -50,6 +50,7 @@ class Stream:
     key: Hashable = None
     flowing: bool = False  # False before the first block, and after running dry
     ran_dry: bool = False
+    skipped: bool = False  # the next block does not follow on from the last
     _controls: dict[Hashable, GainControl] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -91,10 +91,16 @@ def _lag(reference: np.ndarray, microphone: np.ndarray, rate: int, first_sample:
     check_cancelled()
     correlation = np.abs(np.fft.irfft(cross / (np.abs(cross) + 1e-4 * np.abs(cross).mean() + 1e-200)))
     correlation = np.roll(correlation, len(sought))[: len(heard) + len(sought)]
-    best = int(correlation.argmax())
-    if correlation[best] <= 12 * np.sqrt(np.mean(correlation**2)):
+    if correlation.max() <= 12 * np.sqrt(np.mean(correlation**2)):
         return None
+
+    def lag_at(index: np.ndarray | int) -> np.ndarray:
+        return np.rint((index - len(sought)) * rate / _SEARCH_RATE) + first_sample + start - origin
+
+    # A looped reference fits in several places; the nearest is meant.
+    fits = np.flatnonzero(correlation >= 0.9 * correlation.max())
+    best = int(fits[np.abs(lag_at(fits)).argmin()])
     # An echo may be stronger than the direct sound, so take the first strong peak shortly before it.
     earliest = max(best - _SEARCH_RATE // 50, 0)
     best = earliest + int(np.argmax(correlation[earliest : best + 1] >= 0.7 * correlation[best]))
-    return round((best - len(sought)) * rate / _SEARCH_RATE) + first_sample + start - origin
+    return int(lag_at(best))

@@ -1,6 +1,7 @@
 """A take: multichannel audio that has been checked and made ready to separate."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -46,9 +47,7 @@ def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
         x = np.asarray(x)
     except ValueError:
         raise InputError("x: its rows must all have the same length") from None
-    if not (
-        np.isscalar(sample_rate) and np.asarray(sample_rate).dtype.kind in "iuf" and sample_rate % 1 == 0
-    ):
+    if not isinstance(sample_rate, Real) or not float(sample_rate).is_integer():
         raise InputError(f"sample_rate: must be a whole number of hertz, not {sample_rate!r:.40}")
     rate = int(float(sample_rate))
     check_sample_rate(rate, "sample_rate")

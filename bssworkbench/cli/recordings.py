@@ -40,7 +40,7 @@ def separate(
             {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
         )  # fmt: skip
-        experiment = Experiment(recording=recording, algorithm=choice)
+        experiment = Experiment.parse({"recording": recording, "algorithm": choice})
         export.check_folder(output, export.DEMIXER_FILES, overwrite, export.input_files(experiment))
         result = api.separation(experiment, progress=progress)
         summary = result.summary()
@@ -66,24 +66,17 @@ def apply(
 ) -> None:
     """Apply a saved demixer to another recording."""
     with working("Applying the demixer"):
-        from bssworkbench.audio.recording import Recording, count_channels, load_recording
-        from bssworkbench.experiment import export, results
-        from bssworkbench.experiment.demixer_files import load_demixer
+        from bssworkbench.audio.recording import Recording
+        from bssworkbench.experiment import results
+        from bssworkbench.experiment.applying import apply_to_files
 
-        saved, inputs = load_demixer(demixer), [demixer, *files]
-        chosen = saved.channels_for(count_channels(tuple(files)), options.channel_numbers(channels))
-        export.check_folder(output, (), overwrite, inputs)
-        take = load_recording(
-            Recording.parse({"files": files, "channels": chosen, "start": start, "end": end})
-        )
-        sources = saved.apply_to(take)
-        audio, notes = export.audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
-        export.write_folder(output, audio, overwrite, inputs)
-    notes, written = [*take.notes, *notes], _source_files(output, sources.shape[1])
+        chosen = {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end}
+        done = apply_to_files(demixer, Recording.parse(chosen), output, overwrite, without)
+    written = _source_files(output, done.n_sources)
     if as_json:
-        print(results.as_json({"channels": take.used, "notes": notes, "files": written}))
+        print(results.as_json({"channels": done.channels, "notes": done.notes, "files": written}))
     else:
-        say(*notes, f"Wrote {', '.join(written)} from channels {', '.join(map(str, take.used))}.")
+        say(*done.notes, f"Wrote {', '.join(written)} from channels {', '.join(map(str, done.channels))}.")
 
 
 def _source_files(folder: Path, count: int) -> list[str]:

@@ -30,7 +30,7 @@ def separate(
     The result's `sources` are (samples, sources), aligned with `x`, at the scale heard by the first
     microphone. Dead and duplicated channels are left out, and its `notes` say so.
     """
-    experiment = Experiment(algorithm=Choice.of(str(algorithm), **parameters))
+    experiment = Experiment.parse({"algorithm": Choice.of(str(algorithm), **parameters)})
     if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
         raise InputError(
             f"n_sources: should be a whole number from 2 to {MAX_SOURCES}, not {n_sources!r:.40}"

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -10,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.audio.decoding import check_sample_rate
 from bssworkbench.audio.files import peak
 from bssworkbench.audio.take import Take, check_channels, checked_array, take_from_array
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, MissingFileError, unknown
 from bssworkbench.base.saving import replacing
+from bssworkbench.experiment.demixer_kinds import KINDS, Content
 from bssworkbench.experiment.state import RunState
 
 FORMAT = 1
@@ -107,7 +105,7 @@ def load_demixer(path: str | Path) -> SavedDemixer:
     if not path.is_file():
         raise MissingFileError(path)
     try:
-        return _parsed(_Content(_read_arrays(path)))
+        return _parsed(Content(_read_arrays(path)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -137,72 +135,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
         raise InputError(f"not a saved demixer, or damaged ({error})") from None
 
 
-@dataclass(frozen=True)
-class _Content:
-    """A file's arrays, each checked as it is asked for."""
-
-    arrays: dict[str, Any]
-
-    def _get(self, name: str) -> np.ndarray:
-        if name not in self.arrays:
-            raise InputError(f"not a saved demixer: it has no '{name}'")
-        return np.asarray(self.arrays[name])
-
-    def text(self, name: str) -> str:
-        return "".join(map(str, self._get(name).flat[:1]))[:40]
-
-    def array(self, name: str, *sizes: int | range, kinds: str = "fiu") -> np.ndarray:
-        """Finite numbers whose every axis has the given size, or one in the given range."""
-        array = self._get(name)
-        if array.dtype.kind not in kinds or not np.isfinite(array).all():
-            raise InputError(f"{name}: should hold finite {'' if 'c' in kinds else 'real '}numbers")
-        # MAT files make everything at least 2-D, and MATLAB drops trailing axes of size 1.
-        shape = np.atleast_1d(array.squeeze()).shape if len(sizes) == 1 else array.shape
-        shape += (1,) * (len(sizes) - len(shape))
-        allowed = [size if isinstance(size, range) else range(size, size + 1) for size in sizes]
-        if len(shape) != len(sizes) or any(n not in among for n, among in zip(shape, allowed, strict=True)):
-            wanted = " × ".join(f"{r[0]}" if len(r) == 1 else f"({r[0]} to {r[-1]:,})" for r in allowed)
-            raise InputError(f"{name}: its shape should be {wanted}, not {array.shape}")
-        return np.ascontiguousarray(array.reshape(shape), array.dtype if array.dtype.char in "fFD" else float)
-
-    def integers(self, name: str, count: int | range, low: int, high: int) -> tuple[int, ...]:
-        values = self.array(name, count)
-        if (values % 1).any() or values.min() < low or values.max() > high:
-            raise InputError(f"{name}: should be whole, from {low:,} to {high:,}")
-        return tuple(map(int, values))
-
-    def integer(self, name: str, low: int, high: int) -> int:
-        return self.integers(name, 1, low, high)[0]
-
-
-_OUTPUTS = range(1, limits.MAX_CHANNELS + 1)
-_TAPS = range(1, 8 * limits.MAX_FFT_SIZE + 1)  # scaling to the first microphone lengthens a filter
-
-
-def _fir(content: _Content, n_inputs: int) -> Demixer:
-    taps = content.array("taps", _OUTPUTS, n_inputs, _TAPS)
-    return FirDemixer(taps, content.integer("origin", 0, taps.shape[2] - 1))
-
-
-def _feedback(content: _Content, n: int) -> Demixer:
-    lags = range(1, limits.MAX_TAPS + 3)
-    return FeedbackDemixer(content.array("gains", n), content.array("cross", n, n, lags))
-
-
-def _spectral(content: _Content, n_inputs: int) -> Demixer:
-    fft_size = content.integer("fft_size", 2, limits.MAX_FFT_SIZE)
-    matrices = content.array("matrices", fft_size // 2 + 1, _OUTPUTS, n_inputs, kinds="cfiu")
-    return SpectralDemixer(matrices, fft_size, content.integer("hop", 1, fft_size // 2))
-
-
-KINDS: dict[str, Callable[[_Content, int], Demixer]] = {
-    "fir": _fir,
-    "feedback": _feedback,
-    "spectral": _spectral,
-}
-
-
-def _parsed(content: _Content) -> SavedDemixer:
+def _parsed(content: Content) -> SavedDemixer:
     if (version := content.integer("format", 1, 10**6)) > FORMAT:
         raise InputError(
             f"format {version} is from a newer BSS Workbench; this one reads up to format {FORMAT}"

@@ -13,9 +13,7 @@ from bssworkbench.audio.files import resample
 from bssworkbench.audio.microphone import Microphone
 from bssworkbench.audio.player import Player
 from tests.audio.signals import RATE, voices
-from tests.loopback import locate, loopback, wait_until
-
-__all__ = ["loopback"]
+from tests.loopback import locate, wait_until
 
 
 @pytest.fixture
@@ -99,6 +97,13 @@ def test_a_late_feed_counts_as_an_underrun(player):
     time.sleep(1)
     player.feed(sine(440, 1_000))
     assert player.underruns >= 1
+
+
+def test_feeding_too_fast_does_not_pile_up_delay(player):
+    player.start_stream(RATE)
+    for _ in range(200):
+        player.feed(sine(440, 400))
+    assert player.delay < 0.5
 
 
 def test_a_diverged_signal_is_neither_nan_nor_loud(loopback, player):

@@ -12,9 +12,6 @@ import numpy as np
 import pytest
 
 from bssworkbench.audio.player import Player
-from tests.loopback import loopback
-
-__all__ = ["loopback"]
 
 RATE = 16_000
 SECONDS = 300

@@ -20,6 +20,10 @@ from tests.experiment.test_api import EXPERIMENT
 SEPARATE = "separate a.wav -o out --algorithm fastica"
 
 
+def names(folder):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     """Run a command in a folder that holds a.wav, two voices on three channels, and e.toml."""
@@ -41,7 +45,7 @@ def test_help_and_lists_import_nothing_heavy():
         "import sys\nfrom bssworkbench.cli import main\n"
         "for line in ('--help', 'separate --help', 'list algorithms', 'list presets'):\n"
         "    try: main(line.split())\n    except SystemExit as end: assert not end.code\n"
-        "assert not {'numpy', 'pydantic', 'PySide6'} & set(sys.modules)"
+        "assert not {'numpy', 'bssworkbench.base.settings', 'PySide6'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
@@ -85,7 +89,7 @@ def test_nothing_is_overwritten_without_consent(command):
     refused = command(SEPARATE)
     assert (refused.code, "already holds" in refused.err) == (1, True)
     assert command(SEPARATE, "--overwrite", "--start", "1", "--end", "4", "--channels", "3,2").code == 0
-    assert sorted(os.listdir("out")) == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+    assert names("out") == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
     assert len(read_audio("out/source-1.wav")[0]) == 3 * RATE
     assert "is an input" in command("separate out/source-1.wav out/source-2.wav -o out --overwrite").err
 
@@ -130,14 +134,14 @@ def test_run_prints_and_writes_what_python_computes(command):
 def test_a_comparison_prints_its_table(command):
     done = command("run e.toml -o out --set display.comparison=true --set sweep.seeds=2")
     assert "Failures" in done.out
-    assert sorted(os.listdir("out")) == ["comparison.csv", "results.json"]
+    assert names("out") == ["comparison.csv", "results.json"]
 
 
 def test_names_are_text_and_never_paths(command):
     Path("e.toml").write_text(EXPERIMENT.replace('"a"', r'"../[/bold][red]\u001b[2J"'))
     done = command("run e.toml -o out")
     assert "../[/bold][red] [2J" in done.out
-    assert sorted(os.listdir()) == ["a.wav", "e.toml", "out"]
+    assert names(".") == ["a.wav", "e.toml", "out"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")

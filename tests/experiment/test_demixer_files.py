@@ -11,9 +11,11 @@ from bssworkbench.algorithms import demixers
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.experiment import demixer_files
-from bssworkbench.experiment.demixer_files import KINDS, SavedDemixer
+from bssworkbench.experiment.demixer_files import SavedDemixer
+from bssworkbench.experiment.demixer_kinds import KINDS
 from tests.audio.signals import RATE, mixture
 
 random = np.random.default_rng(0)
@@ -21,7 +23,16 @@ MATRIX = FirDemixer.from_matrix(random.normal(size=(2, 2)))
 FILTERS = FirDemixer(random.normal(size=(2, 2, 9)), 3)
 FEEDBACK = FeedbackDemixer(np.ones(2), 0.1 * random.normal(size=(2, 2, 5)) * (1 - np.eye(2))[..., None])
 SPECTRAL = SpectralDemixer(random.normal(size=(33, 2, 2)) + 1j * random.normal(size=(33, 2, 2)), 64, 16)
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL]
+LOW_RANK = LowRankDemixer(
+    SPECTRAL.matrices,
+    SPECTRAL.matrices[:, 0],
+    random.random((3, 2)),
+    random.random((3, 4, 33)),
+    np.ones(33),
+    64,
+    16,
+)
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK]
 
 
 def saved_with(path, demixer=FILTERS, **changes):
@@ -97,6 +108,7 @@ def test_an_unstable_demixer_is_an_error():
         (FEEDBACK, {"gains": np.ones(3)}, "gains: its shape"),
         (SPECTRAL, {"fft_size": 128}, "matrices: its shape"),
         (SPECTRAL, {"hop": 0}, "hop"),
+        (LOW_RANK, {"bases": np.ones((2, 4, 33))}, "bases: its shape"),
     ],
 )
 def test_a_wrong_file_is_refused_by_name(tmp_path, demixer, changes, cause):
