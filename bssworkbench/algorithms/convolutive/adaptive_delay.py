@@ -1,0 +1,158 @@
+"""Torkkola's feedback network with one adaptive weight and delay a path (Der, section 2.2, Eqs 6-9)."""
+
+from itertools import permutations
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+
+from bssworkbench.algorithms.base import Method, Problem
+from bssworkbench.algorithms.convolutive.gcc_phat import cross_delays
+from bssworkbench.algorithms.convolutive.network import Network, NetworkParameters
+from bssworkbench.algorithms.demixers.feedback import solve_lag_zero
+from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, phi, switch_shape
+from bssworkbench.base.settings import setting
+from bssworkbench.dsp.kernel import kernel
+
+_LONGEST_DELAY = 4096
+_DEFAULT_SECONDS = 0.016  # about 5 m of air
+
+
+class Parameters(NetworkParameters):
+    delay_step: float = setting(
+        1e-4, "ν, the step of the delays; 0 holds them.", low=0, high=10, label="Delay step size", live=True
+    )
+    initial_delay: float | None = setting(
+        None,
+        "Where all delays start. Automatically each is estimated by GCC-PHAT, which pitch does not mislead.",
+        low=0,
+        high=_LONGEST_DELAY,
+        unit="samples",
+    )
+    longest_delay: int | None = setting(
+        None,
+        "The delays stay below this. Automatically it is 16 ms.",
+        low=1,
+        high=_LONGEST_DELAY,
+        unit="samples",
+        advanced=True,
+    )
+
+    @model_validator(mode="after")
+    def _starts_within_reach(self) -> Self:
+        if self.longest_delay and (self.initial_delay or 0) > self.longest_delay:
+            raise ValueError(f"initial_delay: should be at most longest_delay, which is {self.longest_delay}")
+        return self
+
+
+class AdaptiveDelay(Network[Parameters]):
+    def __init__(self, parameters: Parameters, problem: Problem) -> None:
+        n, start = problem.n_sources, parameters.initial_delay
+        longest = parameters.longest_delay or int(
+            max(_DEFAULT_SECONDS * problem.sample_rate, 2 * (start or 0))
+        )
+        super().__init__(parameters, problem, longest + 1, np.zeros((2, n, n)))
+        self._start = cross_delays(problem.x, longest) if start is None else np.full((n, n), start)
+        self._paths = list(permutations(range(n), 2))
+        self.state.weights[1] = self._start  # weights[0] is w_ij, and weights[1] is d_ij before rounding
+
+    def tracks(self) -> dict[str, float]:
+        weights, delays = self.state.weights.tolist()
+        return {
+            **{f"delay: d{i + 1}{j + 1}": delays[i][j] for i, j in self._paths},
+            **{f"weight: w{i + 1}{j + 1}": weights[i][j] for i, j in self._paths},
+            **super().tracks(),
+        }
+
+    def explanation(self) -> str:
+        if self.parameters.initial_delay is not None:
+            return ""
+        found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in self._paths)
+        return f"GCC-PHAT started the delays at {found} samples."
+
+    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray) -> None:
+        p, state, score = self.parameters, self.state, self.state.score
+        steps = p.step_size, p.step_size * p.adapt_gains, p.delay_step
+        _adapt(
+            x,
+            u,
+            adapting,
+            state.gains,
+            state.weights,
+            steps,
+            score.shapes,
+            score.alpha,
+            score.moments,
+            score.rate,
+        )
+
+    def _cross(self) -> np.ndarray:
+        weights, delays = self.state.weights
+        lags = (delays + 0.5).astype(int)
+        return weights[..., None] * (
+            lags[..., None] == np.arange(max(lags[path] for path in self._paths) + 1)
+        )
+
+
+@kernel
+def _adapt(
+    x: np.ndarray,
+    u: np.ndarray,
+    adapting: np.ndarray,
+    gains: np.ndarray,
+    paths: np.ndarray,
+    steps: tuple[float, float, float],
+    shapes: np.ndarray,
+    alpha: float,
+    moments: np.ndarray,
+    rate: float,
+) -> None:
+    step, gain_step, delay_step = steps
+    w, d = paths[0], paths[1]
+    n, memory = len(gains), u.shape[1] - len(x)
+    system = np.empty((n, n))
+    for t in range(len(x)):
+        now, instant = memory + t, False
+        for i in range(n):
+            total = gains[i] * x[t, i] + 1e-100  # never subnormal, which is slow
+            for j in range(n):
+                lag = int(d[i, j] + 0.5)
+                system[i, j] = 0.0 if lag else w[i, j]
+                if j != i and lag:
+                    total += w[i, j] * u[j, now - lag]  # Eq. 6
+                elif j != i:
+                    instant = True
+            u[i, now] = total
+        if instant:
+            solve_lag_zero(system, u, now)
+        if not adapting[t]:
+            continue
+        for i in range(n):
+            if shapes[i] >= SUPER_GAUSSIAN:
+                switch_shape(shapes, moments, rate, i, alpha * u[i, now])
+            score = phi(shapes[i], alpha, u[i, now])
+            gains[i] += gain_step * (score * x[t, i] + 1 / gains[i])  # Eq. 7
+            for j in range(n):
+                if j == i:
+                    continue
+                then = now - int(d[i, j] + 0.5)
+                slope = (u[j, min(then + 1, now)] - u[j, then - 1]) / 2
+                delay = d[i, j] - delay_step * score * w[i, j] * slope  # Eq. 9
+                if 0 <= delay <= memory - 1:  # false for NaN too: a delay is an index
+                    d[i, j] = delay
+                w[i, j] += step * score * u[j, then]  # Eq. 8
+
+
+METHOD = Method(
+    Parameters,
+    AdaptiveDelay,
+    rule=(
+        "u<sub>i</sub>(t) = w<sub>ii</sub> x<sub>i</sub>(t) + "
+        "Σ<sub>j≠i</sub> w<sub>ij</sub> u<sub>j</sub>(t − d<sub>ij</sub>)<br>"
+        "Δw<sub>ij</sub> = μ φ(u<sub>i</sub>) u<sub>j</sub>(t − d<sub>ij</sub>)<br>"
+        "Δd<sub>ij</sub> = −ν φ(u<sub>i</sub>) w<sub>ij</sub> u′<sub>j</sub>(t − d<sub>ij</sub>)"
+    ),
+    reference="Torkkola, ICASSP 1996; Der (2001), Eqs 6-9",
+    mixture="delayed",
+    online=True,
+)

@@ -1,0 +1,103 @@
+"""Torkkola's feedback network: each output is its own microphone plus the other outputs, filtered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.dsp.fir import FirMatrix, power_of_two
+from bssworkbench.dsp.kernel import kernel
+
+_LONGEST_RESPONSE = 16_384
+_WORK_BETWEEN_CHECKS = 10**8  # multiplications
+
+
+@dataclass(frozen=True, eq=False)
+class FeedbackDemixer(Demixer):
+    """u_i(t) = gains[i] x_i(t) + sum over j ≠ i and k of cross[i, j, k] u_j(t − k) (Der, Eqs 6 and 11)."""
+
+    kind = "feedback"
+
+    gains: np.ndarray  # (outputs,)
+    cross: np.ndarray  # [output, other output, lag], from lag 0
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        order = self.cross.shape[2] - 1
+        u = np.zeros((len(self.gains), order + len(x)))
+        u[:, order:] = x.T * self.gains[:, None]
+        self._feed_back(u, 0)
+        return np.ascontiguousarray(u[:, order:].T, x.dtype)
+
+    def filters(self) -> FirMatrix:
+        """The responses never end; they are followed until they are 60 dB down."""
+        n, _, n_lags = self.cross.shape
+        order, length = n_lags - 1, 0
+        u = np.zeros((n, n, n_lags))  # [input, output, order + sample]
+        u[:, :, order] = np.diag(self.gains)
+        while True:
+            done, length = length, max(2 * length, power_of_two(4 * n_lags))
+            u = np.concatenate([u, np.zeros((n, n, order + length - u.shape[2]))], axis=2)
+            for response in u:
+                self._feed_back(response, done)
+            ringing = np.abs(u[..., -n_lags:]).max() > 1e-3 * np.abs(self.gains).max()
+            if not ringing or length >= _LONGEST_RESPONSE:
+                return FirMatrix(np.ascontiguousarray(u[..., order:].transpose(1, 0, 2)))
+
+    def _feed_back(self, u: np.ndarray, first: int) -> None:
+        taps = np.array(self.cross[..., ::-1], float, order="C")
+        n_samples = u.shape[1] - taps.shape[2] + 1
+        stride = _WORK_BETWEEN_CHECKS // taps.size + 1
+        for start in range(first, n_samples, stride):
+            check_cancelled()
+            _recurse(taps, u, start, min(start + stride, n_samples))
+
+
+@kernel
+def feed_back(taps: np.ndarray, u: np.ndarray, t: int) -> None:
+    """Add the past to sample t. With M lags, u[i, M + t] is u_i(t) and taps[i, j, M − k] is w_ijk."""
+    n, _, n_lags = taps.shape
+    order, first = np.uint64(n_lags - 1), np.uint64(t)  # unsigned indices let the loop vectorise
+    for i in range(n):
+        total = 1e-100  # keeps a decaying response out of the subnormal numbers, which are slow
+        for j in range(n):
+            if j != i:
+                for k in range(order):
+                    total += taps[i, j, k] * u[j, first + k]
+        u[i, first + order] += total
+
+
+@kernel
+def solve_lag_zero(system: np.ndarray, u: np.ndarray, column: int) -> None:
+    """Replace u[:, column] by the solution of (I − W₀) u = u[:, column]. `system` holds W₀, and is spoilt."""
+    n = len(system)
+    for pivot in range(n):  # Gauss-Jordan elimination, which needs no pivoting while the loop gain is below 1
+        scale = 1 / (1 - system[pivot, pivot])
+        for j in range(pivot + 1, n):
+            system[pivot, j] *= scale
+        u[pivot, column] *= scale
+        for i in range(n):
+            if i != pivot:
+                for j in range(pivot + 1, n):
+                    system[i, j] += system[i, pivot] * system[pivot, j]
+                u[i, column] += system[i, pivot] * u[pivot, column]
+
+
+@kernel
+def close_loop(taps: np.ndarray, system: np.ndarray, u: np.ndarray, t: int) -> None:
+    """After `feed_back`, add the taps at lag 0, through which the outputs of sample t define one another."""
+    n, _, n_lags = taps.shape
+    for i in range(n):
+        for j in range(n):
+            system[i, j] = taps[i, j, n_lags - 1]
+    solve_lag_zero(system, u, t + n_lags - 1)
+
+
+@kernel
+def _recurse(taps: np.ndarray, u: np.ndarray, start: int, stop: int) -> None:
+    system = np.empty((len(u), len(u)))
+    instant = taps[:, :, -1].any()
+    for t in range(start, stop):
+        feed_back(taps, u, t)
+        if instant:
+            close_loop(taps, system, u, t)
