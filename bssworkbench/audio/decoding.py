@@ -1,5 +1,6 @@
 """An audio file as a checked header and a stream of blocks: by libsndfile, or else by FFmpeg."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -90,6 +91,11 @@ def open_audio(path: Path) -> Iterator[AudioFile]:
         yield audio
 
 
+def native_name(path: Path) -> str | bytes:
+    """For soundfile, which cannot encode a name that is not valid UTF-8."""
+    return str(path) if os.name == "nt" else os.fsencode(path)
+
+
 def _check_file(path: Path) -> None:
     size = path.stat().st_size
     if not path.is_file():
@@ -114,8 +120,8 @@ def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
     if path.suffix.lower() == ".mp3":
         return None
     try:
-        file = closing.enter_context(soundfile.SoundFile(path))
-    except (soundfile.SoundFileError, TypeError, UnicodeError):  # the last two are about the file's name
+        file = closing.enter_context(soundfile.SoundFile(native_name(path)))
+    except (soundfile.SoundFileError, TypeError):  # the TypeError is for a name that ends in .raw
         return None
     if file.format == "MP3" or file.frames > _UNKNOWN_FRAMES:
         return None

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bssworkbench.audio.decoding import BLOCK, AudioFile, open_audio
+from bssworkbench.audio.decoding import BLOCK, AudioFile, native_name, open_audio
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.saving import replacing
@@ -100,7 +100,9 @@ def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:
     container = "WAV" if 4 * x.size < 2**32 - 4096 else "RF64"
     n_channels = 1 if x.ndim == 1 else x.shape[1]
     try:
-        with soundfile.SoundFile(scratch, "w", rate, n_channels, "FLOAT", format=container) as file:
+        with soundfile.SoundFile(
+            native_name(scratch), "w", rate, n_channels, "FLOAT", format=container
+        ) as file:
             for block in in_blocks(x):
                 file.write(block)
     except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write

@@ -140,6 +140,12 @@ def test_writing_neither_clips_nor_rounds(tmp_path):
     np.testing.assert_array_equal(read_audio(tmp_path / "new" / "a.wav")[0], x)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have only valid names")
+def test_a_folder_named_in_an_old_encoding_works(tmp_path):
+    write_audio(tmp_path / "caf\udce9" / "a.wav", tones(), RATE)
+    assert read_audio(tmp_path / "caf\udce9" / "a.wav")[0].shape == tones().shape
+
+
 @pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e300])
 def test_a_signal_that_is_not_finite_leaves_the_old_file(tmp_path, bad):
     (tmp_path / "a.wav").write_bytes(b"old")
