@@ -15,14 +15,24 @@ _ROUNDS = 3
 _BAND_GROWTH = 1.05  # of each band's (frequency + _KNEE) over the last: about even below the knee
 _KNEE = 300.0  # Hz
 _QUIET = 1e-3  # of a bin's mean power: below it, nothing is said to dominate
+_PLACE = 0.4  # the weight of where an output comes from, beside when it dominates
 _MOST_MOVES = 60
 
 
-def aligning_order(powers: np.ndarray, sample_rate: int) -> np.ndarray:
-    """For (bins, outputs, frames) powers on one scale, the (bins, outputs) indices that put them in order."""
+def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray | None = None) -> np.ndarray:
+    """For (bins, outputs, frames) powers on one scale, the (bins, outputs) indices that put them in order.
+
+    `mixing` is how each output reaches the microphones, (bins, microphones, outputs). It changes slowly with
+    frequency, which helps where neighbouring bins hold different notes.
+    """
     n_bins, n_outputs, _ = powers.shape
     edges = _band_edges(n_bins, sample_rate)
-    shares = parallel_map(lambda band: _shares(powers[band]), map(slice, edges, edges[1:]))
+
+    def features(band: slice) -> np.ndarray:
+        when = _shares(powers[band])
+        return when if mixing is None else np.concatenate([when, _PLACE * _directions(mixing[band])], axis=2)
+
+    shares = parallel_map(features, map(slice, edges, edges[1:]))
     orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in shares]
     distance = np.abs(np.subtract.outer(range(len(shares)), range(len(shares))))
     closeness = (1 / (distance + 2)).astype(np.float32)
@@ -46,6 +56,14 @@ def _shares(powers: np.ndarray) -> np.ndarray:
     total = powers.sum(axis=1, keepdims=True)
     shares = powers / (total + _QUIET * total.mean(axis=2, keepdims=True) + 1e-30)
     return _unit(shares - shares.mean(axis=2, keepdims=True))
+
+
+def _directions(mixing: np.ndarray) -> np.ndarray:
+    """How each output's a aᴴ / |a|² differs from the mean of them, as real (bins, outputs, features)."""
+    a = mixing.mT / (np.linalg.norm(mixing.mT, axis=2, keepdims=True) + 1e-30)
+    i, j = np.triu_indices(a.shape[2])
+    products = np.ascontiguousarray(a[..., i] * a[..., j].conj(), np.complex64).view(np.float32)
+    return _unit(products - products.mean(axis=1, keepdims=True))
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:
