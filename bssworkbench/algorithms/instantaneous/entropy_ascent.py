@@ -12,6 +12,7 @@ from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_settin
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.level import SilenceGate, common_rms, normalise_setting, silence_gate_setting
+from bssworkbench.algorithms.residual_update import lp_order_setting, lp_window_setting
 from bssworkbench.algorithms.scores import (
     SUPER_GAUSSIAN,
     Score,
@@ -48,22 +49,8 @@ class Parameters(Settings):
     start: Literal["whitening", "identity"] = setting(
         "whitening", "The first W. Whitening leaves only a rotation to be learnt."
     )
-    lp_order: int = setting(
-        0,
-        "Above 0, the update is driven by the mixtures' linear prediction residual of this order.",
-        low=0,
-        high=64,
-        label="LP order",
-    )
-    lp_window: int = setting(
-        512,
-        "The length of each LP analysis.",
-        low=64,
-        high=16_384,
-        unit="samples",
-        label="LP window",
-        advanced=True,
-    )
+    lp_order: int = lp_order_setting(0)
+    lp_window: int = lp_window_setting()
     half_life: float | None = setting(
         None,
         "Halve the step size each time this much sound has been learnt from. The result is cleaner, "
