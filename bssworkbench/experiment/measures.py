@@ -8,7 +8,7 @@ import numpy as np
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.errors import unknown
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.experiment import permutation, speech_measures
+from bssworkbench.experiment import permutation, settling, speech_measures
 from bssworkbench.experiment.curves import CURVES, curve_values, output_of_each_source
 from bssworkbench.experiment.state import RunState
 from bssworkbench.metrics import statistics
@@ -82,7 +82,7 @@ def _sources(run: RunState) -> np.ndarray:
 def _sir_gain(run: RunState) -> np.ndarray:
     """Over the unprocessed microphones, each taken as the output for the source that it favours."""
     identity = FirDemixer.from_matrix(np.eye(run.scene.x.shape[1]))
-    unprocessed = replace(run.now, demixer=identity, measured={})
+    unprocessed = replace(run.now, demixer=identity, sample=0, measured={})
     return measure(run, "sir") - curve_values([unprocessed], "sir")[0]
 
 
@@ -120,6 +120,7 @@ MEASURES = {
     ),
     "prediction-gain": Measure("Prediction gain", "dB", speech_measures.prediction_gain),
     "swaps": Measure("Sources that changed output", "", permutation.swaps),
+    "updates-to-converge": Measure("Updates to converge", "", settling.updates_to_converge),
     "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), "nothing"),
     "length": Measure("Length of the run", "", lambda run: run.time(run.position), "nothing"),
 }

@@ -23,7 +23,7 @@ def opening_pace(run: RunState) -> float:
 
 
 def natural_rate(run: Run) -> float:
-    """Samples or iterations a second at 1x. Iterations quicken as they go, since the early ones do most."""
+    """Samples or iterations a second at 1x. Iterations quicken, since the early ones do most."""
     if run.online:
         return run.scene.sample_rate
     return max(4.0, run.position / 2, run.budget / 10 if run.budget > 500 else 0)

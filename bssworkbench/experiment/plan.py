@@ -111,7 +111,7 @@ def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only:
 
 
 def _algorithm_free(experiment: Experiment) -> Experiment:
-    """Without what belongs to the present algorithm: runs that differ only in it, its sweep, edits and claims."""
+    """Without what belongs to its algorithm: runs that differ only in that, its sweep, edits and claims."""
 
     def rest(changes: Mapping[str, Any]) -> dict[str, Any]:
         return {key: value for key, value in changes.items() if not _touches({key: value}, ["algorithm"])}

@@ -8,8 +8,9 @@ _SCRIPT = """import bssworkbench
 experiment = bssworkbench.parse_experiment('''
 {text}''')
 
-for result in bssworkbench.run(experiment):
-    print(result.label, result.status, result.measures)
+results = bssworkbench.run(experiment)
+for run in results.summary()["runs"]:
+    print(run["label"], run["status"], run["measures"])
 """
 
 

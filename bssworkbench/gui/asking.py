@@ -29,7 +29,7 @@ def ask_for_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
 
 
 def ask_for_name(parent: QWidget, title: str, suggested: Path, patterns: str) -> Path | None:
-    """A file to write, ending as one of the `patterns` ("Name (*.ext);;...") does. Replacing needs consent."""
+    """A file to write, with an ending from `patterns` ("Name (*.ext);;..."). Replacing needs consent."""
     name, pattern = QFileDialog.getSaveFileName(parent, title, str(suggested), patterns)
     if not name:
         return None

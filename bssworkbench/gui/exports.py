@@ -8,7 +8,9 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QWidget
 
+from bssworkbench.audio.recording import Recording
 from bssworkbench.base.cancel import Cancelled
+from bssworkbench.experiment.applying import apply_to_files
 from bssworkbench.experiment.export import WouldOverwrite, export_run
 from bssworkbench.experiment.figures.model import Figure, Table
 from bssworkbench.experiment.figures.render import save_figure
@@ -29,9 +31,14 @@ _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, 
 
 class Exports(QObject):
     def __init__(
-        self, window: QWidget, actions: Mapping[str, QAction], session: Session, banner: Banner, status: Status,
+        self,
+        window: QWidget,
+        actions: Mapping[str, QAction],
+        session: Session,
+        banner: Banner,
+        status: Status,
         preferences: Preferences,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(window)
         self._window, self._session, self._banner = window, session, banner
         self._status, self._preferences = status, preferences
@@ -99,16 +106,16 @@ class Exports(QObject):
         self._write_folder(write)
 
     def _apply_demixer(self) -> None:
-        from bssworkbench.experiment.applying import apply_to_files
-
         folder = self._folder or self._preferences.folder
         demixers = ask_for_files(self._window, "Choose a saved demixer", folder, "Demixers (*.npz *.mat)")
-        if files := demixers and ask_for_files(
-            self._window, "Choose the recording to apply it to", folder, AUDIO_FILES
-        ):
-            self._write_folder(
-                lambda out, overwrite: apply_to_files(demixers[0], files, out, overwrite=overwrite)
-            )
+        files = demixers and ask_for_files(self._window, "Choose a recording", folder, AUDIO_FILES)
+
+        def write(output: Path, overwrite: bool) -> list[str]:
+            recording = Recording.parse({"files": files})
+            return apply_to_files(demixers[0], recording, output, overwrite, without=True).notes
+
+        if files:
+            self._write_folder(write)
 
     def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
         folder = ask_for_folder(

@@ -29,9 +29,14 @@ _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suff
 
 class Filing(QObject):
     def __init__(
-        self, window: QWidget, actions: Mapping[str, QAction], session: Session, banner: Banner, status: Status,
+        self,
+        window: QWidget,
+        actions: Mapping[str, QAction],
+        session: Session,
+        banner: Banner,
+        status: Status,
         preferences: Preferences,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(window)
         self._window, self._session, self._banner = window, session, banner
         self._status, self._preferences = status, preferences

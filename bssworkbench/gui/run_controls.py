@@ -50,7 +50,7 @@ class RunControls(QObject):
         session.changed.connect(self._follow_algorithm)
 
     def _begin(self) -> None:
-        """A made-up mixture is heard as soon as it runs. A recording or a live input stays silent until asked."""
+        """A made-up mixture is heard as it runs. A recording or a live input is silent until asked."""
         assert self._session.frame
         run = self._session.frame.snapshot.run
         self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
@@ -59,7 +59,7 @@ class RunControls(QObject):
         self._set_pace(self._suggested_pace)
 
     def _follow_algorithm(self) -> None:
-        """A change that makes the run much longer or shorter gets a pace to suit, unless the user chose one."""
+        """A change in the run's length gets a pace to suit, unless the user has chosen one."""
         frame = self._session.frame
         if (
             frame

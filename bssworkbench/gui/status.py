@@ -62,5 +62,6 @@ def _state(frame: Frame | None) -> str:
     if run.position < run.moments[-1].position:
         return "Looking back. Run resumes from this moment."
     if frame.snapshot.done:
-        return f"{frame.snapshot.run.status.capitalize()}. Click an output to hear it, or export the audio (Ctrl+E)."
+        ending = frame.snapshot.run.status.capitalize()
+        return f"{ending}. Click an output to hear it, or export the audio (Ctrl+E)."
     return "Paused." if run.position else "Ready. Press Space to run."

@@ -103,6 +103,8 @@ class Window(QMainWindow):
 
     def shut_down(self, keep_unsaved: bool = False) -> None:
         """Stop and join every thread. The window goes first, since a compiler cannot be interrupted."""
+        if self.session.runner.isFinished():
+            return
         self.appearance.save()
         self.hide()
         self.filing.close(keep_unsaved)

@@ -39,13 +39,12 @@ def _length(run: RunState) -> int:
 
 
 def curve_figure(name: str, snapshot: Snapshot) -> Figure:
-    """One line per source for a run or two; else one per run, with the median over seeds."""
+    """One line per source for a lone run; else one per run, with the median over seeds."""
     curve = CURVES.get(name)
     clock = _Clock(snapshot.runs + snapshot.pinned)
-    few = len(snapshot.runs) <= 2 and len(groups(snapshot.runs)) == len(snapshot.runs) and not snapshot.pinned
-    by_source = bool(curve and curve.per_source and few)
-    if by_source and len(snapshot.runs) * snapshot.run.scene.problem.n_sources > 4:
-        by_source = len(snapshot.runs) == 1
+    # Der plots A1 and A2 apart, so two runs of two sources keep all four lines.
+    pairs = name == "attenuation" and len(groups(snapshot.runs)) == 2 == snapshot.run.scene.problem.n_sources
+    by_source = bool(curve and curve.per_source) and len(snapshot.runs) == 1 + pairs and not snapshot.pinned
     series = _per_source(name, snapshot, clock) if by_source else _per_group(name, snapshot, clock)
     for index, run in enumerate(snapshot.pinned):
         shade = run_colour(len(groups(snapshot.runs)) + index)

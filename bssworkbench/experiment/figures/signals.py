@@ -41,7 +41,7 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
     run = snapshot.run
     x = _thinned(run.scene.x)[:, :2]
     x = x / (x.std() + 1e-300)
-    series = [Series(x[:, 0], x[:, 1], "Samples", NEUTRAL, "dots", in_legend=False)]
+    series = [Series(x[:, 0], x[:, 1], "Samples", run_colour(0), "dots", in_legend=False)]
     w = run.now.demixer.filters()
     if w.n_taps == 1:
         for i, (axis, shade) in enumerate(

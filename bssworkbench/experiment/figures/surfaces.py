@@ -12,7 +12,7 @@ from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
-_ANGLES = np.radians(np.arange(-90, 180) + 0.5)  # a turn and a half of each axis, so that paths seldom wrap
+_ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
 _DELAY_EXCERPT = 16_384
 _DELAY_COLUMNS = 48
 
@@ -28,20 +28,18 @@ def suits_delay_surface(run: RunState) -> bool:
 @lru_cache(maxsize=2)
 def _likelihood_by_angle(scene: Scene) -> Image:
     """log |det W| - sum of log E|u_i| for rows (cos a, sin a): the Laplacian likelihood at its best gains."""
-    x = scene.x[:: max(1, len(scene.x) // 20_000)]
+    x = scene.x[:: max(1, len(scene.x) // 5_000)]
     spread = np.log(np.abs(x @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).mean(axis=0) + 1e-300)
     determinant = np.abs(np.sin(_ANGLES[:, None] - _ANGLES)) + 1e-3
     values = np.log(determinant) - spread[:, None] - spread
-    return Image(values, (-90, 180), (-90, 180), (np.percentile(values, 25), values.max()))
+    return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), values.max()))
 
 
 def _paths(snapshot: Snapshot, points: list[np.ndarray]) -> tuple[Series, ...]:
     series = []
     for i, (run, path) in enumerate(zip(snapshot.runs, points, strict=False)):
-        series.append(Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i + 1)))
-        series.append(
-            Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i + 1), "markers", in_legend=False)
-        )
+        series.append(Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i)))
+        series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
     return tuple(series)
 
 
@@ -57,13 +55,17 @@ def cost_surface(snapshot: Snapshot) -> Figure:
         angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
         points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
     image = _likelihood_by_angle(snapshot.run.scene)
+    # The view widens in coarse steps as the paths go.
+    everywhere = np.vstack(points)
+    low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
+    high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
     return Figure(
         "Likelihood (bright is high)",
         "Angle of row 1 of W (°)",
         "Angle of row 2 of W (°)",
         _paths(snapshot, points),
-        image.x_range,
-        image.y_range,
+        (low[0], high[0]),
+        (low[1], high[1]),
         image=image,
     )
 
@@ -89,7 +91,10 @@ def _entropy_by_delay(scene: Scene) -> Image:
         u = np.fft.irfft([(x1 + np.float32(w12) * z * x2) * loop, (x2 + np.float32(w21) * z21 * x1) * loop])
         values[row] = -np.log(np.abs(u).mean(axis=-1) + 1e-30).sum(axis=0)
     span = (step / 2, delays[-1] + step / 2)
-    return Image(values, span, span, (values.min(), values.max()))
+    ranks = (
+        values.argsort(axis=None).argsort().reshape(values.shape) / values.size
+    )  # brings out the lesser hills
+    return Image(ranks**2, span, span, (0, 1))
 
 
 def delay_surface(snapshot: Snapshot) -> Figure:

@@ -20,7 +20,7 @@ from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.card import Card
 
-_HINT = f"Double-click a cell to open that run. A failure is a run that diverged or gained under {FAILURE_DB:g} dB."
+_HINT = f"Double-click a cell to open that run. A failure diverged, or gained under {FAILURE_DB:g} dB."
 
 
 class ComparisonWindow(QWidget):

@@ -41,4 +41,5 @@ def shortcuts() -> str:
 def about() -> str:
     credits = (bundled("resources") / "voices" / "README.md").read_text("utf-8")
     title = f"# BSS Workbench {version('bssworkbench')}"
-    return f"{title}\n\nSee, hear and use blind source separation of sound. The code is under the MIT licence.\n\n#{credits}"
+    purpose = "See, hear and use blind source separation of sound. The code is under the MIT licence."
+    return f"{title}\n\n{purpose}\n\n#{credits}"

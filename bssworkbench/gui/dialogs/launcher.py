@@ -27,9 +27,15 @@ class Dialogs(QObject):
     source_recorded = Signal(object)
 
     def __init__(
-        self, window: QWidget, actions: Mapping[str, QAction], session: Session, playback: Playback, filing: Filing,
-        exports: Exports, preferences: Preferences,
-    ) -> None:  # fmt: skip
+        self,
+        window: QWidget,
+        actions: Mapping[str, QAction],
+        session: Session,
+        playback: Playback,
+        filing: Filing,
+        exports: Exports,
+        preferences: Preferences,
+    ) -> None:
         super().__init__(window)
         self._window, self._session, self._playback = window, session, playback
         self._filing, self._exports, self._preferences = filing, exports, preferences

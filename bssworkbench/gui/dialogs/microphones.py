@@ -148,14 +148,15 @@ class MicrophoneDialog(QDialog):
                 meter.setValue(max(0, round(_METER_DB + 20 * np.log10(min(peak, 1) + 1e-9))))
             if self._blocks is not None:
                 self._blocks.append(block)
-                if microphone.failure or self._seconds() >= MAX_TAKE_SECONDS:
+                if microphone.failure or self.seconds_recorded >= MAX_TAKE_SECONDS:
                     self._finish_take()
             elif microphone.failure:
                 self.banner.say(microphone.failure)
                 self._release()
         self._show_state()
 
-    def _seconds(self) -> float:
+    @property
+    def seconds_recorded(self) -> float:
         return sum(map(len, self._blocks or [])) / self._input.sample_rate
 
     def _show_state(self) -> None:
@@ -174,7 +175,7 @@ class MicrophoneDialog(QDialog):
         self.record_source.setText("Stop" if recording and self._as_source else "Record a source")
         self.record_take.setText("Stop" if recording and not self._as_source else "Record a take")
         self.clock.show_text(
-            f"Recording: {self._seconds():.1f} s" if recording else f"Takes are kept in {self._folder}"
+            f"Recording: {self.seconds_recorded:.1f} s" if recording else f"Takes are kept in {self._folder}"
         )
 
     def _start_or_stop(self, as_source: bool) -> None:

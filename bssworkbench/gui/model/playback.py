@@ -26,7 +26,7 @@ class Playback(QObject):
         self.loop = False
         self._session = session
         self._player = Player(device)
-        self._ready = False  # its device is open
+        self.ready = False  # its device is open
         self._opener = Worker(self)
         self._lane: Lane | None = None  # the newest form of the chosen lane
         self._clip: Lane | None = None  # the form that is playing
@@ -61,7 +61,7 @@ class Playback(QObject):
         """Open the loudspeaker. Failing to is only announced when the user has asked for sound."""
 
         def opened(_: None) -> None:
-            self.problem, self._ready = "", True
+            self.problem, self.ready = "", True
             self._tell_runner()
             if then:
                 then()
@@ -76,7 +76,7 @@ class Playback(QObject):
         self._opener.submit(self._player.open, opened, failed)
 
     def use_device(self, device: str | None) -> None:
-        old, self._player, self._ready, self._clip = self._player, Player(device), False, None
+        old, self._player, self.ready, self._clip = self._player, Player(device), False, None
         self._opener.submit(lambda: self._release(old))
         self.connect_device(announce=True)
 
@@ -101,7 +101,7 @@ class Playback(QObject):
             if self.chosen == lane.key and not (self._session.frame and self._session.frame.real_time):
                 self._play(lane, sample_rate, start if start is not None or self._clip else 0.0)
 
-        if self._ready:
+        if self.ready:
             self._tell_runner()
             sound()
         else:
@@ -110,8 +110,8 @@ class Playback(QObject):
     def follow(self, lane: Lane | None, sample_rate: int) -> None:
         """Call on every tick with the newest form of the chosen lane."""
         player = self._player
-        if self._ready and player.failure:
-            self.problem, self._clip, self._ready = player.failure, None, False
+        if self.ready and player.failure:
+            self.problem, self._clip, self.ready = player.failure, None, False
             self.failed.emit(WorkbenchError(player.failure))
         if self._clip and (self.streaming or not player.playing):
             self._clip = None
@@ -134,6 +134,6 @@ class Playback(QObject):
         self._clip = None
 
     def _tell_runner(self) -> None:
-        player, key = self._player if self._ready else None, self.chosen
+        player, key = self._player if self.ready else None, self.chosen
         signal = self._lane.signal if self._lane and self._lane.key.column == "pinned" else None
         self._session.runner.send(lambda transport: transport.listen(player, key, signal))

@@ -45,7 +45,7 @@ class Presenter(QObject):
         deliver: Callable[[Any], None],
         slow: bool = False,
     ) -> None:
-        """Call on every tick. Unless `key` is as it was, `compute` runs soon and its result goes to `deliver`."""
+        """Call on every tick. If `key` has changed, `compute` runs soon and its result goes to `deliver`."""
         product = self._products.setdefault(name, _Product())
         if product.busy or product.key == key or (self.hurried and time.monotonic() < product.due):
             return

@@ -94,7 +94,7 @@ class _Page(QTextBrowser):
 
 
 def _heading(text: str, theme: Theme) -> str:
-    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(text.upper())}</span>'
+    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(text.upper() if text.isascii() else text)}</span>'
 
 
 def _section(title: str, body: str, theme: Theme) -> str:
@@ -114,9 +114,7 @@ def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
     method, take = run.settings.algorithm.method, run.scene.take
     parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
     if notes.question:
-        parts.append(
-            f'<p style="margin:6px 0 0 0; color:{theme.accent}; font-weight:600">{_plain(notes.question)}</p>'
-        )
+        parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
     if take:
         facts = f"{len(take.used)} microphones, {len(take.x) / take.sample_rate:.1f} s at {take.sample_rate:,} Hz."
         parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *take.notes))), theme))
@@ -150,11 +148,12 @@ def _claims(verdicts: list[Verdict], theme: Theme) -> str:
         small = f"{claim.what} ({verdict.bound})" if claim.what else verdict.bound
         if verdict.outcome == "does not reproduce":
             small += f". Does not reproduce: {claim.does_not_reproduce}"
+        got = f"{verdict.measured.strip('–')} {_OUTCOMES[verdict.outcome]}"
         said = f'{_plain(claim.paper)}<br><small style="color:{theme.dim}">{_plain(small)}</small>'
         rows.append(
             (
                 said,
-                f'<b style="color:{shade}">{_plain(verdict.measured.strip("–"))} {_OUTCOMES[verdict.outcome]}</b>',
+                f'<b style="color:{shade}">{_plain(got)}</b>',
             )
         )
     return _table("Paper says", "We get", rows, theme)

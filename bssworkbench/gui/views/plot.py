@@ -104,7 +104,7 @@ class FigurePlot(pg.PlotWidget):
         x = _limits(figure.x_range, figure.log_x, [line.x for line in lines])
         y = _limits(figure.y_range, figure.log_y, [line.y for line in lines] + tops)
         if not self._zoomed and self._is_new("range", (x, y)):
-            self._box.setRange(xRange=x, yRange=y, padding=0.01)
+            self._box.setRange(xRange=x, yRange=y, padding=0 if figure.image else 0.025)
 
     def _draw_series(self, lines: list[Series]) -> None:
         alike: dict[tuple, list[Series]] = {}

@@ -139,18 +139,16 @@ class ViewGrid(QWidget):
             return
         while len(self.cards) < len(names):
             self.cards.append(self._new_card(len(self.cards)))
-        across = len(names) if len(names) <= 2 else 2 if len(names) <= 4 else 3
+        down = 1 if len(names) <= 2 else 2
         for index, card in enumerate(self.cards):
             self._layout.removeWidget(card)
             if index < len(names):
-                last = index == len(names) - 1
-                self._layout.addWidget(
-                    card, *divmod(index, across), 1, across - index % across if last else 1
-                )
+                left, top = divmod(index, down)
+                self._layout.addWidget(card, top, left, down - top if index == len(names) - 1 else 1, 1)
             card.setVisible(index < len(names))
         for index in range(3):
-            self._layout.setColumnStretch(index, index < across)
-            self._layout.setRowStretch(index, index * across < len(names))
+            self._layout.setColumnStretch(index, index * down < len(names))
+            self._layout.setRowStretch(index, index < down)
 
     def _new_card(self, index: int) -> ViewCard:
         card = ViewCard()

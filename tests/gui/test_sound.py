@@ -1,0 +1,108 @@
+"""What really comes out of the loudspeaker, and goes into the microphones, through a loop-back device."""
+
+import numpy as np
+import pytest
+import soundfile
+
+from bssworkbench.audio.files import resample
+from bssworkbench.experiment.files import load_experiment
+from bssworkbench.experiment.scene import build_scene
+from bssworkbench.metrics.bss_eval import bss_eval
+from tests.gui.user import until
+from tests.loopback import locate
+
+
+@pytest.fixture
+def listen(loopback, start):
+    """Opens the window once its loudspeaker and kernels are ready."""
+
+    def opened(preset):
+        user = start(preset)
+        until(lambda: user.window.playback.ready and not user.window.preparation.compiling)
+        return user
+
+    return opened
+
+
+def record(loopback, seconds, first=None):
+    with loopback.recording() as tape:
+        if first:
+            first()
+        until(lambda: tape.seconds > seconds)
+    return resample(tape.samples, loopback.rate, 16_000)
+
+
+def likeness(heard, signal):
+    """The median, over quarter seconds of what was heard, of how like some stretch of `signal` it is."""
+    pieces = heard[: len(heard) // 4_000 * 4_000].reshape(-1, 4_000)
+    return np.median([abs(locate(piece, signal).likeness) for piece in pieces if piece.std() > 0.01])
+
+
+def test_space_alone_plays_one_voice_emerging(loopback, listen):
+    user = listen(None)
+    heard = record(loopback, 5, lambda: user.press("run"))
+    sources = user.run.scene.truth.sources.samples
+    assert max(likeness(heard[2 * 16_000 :], source) for source in sources.T) > 0.9
+    assert np.abs(heard).max() < 1
+
+
+def test_clicking_a_lane_plays_it_and_switching_keeps_the_playhead(loopback, listen):
+    user = listen(None)
+    sources, x = user.run.scene.truth.sources.samples, user.run.scene.x
+    assert likeness(record(loopback, 2, lambda: user.hear("source", 2)), sources[:, 2]) > 0.97
+    before = user.window.playback.playhead()
+    heard = record(loopback, 2, lambda: user.hear("mixture", 1))
+    assert likeness(heard[8_000:], x[:, 1]) > 0.97
+    assert user.window.playback.playhead() > before + 1.5
+    user.hear("mixture", 1)
+    assert not record(loopback, 1)[-4_000:].any()
+
+
+def test_a_device_that_vanishes_mid_run_is_reported_and_the_run_goes_on(loopback, listen):
+    user = listen("lessons/01-cocktail-party")
+    user.click("run")
+    until(lambda: user.frame.streaming and user.run.position > 8_000)
+    loopback.unplug()
+    until(lambda: user.message)
+    assert "sound output stopped" in user.message
+    position = user.run.position
+    until(lambda: user.run.position > position + 8_000)
+    loopback.plug_in()
+
+
+def test_a_live_input_is_separated_with_the_loudspeaker_silent(loopback, listen):
+    user = listen(None)
+    scene = build_scene(load_experiment("lessons/02-pca-is-not-enough").changed(duration=30))
+    with loopback.playing(resample(scene.x, 16_000, loopback.rate)):
+        user.press("microphones")
+        dialog = user.window.dialogs.microphones
+        until(dialog.live.isEnabled)
+        user.pick(dialog.algorithm, "natural-gradient")
+        user.click(dialog.live)
+        until(lambda: user.run.scene.live and user.run.position > 4 * 16_000)
+        assert not record(loopback, 0.5).any()
+        user.click("run")
+        user.settle()
+    assert bss_eval(scene.references, user.run.demixer.apply(scene.x)).sir.min() > 15
+    user.pick(user.setup.algorithm, "auxiva")
+    user.settle()
+    assert "needs a whole recording" in user.message
+
+
+@pytest.mark.parametrize("button", ["record_source", "record_take"])
+def test_a_source_or_a_take_can_be_recorded(loopback, listen, button):
+    user = listen("lessons/02-pca-is-not-enough")
+    x = build_scene(user.run.settings.changed(duration=30)).x
+    with loopback.playing(resample(x, 16_000, loopback.rate)):
+        user.press("microphones")
+        dialog = user.window.dialogs.microphones
+        user.click(getattr(dialog, button))
+        until(lambda: dialog.seconds_recorded > 1.5)
+        user.click(getattr(dialog, button))
+        until(lambda: user.run.settings.recording or len(user.run.settings.sources) == 3)
+    settings = user.run.settings
+    taken, _ = soundfile.read(
+        settings.recording.files[0] if settings.recording else settings.sources[2].path, always_2d=True
+    )
+    assert taken.shape[1] == (2 if button == "record_take" else 1)
+    assert likeness(taken[:, 0], x[:, 0]) > 0.9
