@@ -135,6 +135,11 @@ def _maximum(builder: Any, a: list[Any], b: list[Any]) -> list[Any]:
     return [builder.select(builder.fcmp_ordered("<", *a, *b), *b, *a)]
 
 
+def _where_positive(builder: Any, test: list[Any], a: list[Any], b: list[Any]) -> list[Any]:
+    positive = builder.fcmp_ordered(">", *test, _constant(0.0))
+    return [builder.select(positive, *pair) for pair in zip(a, b, strict=True)]
+
+
 def _in_kernels(name: str) -> Callable[..., Any]:
     def function(*operands: Any) -> Any:
         raise TypeError(f"{name} works on lanes, which exist only in kernels")
@@ -168,7 +173,8 @@ def _log(builder: Any, a: list[Any]) -> list[Any]:
     return [builder.fadd(octaves, builder.fmul(series, z))]
 
 
-maximum = _in_kernels("maximum")
+maximum, where_positive = _in_kernels("maximum"), _in_kernels("where_positive")
+_define(where_positive, lambda test, a, b: a if a == b else None, _where_positive, (_Lanes,) * 3)
 _binary(_maximum, maximum)
 _binary(_part_by_part("fadd"), operator.add, operator.iadd)
 _binary(_part_by_part("fsub"), operator.sub, operator.isub)

@@ -4,7 +4,7 @@ All bins of a source share one loudness r(t), which ties them together, so no pe
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -18,23 +18,18 @@ from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles
 
-Model = Literal["laplace", "gauss"]
-EXPONENTS = {"laplace": 0.5, "gauss": 1.0}  # a frame's weight is 1 / (r²) to this power
-
-
-def model_setting() -> Any:
-    return setting(
-        "gauss",
-        "The density assumed for a source's spectrum: Laplace, or a Gaussian whose variance changes with time. "
-        "The Gaussian usually separates further.",
-        label="Source model",
-        live=True,
-    )
+_EXPONENTS = {"laplace": 0.5, "gauss": 1.0}  # a frame's weight is 1 / (r²) to this power
 
 
 class Parameters(Framing):
     iterations: int = iterations_setting(50)
-    model: Model = model_setting()
+    model: Literal["laplace", "gauss"] = setting(
+        "gauss",
+        "The density assumed for a source's spectrum: Laplace, or a Gaussian whose variance changes with "
+        "time. The Gaussian usually separates further.",
+        label="Source model",
+        live=True,
+    )
 
 
 @dataclass
@@ -60,7 +55,7 @@ class AuxIva(SpectralAlgorithm[Parameters]):
         self._sweep(self.state.power, adapt=False)
 
     def step(self) -> None:
-        self._sweep(self.state.power ** EXPONENTS[self.parameters.model], adapt=True)
+        self._sweep(self.state.power ** _EXPONENTS[self.parameters.model], adapt=True)
 
     def tracks(self) -> dict[str, float]:
         power = self.state.power.astype(float)

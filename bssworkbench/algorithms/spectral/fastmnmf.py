@@ -165,12 +165,13 @@ def _gain_shares(
 METHOD = Method(
     Parameters,
     FastMnmf,
-    rule="σ<sub>k</sub>(f, t) = Σ<sub>n</sub> g<sub>nk</sub> Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t), "
+    rule="σ<sub>k</sub>(f, t) = Σ<sub>n</sub> g<sub>nk</sub> "
+    "Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t), "
     "fitted to |y<sub>k</sub>|<sup>2</sup>; V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>"
     + spatial.RULE,
-    reference="K. Sekiguchi, Y. Bando, A. A. Nugraha, K. Yoshii and T. Kawahara, Fast multichannel nonnegative "
-    "matrix factorization with directivity-aware jointly-diagonalizable spatial covariance matrices for blind "
-    "source separation, IEEE/ACM TASLP 28, 2020",
+    reference="K. Sekiguchi, Y. Bando, A. A. Nugraha, K. Yoshii and T. Kawahara, Fast multichannel "
+    "nonnegative matrix factorization with directivity-aware jointly-diagonalizable spatial covariance "
+    "matrices for blind source separation, IEEE/ACM TASLP 28, 2020",
     mixture="convolutive",
     online=False,
     shape="any",

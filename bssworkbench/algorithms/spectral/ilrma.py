@@ -100,8 +100,9 @@ METHOD = Method(
     Ilrma,
     rule="λ<sub>k</sub>(f, t) = Σ<sub>b</sub> B<sub>kb</sub>(f) H<sub>kb</sub>(t), fitted to "
     "|y<sub>k</sub>|<sup>2</sup>; V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / λ<sub>k</sub>⟩<br>" + spatial.RULE,
-    reference="D. Kitamura, N. Ono, H. Sawada, H. Kameoka and H. Saruwatari, Determined blind source separation "
-    "unifying independent vector analysis and nonnegative matrix factorization, IEEE/ACM TASLP 24(9), 2016",
+    reference="D. Kitamura, N. Ono, H. Sawada, H. Kameoka and H. Saruwatari, Determined blind source "
+    "separation unifying independent vector analysis and nonnegative matrix factorization, "
+    "IEEE/ACM TASLP 24(9), 2016",
     mixture="convolutive",
     online=False,
     shape="extra microphones",

@@ -14,10 +14,11 @@ from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_
 from bssworkbench.dsp.stft import Stft
 
 _NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
+_EMPTY_BIN = 1e-4  # the power that an empty bin is taken to have, relative to the mean
 _SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
 _EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no vote
 _FRAMES_TO_ALIGN = 2_000  # are plenty to tell which outputs belong together
-_OFFSET_BINS = 2  # the window spreads a DC offset over these
+OFFSET_BINS = 2  # the window spreads a DC offset over these
 
 
 class Observation:
@@ -44,11 +45,14 @@ class Observation:
         if len(self.frames) < shape[2]:
             self._drop_silent_frames()
 
-        spectrum = tiles.real_from_tiles(by_bin, stft.n_bins)[:, _OFFSET_BINS:].astype(float)
+        spectrum = tiles.real_from_tiles(by_bin, stft.n_bins)[:, OFFSET_BINS:].astype(float)
         power = spectrum.mean(axis=1)
         self.power = np.maximum(power, _SILENCE * power.max()) if power.any() else power + 1  # by microphone
-        self.noise = tiles.empty(*by_bin.shape)
-        self.noise[:] = _NOISE * (by_bin + 1e-2 * self.power[:, None])
+        self.levels = np.sqrt(self.power, dtype=np.float32)
+        self.spectrum = (
+            by_bin + _EMPTY_BIN * self.levels[:, None] ** 2
+        )  # tiles of (microphones, bins); never 0
+        self.noise = _NOISE * self.spectrum
 
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
         above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
@@ -65,7 +69,7 @@ class Observation:
 
     def initial(self, n_sources: int) -> np.ndarray:
         """A `w` that passes each microphone or, if there are more than sources, the principal components."""
-        levelled = np.diag(self.power**-0.5).astype(np.complex64)
+        levelled = np.diag(1 / self.levels).astype(np.complex64)
         if n_sources >= len(levelled):
             return self._tiled(np.broadcast_to(levelled, (self.stft.n_bins, *levelled.shape)))
         directions = np.linalg.eigh(levelled @ self.covariances() @ levelled)[1][..., ::-1]
@@ -81,11 +85,14 @@ class Observation:
 
     def images(self, w: np.ndarray) -> np.ndarray:
         """(bins, outputs): the gain from each output back to the first microphone."""
-        matrices = self.matrices(w)
-        if matrices.shape[1] == matrices.shape[2]:
-            return np.linalg.solve(matrices.mT, np.eye(matrices.shape[1])[0])
-        spread = matrices * self.power  # the pseudo-inverse, in the coordinates of the principal components
-        return np.linalg.solve(spread @ matrices.conj().mT, spread[..., :1])[..., 0].conj()
+        result = tiles.empty(*w.shape[:2], 2, LANES)
+        _images(w, self.levels, result)
+        return tiles.complex_from_tiles(result, self.stft.n_bins).T / np.float32(self.gain)
+
+    def mixing(self, w: np.ndarray) -> np.ndarray:
+        """(bins, microphones, outputs): how each output reaches each microphone, divided by its level."""
+        levelled = self.matrices(w) * (self.levels / self.gain)
+        return np.linalg.solve(levelled @ levelled.conj().mT, levelled).conj().mT
 
     def demixer(self, w: np.ndarray, n_sources: int) -> SpectralDemixer:
         """The first rows of `w`, scaled so that each gives its source as the first microphone hears it."""
@@ -114,13 +121,11 @@ class Observation:
 
     def aligned(self, w: np.ndarray, n_sources: int, sample_rate: int) -> np.ndarray:
         """A copy of `w` whose sources are in the same order in every bin."""
-        matrices = self.matrices(w)
-        gram = (matrices * self.power) @ matrices.conj().mT / self.gain**2
-        reach = np.linalg.inv(gram).diagonal(0, 1, 2).real  # a unit output's power at the microphones
+        matrices, mixing = self.matrices(w), self.mixing(w)[..., :n_sources]
         sample = self.powers(w, n_sources)[:, :, :: -(-self.n_frames // _FRAMES_TO_ALIGN)]
         powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: self.stft.n_bins]
-        powers *= reach[:, :n_sources, None].astype(np.float32)
-        order = aligning_order(powers, sample_rate)
+        powers *= np.sum(np.abs(mixing) ** 2, axis=1, dtype=np.float32)[..., None]
+        order = aligning_order(powers, sample_rate, mixing)
         matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
         return self.starting_from(matrices)
 
@@ -188,3 +193,11 @@ def _update(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, model
             for t in range(n_frames):
                 weights[k, t] = 1 / variances[tile, k, t]
         spatial.update(x[tile], w[tile], noise[tile], weights, work)
+
+
+@kernel
+def _images(demixers: np.ndarray, levels: np.ndarray, result: np.ndarray) -> None:
+    w, images = as_complex(demixers), as_complex(result)
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    for tile in range(len(w)):
+        spatial.project_back(w[tile], levels, images[tile], work)

@@ -185,3 +185,44 @@ def update(x: LaneArray, w: LaneArray, noise: LaneArray, weights: LaneArray, wor
     y, v, small = work
     weighted_covariances(x, w, noise, weights, y, v)
     return iterative_projection(v[: len(weights)], w, small)
+
+
+@subroutine
+def project_back(w: LaneArray, levels: np.ndarray, images: LaneArray, work: Any) -> None:
+    """The gains that rebuild the first microphone from the outputs: row 1 of w⁻¹ (Murata et al., 2001).
+
+    By modified Gram-Schmidt, which needs no pivoting. If w has fewer rows than columns it is the
+    least-squares fit, once each microphone is divided by its level.
+    """
+    n, n_microphones = w.shape
+    q, lower, rest = work[2][0], work[2][1], work[2][2, 0]
+    for m in range(n_microphones):
+        rest[m] = levels[0] if m == 0 else np.float32(0)
+        for i in range(n):
+            q[i, m] = levels[m] * w[i, m]
+    for j in range(n):
+        length = 0.0
+        for m in range(n_microphones):
+            length += abs2(q[j, m])
+        scale = 1 / sqrt(length)
+        lower[j, j] = scale
+        for m in range(n_microphones):
+            q[j, m] *= scale
+        for i in range(j + 1, n):
+            lower[i, j] = _remove(q[j], q[i])
+        images[j] = _remove(q[j], rest)
+    for j in range(n - 1, -1, -1):
+        for i in range(j + 1, n):
+            images[j] -= images[i] * lower[i, j]
+        images[j] *= real(lower[j, j])
+
+
+@subroutine
+def _remove(unit: LaneArray, row: LaneArray) -> Any:
+    """Take from `row` its part along `unit`, and return how much that was."""
+    amount = 0.0
+    for m in range(len(row)):
+        amount += row[m] * conj(unit[m])
+    for m in range(len(row)):
+        row[m] -= amount * unit[m]
+    return amount

@@ -1,0 +1,160 @@
+"""One iteration of online IVA on the frames that it remembers."""
+
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.lanes import (
+    LaneArray,
+    abs2,
+    as_complex,
+    as_real,
+    maximum,
+    real_zeros,
+    sqrt,
+    subroutine,
+    total,
+    totals,
+    where_positive,
+)
+
+_QUIET = 1e-3  # of a bin's mean power: below it, no output is said to dominate
+_COMMON = 0.1  # how much of a bin's variance comes from its source's loudness over all bins
+_SOFTEST = 1e-3  # added to r², whose mean is 1
+_TINY = 1e-30
+
+
+def closeness(n_tiles: int) -> np.ndarray:
+    """[a, b]: how far tile a trusts the order in tile b. Near tiles count most, and so do low ones."""
+    tile = np.arange(n_tiles)
+    distance = np.abs(tile[:, None] - tile)
+    return ((distance > 0) / (distance + 2.0) ** 2.5 / (tile + 4)).astype(np.float32)
+
+
+@kernel
+def measure(
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    shares: np.ndarray,
+    demixers: np.ndarray,
+    gains: np.ndarray,
+    result: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fill `result` with each output's power, relative to its mean, and its pattern of dominance.
+
+    Returns r² as (sources, frames), and each tile's summed patterns as (tiles, sources, frames).
+    """
+    n_tiles, _, n_sources, n_frames, _ = result.shape
+    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
+    w, images, measured = as_complex(demixers), as_complex(gains), as_real(result)
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    loudness, whole = real_zeros((n_sources, n_frames)), real_zeros((n_frames,))
+    profiles = np.empty((n_tiles, n_sources, n_frames), np.float32)
+    for tile in range(n_tiles):
+        powers, patterns, vote = measured[tile, 0], measured[tile, 1], votes[tile]
+        spatial.output_powers(x[tile, :, :n_frames], w[tile], noise[tile], powers, work)
+        _dominance(powers, images[tile], whole, patterns)
+        for k in range(n_sources):
+            scale = 1 / _mean(powers[k])
+            for t in range(n_frames):
+                powers[k, t] *= scale
+                loudness[k, t] += vote * powers[k, t]
+                profiles[tile, k, t] = total(vote * patterns[k, t])
+    return totals(loudness), profiles
+
+
+@kernel
+def improve(
+    spectra: np.ndarray,
+    floors: np.ndarray,
+    demixers: np.ndarray,
+    gains: np.ndarray,
+    levels: np.ndarray,
+    measurements: np.ndarray,
+    loudness: np.ndarray,
+    targets: np.ndarray,
+) -> None:
+    """Order each bin's outputs to match `targets`, update W, and project it back into `gains`."""
+    n_tiles, n_sources, n_frames = targets.shape
+    x, noise, w, images = as_complex(spectra), as_real(floors), as_complex(demixers), as_complex(gains)
+    measured = as_real(measurements)
+    work = spatial.workspace(w.shape[1], w.shape[2])
+    weights, merits = (
+        spatial.unit_weights(n_sources, w.shape[1], n_frames),
+        real_zeros((n_sources, n_sources)),
+    )
+    for tile in range(n_tiles):
+        powers, patterns = measured[tile, 0], measured[tile, 1]
+        _agreement(patterns, targets[tile], merits)
+        for i in range(n_sources):
+            for j in range(i):
+                advantage = merits[i, j] + merits[j, i] - merits[i, i] - merits[j, j]
+                if total(maximum(advantage, 0.0)) > 0:
+                    _swap(advantage, merits[i], merits[j])
+                    _swap(advantage, powers[i], powers[j])
+                    _swap(advantage, w[tile, i], w[tile, j])
+        for k in range(n_sources):
+            for t in range(n_frames):
+                r2 = loudness[k, t] + np.float32(_SOFTEST)
+                weights[k, t] = 1 / sqrt(r2 * (powers[k, t] + np.float32(_COMMON) * r2))
+        spatial.update(x[tile, :, :n_frames], w[tile], noise[tile], weights, work)
+        spatial.project_back(w[tile], levels, images[tile], work)
+
+
+@subroutine
+def _dominance(powers: LaneArray, images: LaneArray, whole: LaneArray, patterns: LaneArray) -> None:
+    """Each output's share of the power at the first microphone, centred and of unit length over time."""
+    n_sources, n_frames = powers.shape
+    for t in range(n_frames):
+        whole[t] = _TINY
+    for k in range(n_sources):
+        gain = abs2(images[k])
+        for t in range(n_frames):
+            patterns[k, t] = gain * powers[k, t]
+            whole[t] += patterns[k, t]
+    quiet = _QUIET * _mean(whole)
+    for t in range(n_frames):
+        whole[t] = 1 / (whole[t] + quiet)
+    for k in range(n_sources):
+        for t in range(n_frames):
+            patterns[k, t] *= whole[t]
+        mean, length = _mean(patterns[k]), _TINY
+        for t in range(n_frames):
+            length += (patterns[k, t] - mean) * (patterns[k, t] - mean)
+        scale = 1 / sqrt(length)
+        for t in range(n_frames):
+            patterns[k, t] = scale * (patterns[k, t] - mean)
+
+
+@subroutine
+def _agreement(patterns: LaneArray, targets: np.ndarray, merits: LaneArray) -> None:
+    """merits[i, k] is the correlation of output i's pattern with target k."""
+    n_sources, n_frames = targets.shape
+    for k in range(n_sources):
+        length = np.float32(_TINY)
+        for t in range(n_frames):
+            length += targets[k, t] ** 2
+        for i in range(0, n_sources, 2):
+            other = min(i + 1, n_sources - 1)
+            a, b = 0.0, 0.0
+            for t in range(n_frames):
+                a += patterns[i, t] * targets[k, t]
+                b += patterns[other, t] * targets[k, t]
+            merits[i, k], merits[other, k] = a / np.sqrt(length), b / np.sqrt(length)
+
+
+@subroutine
+def _mean(row: LaneArray) -> Any:
+    result = 0.0
+    for t in range(len(row)):
+        result += row[t]
+    return result / len(row)
+
+
+@subroutine
+def _swap(advantage: Any, a: LaneArray, b: LaneArray) -> None:
+    """Exchange two rows in the lanes where that is an advantage."""
+    for i in range(len(a)):
+        a[i], b[i] = where_positive(advantage, b[i], a[i]), where_positive(advantage, a[i], b[i])
