@@ -9,6 +9,7 @@ import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
+from bssworkbench.experiment import filter_curves
 from bssworkbench.experiment.history import Moment
 from bssworkbench.metrics import separation
 
@@ -133,6 +134,13 @@ CURVES = {
         _of_overall(separation.attenuation, True),
         True,
     ),
+    "feedback-error": Curve(
+        "Error of the cross filters", "Error e (Eq. 19)", "", filter_curves.feedback_error
+    ),
+    "fidelity": Curve(
+        "Match to the source at its microphone", "Fidelity", "dB", filter_curves.fidelity, True
+    ),
+    "peak-gain": Curve("Peak gain", "Peak gain", "dB", filter_curves.peak_gain, needs_truth=False),
     "noise-gain": Curve("Noise gain", "Noise gain", "dB", _noise_gain, needs_truth=False),
     "change": Curve("How much the demixer still moves", "Change per step", "dB", _change, needs_truth=False),
 }

@@ -13,7 +13,7 @@ from bssworkbench.dsp.kernel import kernel
 class Parameters(NetworkParameters):
     step_size: float = step_size_setting(4e-6)
     passes: float = passes_setting(12)
-    taps: int = setting(100, "M, the longest lag of a cross filter.", low=1, high=4096, unit="samples")
+    taps: int = setting(100, "M, the longest lag of a cross filter.", low=1, high=2048, unit="samples")
     lag_zero: bool = setting(
         True,
         "Give the cross filters a tap at lag 0. Eq. 11 has none, and cannot cancel what arrives at once.",

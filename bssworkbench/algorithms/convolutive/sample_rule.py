@@ -30,7 +30,7 @@ class Lines(NamedTuple):
     y: np.ndarray  # [i, oldest first]
     u: np.ndarray  # [j, newest first]
     v: np.ndarray  # [i, j, newest first]
-    pending: np.ndarray  # [term, i] the coefficients of u and V in the next update
+    pending: np.ndarray  # [term, i] the coefficients of u, V and W in the next update
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class SampleFilter:
         padded = np.zeros((n, n, width), np.float32)
         padded[:, :, before] = np.eye(n)
         length = 2 * (width + before)
-        shapes = [(n, length)] * 4 + [(n, n, length), (2, n)]
+        shapes = [(n, length)] * 4 + [(n, n, length), (3, n)]
         lines = Lines(*(np.zeros(shape, np.float32) for shape in shapes))
         return cls(
             padded,
@@ -126,10 +126,9 @@ def _adapt(
             y[j, latest] = y[j, latest + ring] = zero  # not known yet: its term is added below
             outputs[j] = out[t, j] = zero
         step = np.float32((limited(rule.step, loudness) if rule.limit_step else rule.step) * adapting[t])
-        of_w = step * np.float32(rule.whitening)
         for j in range(n):
             for i in range(n):
-                of_u, of_v = step * pending[0, i], step * pending[1, i]
+                of_u, of_v, of_w = step * pending[0, i], step * pending[1, i], step * pending[2, i]
                 output = audible = total = zero
                 for k in range(width):
                     tap = w[i, j, k]
@@ -158,4 +157,5 @@ def _adapt(
             pending[1, i] = (rule.whitening - 1) * nonlinear - rule.beta * (
                 delayed - x[i, position + l0 + l1]
             )
+            pending[2, i] = rule.whitening
     return position, loudness

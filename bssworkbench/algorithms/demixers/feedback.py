@@ -9,13 +9,18 @@ from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.dsp.kernel import kernel
 
-_LONGEST_RESPONSE = 16_384
+_LONGEST_RESPONSE = 8192
+_DAMPINGS = (0, 0.002, 0.006, 0.02, 0.06, 0.2, 0.6, 2, 20)  # nepers a sample
 _WORK_BETWEEN_CHECKS = 10**8  # multiplications
 
 
 @dataclass(frozen=True, eq=False)
 class FeedbackDemixer(Demixer):
-    """u_i(t) = gains[i] x_i(t) + sum over j ≠ i and k of cross[i, j, k] u_j(t − k) (Der, Eqs 6 and 11)."""
+    """u_i(t) = gains[i] x_i(t) + sum over j ≠ i and k of cross[i, j, k] u_j(t − k) (Der, Eqs 6 and 11).
+
+    Adaptation can hold in check a network that would howl once frozen. Such a one is applied with the
+    least damping of its taps that moves its poles inside the unit circle.
+    """
 
     kind = "feedback"
 
@@ -26,31 +31,46 @@ class FeedbackDemixer(Demixer):
         order = self.cross.shape[2] - 1
         u = np.zeros((len(self.gains), order + len(x)))
         u[:, order:] = x.T * self.gains[:, None]
-        self._feed_back(u, 0)
+        _run(self._stable()[0], u, 0)
         return np.ascontiguousarray(u[:, order:].T, x.dtype)
 
     def filters(self) -> FirMatrix:
-        """The responses never end; they are followed until they are 60 dB down."""
-        n, _, n_lags = self.cross.shape
-        order, length = n_lags - 1, 0
-        u = np.zeros((n, n, n_lags))  # [input, output, order + sample]
-        u[:, :, order] = np.diag(self.gains)
-        while True:
-            done, length = length, max(2 * length, power_of_two(4 * n_lags))
-            u = np.concatenate([u, np.zeros((n, n, order + length - u.shape[2]))], axis=2)
-            for response in u:
-                self._feed_back(response, done)
-            ringing = np.abs(u[..., -n_lags:]).max() > 1e-3 * np.abs(self.gains).max()
-            if not ringing or length >= _LONGEST_RESPONSE:
-                return FirMatrix(np.ascontiguousarray(u[..., order:].transpose(1, 0, 2)))
+        return FirMatrix(self._stable()[1])
 
-    def _feed_back(self, u: np.ndarray, first: int) -> None:
-        taps = np.array(self.cross[..., ::-1], float, order="C")
-        n_samples = u.shape[1] - taps.shape[2] + 1
-        stride = _WORK_BETWEEN_CHECKS // taps.size + 1
-        for start in range(first, n_samples, stride):
-            check_cancelled()
-            _recurse(taps, u, start, min(start + stride, n_samples))
+    def _stable(self) -> tuple[np.ndarray, np.ndarray]:
+        """The taps as `feed_back` takes them, and their impulse responses."""
+        for damping in _DAMPINGS:
+            damped = self.cross * np.exp(-damping * np.arange(1, self.cross.shape[2] + 1))
+            taps = np.array(damped[..., ::-1], order="C")
+            responses, dies_away = _responses(self.gains, taps)
+            if dies_away:
+                break
+        return taps, responses
+
+
+def _responses(gains: np.ndarray, taps: np.ndarray) -> tuple[np.ndarray, bool]:
+    """They never end, so they are followed until they are 60 dB down, or plainly will not be."""
+    n, _, n_lags = taps.shape
+    order, length = n_lags - 1, 0
+    u = np.zeros((n, n, n_lags))  # [input, output, order + sample]
+    u[:, :, order] = np.diag(gains)
+    while True:
+        done, length = length, max(2 * length, power_of_two(4 * n_lags), 64)
+        u = np.concatenate([u, np.zeros((n, n, order + length - u.shape[2]))], axis=2)
+        for response in u:
+            _run(taps, response, done)
+        tail = np.abs(u[..., -length // 4 :]).max() / (np.abs(gains).max() + 1e-300)
+        if not 1e-3 < tail < 1e3 or length >= max(_LONGEST_RESPONSE, 32 * n_lags):
+            return np.ascontiguousarray(u[..., order:].transpose(1, 0, 2)), tail < 0.1
+
+
+def _run(taps: np.ndarray, u: np.ndarray, first: int) -> None:
+    """Turn the direct signals in `u` into the outputs, from sample `first` on."""
+    n_samples = u.shape[1] - taps.shape[2] + 1
+    stride = _WORK_BETWEEN_CHECKS // taps.size + 1
+    for start in range(first, n_samples, stride):
+        check_cancelled()
+        _recurse(taps, u, start, min(start + stride, n_samples))
 
 
 @kernel

@@ -1,11 +1,21 @@
 """Every view by name, and those that a run opens with when its experiment names none."""
 
+from dataclasses import replace
 from functools import partial
 
 from bssworkbench.base.errors import unknown
 from bssworkbench.experiment.curves import CURVES
-from bssworkbench.experiment.figures import convergence, densities, filters, signals, surfaces, tables
+from bssworkbench.experiment.figures import (
+    convergence,
+    densities,
+    filters,
+    report_tables,
+    signals,
+    surfaces,
+    tables,
+)
 from bssworkbench.experiment.figures.model import Figure, Table, View, has_truth
+from bssworkbench.experiment.filter_curves import is_feedback_pair
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
@@ -32,6 +42,7 @@ def _in_room(run: RunState) -> bool:
 
 VIEWS = {
     **{name: _curve(name) for name in CURVES},
+    "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
     "cost": View(
         "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.moments[-1].tracks
     ),
@@ -58,6 +69,8 @@ VIEWS = {
     "residual-waveform": View("LP residual: waveform", densities.residual_waveform, has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
+    "correlation-factors": View("Correlation factors", report_tables.correlation_factors, has_truth),
+    "convergence-times": View("Time to converge", report_tables.convergence_times, has_truth),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),
 }
 

@@ -1,4 +1,4 @@
-"""Matsuoka's minimal distortion principle: of all separators, the one whose outputs are nearest its inputs."""
+"""Matsuoka's minimal distortion principle: the separator whose outputs are nearest its inputs."""
 
 from bssworkbench.algorithms.base import Algorithm, Method, Problem
 from bssworkbench.algorithms.convolutive.mdp.block import BlockMdp
@@ -17,7 +17,7 @@ METHOD = Method(
         "ΔW<sub>τ</sub> = −α<sub>τ</sub> Σ<sub>r</sub> {off-diag φ(y(t)) y<sup>T</sup>(t − τ + r)<br>"
         "+ β diag (y(t) − x(t)) y<sup>T</sup>(t − τ + r)} W<sub>r</sub>"
     ),
-    reference="Matsuoka, Independent Component Analysis and Its Applications to Sound Signal Separation, Eqs 8-16",
+    reference="Matsuoka, Independent Component Analysis and Its Applications to Sound Signal Separation",
     mixture="convolutive",
     online=False,
 )

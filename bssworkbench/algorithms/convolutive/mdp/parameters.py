@@ -31,7 +31,7 @@ class Parameters(Settings):
     rule: Literal["mdp", "amari"] = setting(
         "mdp", "What fixes the filtering of each output: staying near its microphone, or Amari's whitening."
     )
-    beta: float = setting(0.15, "The weight of the distortion term.", low=0, high=10, label="β", live=True)
+    beta: float = setting(0.1, "The weight of the distortion term.", low=0, high=10, label="β", live=True)
     epsilon: float = setting(
         0.0,
         "The sensor noise to allow for, as a fraction of the input's power. It limits the filters' gain "

@@ -63,7 +63,7 @@ class SampleMdp(OnlineAlgorithm[Parameters]):
         out = state.filter.process(drive, x, adapting, rule)
         state.n_samples += len(x)
         state.owed += step * beta * p.epsilon * np.count_nonzero(adapting)
-        if state.owed and state.n_samples % _PERIOD == 0:
+        if adapt and len(x) and state.owed and state.n_samples % _PERIOD == 0:
             self._shrink()
         return out
 
