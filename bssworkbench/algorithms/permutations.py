@@ -16,32 +16,37 @@ _BAND_GROWTH = 1.05  # of each band's (frequency + _KNEE) over the last: about e
 _KNEE = 300.0  # Hz
 _QUIET = 1e-3  # of a bin's mean power: below it, nothing is said to dominate
 _PLACE = 0.4  # the weight of where an output comes from, beside when it dominates
+_REACH = 400.0  # Hz over which that is taken to stay the same
 _MOST_MOVES = 60
 
 
-def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray | None = None) -> np.ndarray:
+def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> np.ndarray:
     """For (bins, outputs, frames) powers on one scale, the (bins, outputs) indices that put them in order.
 
     `mixing` is how each output reaches the microphones, (bins, microphones, outputs). It changes slowly with
-    frequency, which helps where neighbouring bins hold different notes.
+    frequency, which helps where neighbouring bins hold different notes, but says nothing of distant bands.
     """
-    n_bins, n_outputs, _ = powers.shape
+    n_bins, n_outputs, n_frames = powers.shape
     edges = _band_edges(n_bins, sample_rate)
-
-    def features(band: slice) -> np.ndarray:
-        when = _shares(powers[band])
-        return when if mixing is None else np.concatenate([when, _PLACE * _directions(mixing[band])], axis=2)
-
-    shares = parallel_map(features, map(slice, edges, edges[1:]))
-    orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in shares]
-    distance = np.abs(np.subtract.outer(range(len(shares)), range(len(shares))))
-    closeness = (1 / (distance + 2)).astype(np.float32)
+    features = parallel_map(
+        lambda band: np.concatenate([_shares(powers[band]), _PLACE * _directions(mixing[band])], axis=2),
+        map(slice, edges, edges[1:]),
+    )
+    orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in features]
+    bands = np.arange(len(features), dtype=np.float32)
+    frequencies = (edges[:-1] * sample_rate / 2 / n_bins).astype(np.float32)
+    wide = 1 / (np.abs(bands[:, None] - bands) + 2)
+    near = wide / (1 + ((frequencies[:, None] - frequencies) / _REACH) ** 4)
     for _ in range(_ROUNDS):
-        profiles = _unit(np.array(parallel_map(_profile, zip(shares, orders, strict=True))))
-        moved = _move_ranges(profiles, closeness * (distance > 0))
-        profiles = np.take_along_axis(profiles, moved[..., None], axis=1)
-        targets = _unit(np.tensordot(closeness, profiles, 1)) + _unit(np.tensordot(closeness**3, profiles, 1))
-        orders = parallel_map(_nearest, zip(shares, targets, strict=True))
+        profiles = _unit(np.array(parallel_map(_profile, zip(features, orders, strict=True))))
+        when, where = np.split(profiles, [n_frames], axis=2)
+        moved = _move_ranges(_agreement(when, wide) + _agreement(where, near))[..., None]
+        when, where = np.take_along_axis(when, moved, axis=1), np.take_along_axis(where, moved, axis=1)
+        targets = sum(
+            _unit(np.concatenate([np.tensordot(wide**k, when, 1), np.tensordot(near**k, where, 1)], axis=2))
+            for k in (1, 3)
+        )
+        orders = parallel_map(_nearest, zip(features, targets, strict=True))
     return np.concatenate(orders)
 
 
@@ -71,21 +76,26 @@ def _unit(rows: np.ndarray) -> np.ndarray:
 
 
 def _profile(band: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    shares, order = band
-    return shares[np.arange(len(shares))[:, None], order].sum(axis=0)
+    features, order = band
+    return features[np.arange(len(features))[:, None], order].sum(axis=0)
 
 
 def _nearest(band: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-    shares, target = band
-    return _best_orders(target @ shares.mT)
+    features, target = band
+    return _best_orders(target @ features.mT)
 
 
-def _move_ranges(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
-    """Repeatedly reorder the range of bands that then agrees best with the bands outside it."""
+def _agreement(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """[band, band, output, output]: the profiles' products, weighted by how close their bands are."""
     n_bands, n_outputs, _ = profiles.shape
     rows = profiles.reshape(n_bands * n_outputs, -1)
-    agreement = (rows @ rows.T).reshape(n_bands, n_outputs, n_bands, n_outputs).transpose(0, 2, 1, 3)
-    agreement = np.ascontiguousarray(agreement * closeness[..., None, None])
+    products = (rows @ rows.T).reshape(n_bands, n_outputs, n_bands, n_outputs).transpose(0, 2, 1, 3)
+    return np.multiply(products, closeness[..., None, None], order="C")
+
+
+def _move_ranges(agreement: np.ndarray) -> np.ndarray:
+    """Repeatedly reorder the range of bands that then agrees best with the bands outside it."""
+    n_bands, _, n_outputs, _ = agreement.shape
     order = np.tile(np.arange(n_outputs), (n_bands, 1))
     starts, stops = np.triu_indices(n_bands + 1, 1)
     sums = np.zeros((n_bands + 1, n_bands + 1, n_outputs, n_outputs), np.float32)

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bssworkbench.algorithms.auto.overlap import detail_stft, overlap, spectrograms
-from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import parallel_map
@@ -40,8 +39,9 @@ class Excerpt:
             self.x = np.concatenate(parallel_map(levelled, np.array_split(x, _PIECES)))
         else:
             self.x = _varied_pieces(np.array_split(x, len(x) * _PIECES // length), levelled, sample_rate)
-        self.n_audible = int(np.count_nonzero(self.x[:, 0]))
-        self._spectrum = spectrograms(self.x[:, :1], sample_rate)[0].mean(axis=0)
+        self.n_audible = int(np.count_nonzero(self.x.any(axis=1)))
+        # Of each bin of the detail transform: between counting them alike and counting their power.
+        self.importance = np.sqrt(spectrograms(self.x[:, :1], sample_rate)[0].mean(axis=0)) + 1e-20
         self._analysis: tuple[Any, Any] = (None, None)
 
     def analysis(self, make: Callable[[np.ndarray, Stft], T], stft: Stft) -> T:
@@ -51,8 +51,8 @@ class Excerpt:
             self._analysis = ((make, stft), make(self.x, stft))
         return self._analysis[1]
 
-    def overlap(self, demixer: Demixer) -> float:
-        return overlap(demixer.apply(self.x), self.sample_rate, self._spectrum)
+    def overlap(self, y: np.ndarray) -> float:
+        return overlap(y, self.sample_rate, self.importance)
 
 
 def _varied_pieces(

@@ -1,22 +1,22 @@
 """Separation with one window length: IVA, then ever more local source models, with the order repaired."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
-from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.algorithms.spectral import auxiva
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.dsp import tiles
+from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.lanes import LANES
 from bssworkbench.dsp.stft import Stft
 
-SWEEPS = 5  # in one stage
+_SWEEPS = 5  # in one stage
 _BAND = 60.0  # Hz over which a source's loudness is taken to be shared
 _BROADBAND = 0.1  # the weight, beside that, of its loudness over all frequencies
 _FLOOR = 1e-3  # of its mean
@@ -25,13 +25,13 @@ _FLOOR = 1e-3  # of its mean
 def whole_spectrum(seen: Observation, problem: Problem, w: np.ndarray) -> None:
     """One loudness for all bins of a source: crude, but it keeps most of them in order."""
     iva = auxiva.AuxIva(auxiva.Parameters(), problem, seen, w)
-    for _ in range(SWEEPS):
+    for _ in range(_SWEEPS):
         iva.step()
 
 
 def bin_by_bin(seen: Observation, problem: Problem, w: np.ndarray) -> None:
     """Laplacian ICA in each bin, which frees the bins that the shared loudness describes badly."""
-    for _ in range(SWEEPS):
+    for _ in range(_SWEEPS):
         powers = seen.powers(w, problem.n_sources)
 
         def to_variances(run: slice, powers: np.ndarray = powers) -> None:
@@ -49,7 +49,7 @@ def band_by_band(seen: Observation, problem: Problem, w: np.ndarray) -> None:
     from scipy.ndimage import uniform_filter1d
 
     width = int(_BAND * seen.stft.fft_size / problem.sample_rate / LANES) | 1
-    for _ in range(SWEEPS):
+    for _ in range(_SWEEPS):
         powers = seen.powers(w, problem.n_sources)
         by_tile = (powers @ (1 / LANES / _means(powers)).mT)[..., 0]
         broadband = np.tensordot(seen.votes.sum(axis=1), by_tile, 1)
@@ -58,31 +58,32 @@ def band_by_band(seen: Observation, problem: Problem, w: np.ndarray) -> None:
 
 
 def reorder(seen: Observation, problem: Problem, w: np.ndarray) -> None:
-    n_sources, n_bins = problem.n_sources, seen.stft.n_bins
-    matrices = seen.matrices(w)
-    gram = (matrices * seen.power) @ matrices.conj().mT / seen.gain**2
-    reach = np.linalg.inv(gram).diagonal(0, 1, 2).real  # the power that a unit output has at the microphones
-    powers = seen.powers(w, n_sources).transpose(0, 3, 1, 2).reshape(-1, n_sources, seen.n_frames)[:n_bins]
-    powers *= reach[:, :n_sources, None].astype(np.float32)
-    order = aligning_order(powers, problem.sample_rate)
-    matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
-    w[:] = seen.starting_from(matrices)
+    w[:] = seen.aligned(w, problem.n_sources, problem.sample_rate)
 
 
-STAGES = (*[whole_spectrum] * 3, *[bin_by_bin] * 2, reorder, *[band_by_band] * 2, reorder)
+_POLISH = (band_by_band, band_by_band, reorder)
+_FROM_NOTHING = (*[whole_spectrum] * 3, *[bin_by_bin] * 2, reorder, *_POLISH)
+_FROM_SHORTER = _POLISH * 2
 
 
 @dataclass
 class NarrowbandTrial:
-    """Separates as many outputs as there are microphones, up to eight, and keeps the strongest."""
+    """Separates a row for each microphone, up to eight, and takes the strongest for the sources.
 
-    n_steps: ClassVar[int] = len(STAGES)
+    Matrices are (bins, rows, microphones).
+    """
 
     fft_size: int
     n_sources: int
+    continues: bool = False  # from a shorter window's rows, whose order over frequency is easier to get right
+    rows: np.ndarray | None = None  # each as the microphone that hears it best
+    images: np.ndarray | None = None  # each as microphone 1 hears it
     w: np.ndarray | None = None  # see Observation
-    images: np.ndarray | None = None  # (bins, rows, microphones), strongest first, scaled to microphone 1
     steps: int = 0
+
+    @property
+    def n_steps(self) -> int:
+        return len(self._stages)
 
     @property
     def stft(self) -> Stft:
@@ -93,18 +94,36 @@ class NarrowbandTrial:
         assert self.images is not None
         return SpectralDemixer(self.images[:, : self.n_sources], self.fft_size, self.stft.hop)
 
+    @property
+    def _stages(self) -> tuple[Callable[[Observation, Problem, np.ndarray], None], ...]:
+        return _FROM_SHORTER if self.continues else _FROM_NOTHING
+
     def step(self, excerpt: Excerpt) -> None:
         seen = excerpt.analysis(Observation, self.stft)
         n_rows = min(excerpt.x.shape[1], MAX_SOURCES)
         if self.w is None:
-            self.w = seen.initial(n_rows)
-        STAGES[self.steps](seen, Problem(excerpt.x, excerpt.sample_rate, n_rows), self.w)
+            self.w = (
+                seen.initial(n_rows)
+                if self.rows is None
+                else seen.starting_from(interpolated(self.rows, self.fft_size))
+            )
+        self._stages[self.steps](seen, Problem(excerpt.x, excerpt.sample_rate, n_rows), self.w)
         self.steps += 1
-        images = seen.demixer(self.w, n_rows).matrices
-        if n_rows > self.n_sources:
-            strengths = np.vecdot(images, images @ seen.covariances()).real.sum(axis=0)
-            images = images[:, np.argsort(-strengths)]
-        self.images = images
+        self._scale_and_sort(seen, self.w)
+
+    def _scale_and_sort(self, seen: Observation, w: np.ndarray) -> None:
+        matrices, mixing = seen.matrices(w), seen.mixing(w) * (seen.levels / seen.gain)[:, None]
+        powers = tiles.real_from_tiles(_means(seen.powers(w, w.shape[1])), seen.stft.n_bins)[:, 0]
+        heard = np.einsum("fmk,kf->km", np.abs(mixing) ** 2, powers)
+        order = np.argsort(-heard.sum(axis=1))
+        nearest = mixing[:, heard.argmax(axis=1), np.arange(len(heard))]
+        self.rows = (nearest[..., None] * matrices).astype(np.complex64)[:, order]
+        self.images = (mixing[:, 0, :, None] * matrices).astype(np.complex64)[:, order]
+
+
+def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:
+    """The same filters at the bins of a longer window."""
+    return FirMatrix.from_response(matrices, len(matrices) - 1).response(fft_size)
 
 
 def _means(powers: np.ndarray) -> np.ndarray:

@@ -29,15 +29,18 @@ def spectrograms(y: np.ndarray, sample_rate: int) -> np.ndarray:
     return np.concatenate(blocks, axis=1)
 
 
-def overlap(y: np.ndarray, sample_rate: int, spectrum: np.ndarray) -> float:
+def overlap(y: np.ndarray, sample_rate: int, importance: np.ndarray) -> float:
     """The geometric over the arithmetic mean of the outputs' spectrograms, in dB: 0 if they are alike.
 
     Each output is first levelled at each frequency, so neither gain nor colour counts, and an output
-    cannot score by being empty. Frequencies count by the square root of the mixture's `spectrum`.
+    cannot score by being empty. Frequencies count by their `importance`.
     """
     powers = spectrograms(y, sample_rate)
-    powers /= powers.mean(axis=1, keepdims=True) + 1e-30
-    powers += _FLOOR
-    arithmetic = np.log10(powers.mean(axis=0)).mean(axis=0)
-    geometric = np.mean([np.log10(power).mean(axis=0) for power in powers], axis=0)
-    return 10 * float(np.average(geometric - arithmetic, weights=np.sqrt(spectrum) + 1e-30))
+    means = powers.mean(axis=1, keepdims=True) + 1e-30
+
+    def log_ratios(frames: slice) -> np.ndarray:
+        levelled = powers[:, frames] / means + _FLOOR
+        return (np.log10(levelled).mean(axis=0) - np.log10(levelled.mean(axis=0))).sum(axis=0)
+
+    by_bin = np.sum(parallel_map(log_ratios, detail_stft(sample_rate).blocks(len(y))), axis=0, dtype=float)
+    return 10 * float(np.average(by_bin, weights=importance)) / powers.shape[1]

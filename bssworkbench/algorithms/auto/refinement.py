@@ -15,12 +15,12 @@ import numpy as np
 
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.long_windows import LongWindows
+from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial, interpolated
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
-from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.stft import Stft
 
 _ITERATIONS = 3  # in one step
-_FLOORS = (1e-2, 1e-3)  # of r, at the first and the last step: what is taken to be left of the others
+_FLOORS = (5e-3, 3e-4)  # of r, at the first and the last step: what is taken to be left of the others
 _STEP_SIZE = 0.8
 _MOMENTUM = 0.65
 
@@ -39,10 +39,10 @@ class RefinementTrial:
     steps: int = 0
 
     @classmethod
-    def starting_from(cls, images: np.ndarray, n_sources: int, fft_size: int) -> "RefinementTrial":
-        """From (bins, rows, microphones) matrices scaled to microphone 1, at this window or a shorter one."""
-        response = FirMatrix.from_response(images, len(images) - 1).response(fft_size)
-        rows = np.ascontiguousarray(response.transpose(1, 2, 0), np.complex64)
+    def starting_from(cls, trial: NarrowbandTrial, fft_size: int) -> "RefinementTrial":
+        assert trial.images is not None
+        n_sources = trial.n_sources
+        rows = np.ascontiguousarray(interpolated(trial.images, fft_size).transpose(1, 2, 0), np.complex64)
         outputs, spare = rows[:n_sources], rows[n_sources:]
         if n_sources < rows.shape[1]:
             rest = -outputs.sum(axis=0, keepdims=True)
