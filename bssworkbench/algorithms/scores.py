@@ -12,6 +12,7 @@ from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 
 ScoreName = Literal["tanh", "laplacian", "extended"]
+ScoreFields = tuple[np.ndarray, float, np.ndarray, float]
 
 # The shapes of density that an output may be assumed to have. "extended" switches between the last two.
 # Its peaked shape is that of tanh: the published one, −u − tanh u, is unbounded and jolted by speech.
@@ -55,6 +56,11 @@ class Score:
     alpha: float
     moments: np.ndarray  # (outputs, 4) running means, from zero, of sech²u, u², u tanh u and 1
     rate: float  # of those means, per sample
+
+    @property
+    def fields(self) -> ScoreFields:
+        """As one argument for a kernel."""
+        return self.shapes, self.alpha, self.moments, self.rate
 
     @classmethod
     def start(

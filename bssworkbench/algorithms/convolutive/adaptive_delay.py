@@ -10,7 +10,7 @@ from bssworkbench.algorithms.base import Method, Problem
 from bssworkbench.algorithms.convolutive.gcc_phat import cross_delays
 from bssworkbench.algorithms.convolutive.network import Network, NetworkParameters
 from bssworkbench.algorithms.demixers.feedback import solve_lag_zero
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, phi, switch_shape
+from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, ScoreFields, phi, switch_shape
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 
@@ -70,27 +70,16 @@ class AdaptiveDelay(Network[Parameters]):
         found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in self._paths)
         return f"GCC-PHAT started the delays at {found} samples."
 
-    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray) -> None:
-        p, state, score = self.parameters, self.state, self.state.score
+    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray, score: ScoreFields) -> None:
+        p, state = self.parameters, self.state
         steps = p.step_size, p.step_size * p.adapt_gains, p.delay_step
-        _adapt(
-            x,
-            u,
-            adapting,
-            state.gains,
-            state.weights,
-            steps,
-            score.shapes,
-            score.alpha,
-            score.moments,
-            score.rate,
-        )
+        _adapt(x, u, adapting, state.gains, state.weights, steps, score)
 
     def _cross(self) -> np.ndarray:
         weights, delays = self.state.weights
         lags = (delays + 0.5).astype(int)
         return weights[..., None] * (
-            lags[..., None] == np.arange(max(lags[path] for path in self._paths) + 1)
+            lags[..., None] == np.arange(max((lags[path] for path in self._paths), default=0) + 1)
         )
 
 
@@ -102,12 +91,10 @@ def _adapt(
     gains: np.ndarray,
     paths: np.ndarray,
     steps: tuple[float, float, float],
-    shapes: np.ndarray,
-    alpha: float,
-    moments: np.ndarray,
-    rate: float,
+    scoring: ScoreFields,
 ) -> None:
     step, gain_step, delay_step = steps
+    shapes, alpha, moments, rate = scoring
     w, d = paths[0], paths[1]
     n, memory = len(gains), u.shape[1] - len(x)
     system = np.empty((n, n))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bssworkbench.algorithms.convolutive.sample_rule import Rule, limited
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, Score, phi, switch_shape
+from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, Score, ScoreFields, phi, switch_shape
 from bssworkbench.dsp.kernel import kernel
 
 _HEARD, _X, _U, _OUT, _V = range(5)  # from _V on, output i's share of p
@@ -33,7 +33,7 @@ class BlockFilter:
     def process(self, x: np.ndarray, heard: np.ndarray, adapting: np.ndarray, rule: Rule) -> np.ndarray:
         """Learn from `x`. Returns `heard` through the filters, one block late."""
         x, out = np.array(x, np.float32, order="C"), np.array(heard, np.float32, order="C")
-        score = self.score.shapes, self.score.alpha, self.score.moments, self.score.rate
+        score = self.score.fields
         self.filled, self.n_adapting = _stream(
             x, out, adapting, self.taps, self.blocks, rule, score, self.filled, self.n_adapting
         )
@@ -48,7 +48,7 @@ def _stream(
     w: np.ndarray,
     blocks: np.ndarray,
     rule: Rule,
-    score: tuple[np.ndarray, float, np.ndarray, float],
+    score: ScoreFields,
     filled: int,
     n_adapting: int,
 ) -> tuple[int, int]:
@@ -92,7 +92,7 @@ def _update(
     v: np.ndarray,
     share: float,
     rule: Rule,
-    score: tuple[np.ndarray, float, np.ndarray, float],
+    score: ScoreFields,
 ) -> None:
     shapes, alpha, moments, rate = score
     n, _, length = w.shape

@@ -5,7 +5,7 @@ import numpy as np
 from bssworkbench.algorithms.base import Method, Problem, passes_setting
 from bssworkbench.algorithms.convolutive.network import Network, NetworkParameters, step_size_setting
 from bssworkbench.algorithms.demixers.feedback import close_loop, feed_back
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, phi, switch_shape
+from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, ScoreFields, phi, switch_shape
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 
@@ -26,21 +26,10 @@ class Feedback(Network[Parameters]):
         n = problem.n_sources
         super().__init__(parameters, problem, parameters.taps, np.zeros((n, n, parameters.taps + 1)))
 
-    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray) -> None:
-        p, state, score = self.parameters, self.state, self.state.score
+    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray, score: ScoreFields) -> None:
+        p, state = self.parameters, self.state
         rule = p.step_size, p.step_size * p.adapt_gains, p.lag_zero
-        _adapt(
-            x,
-            u,
-            adapting,
-            state.gains,
-            state.weights,
-            rule,
-            score.shapes,
-            score.alpha,
-            score.moments,
-            score.rate,
-        )
+        _adapt(x, u, adapting, state.gains, state.weights, rule, score)
 
     def _cross(self) -> np.ndarray:
         return self.state.weights[..., ::-1].copy()
@@ -54,13 +43,11 @@ def _adapt(
     gains: np.ndarray,
     taps: np.ndarray,
     rule: tuple[float, float, bool],
-    shapes: np.ndarray,
-    alpha: float,
-    moments: np.ndarray,
-    rate: float,
+    scoring: ScoreFields,
 ) -> None:
     """`u` and `taps` are laid out as `feed_back` describes."""
     step, gain_step, lag_zero = rule
+    shapes, alpha, moments, rate = scoring
     n, order = len(gains), taps.shape[2] - 1
     n_adapted = np.uint64(order + lag_zero)
     system = np.empty((n, n))

@@ -9,7 +9,7 @@ import numpy as np
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.level import SilenceGate, common_rms, normalise_setting, silence_gate_setting
-from bssworkbench.algorithms.scores import Score, ScoreName, alpha_setting, score_setting
+from bssworkbench.algorithms.scores import Score, ScoreFields, ScoreName, alpha_setting, score_setting
 from bssworkbench.base.settings import Settings, setting
 
 
@@ -62,7 +62,7 @@ class Network(OnlineAlgorithm[P]):
         adapting = state.gate.adapting(block, adapt, self.parameters.silence_gate)
         u = np.empty((len(state.past), memory + len(block)))
         u[:, :memory] = state.past
-        self._run(np.divide(block, self._level, dtype=float, order="C"), u, adapting)
+        self._run(np.divide(block, self._level, dtype=float, order="C"), u, adapting, state.score.fields)
         state.past[:] = u[:, len(block) :]
         return np.multiply(u[:, memory:], self._level).T
 
@@ -74,7 +74,7 @@ class Network(OnlineAlgorithm[P]):
         return {f"gain: w{i}{i}": float(gain) for i, gain in enumerate(gains, 1)}
 
     @abstractmethod
-    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray) -> None:
+    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray, score: ScoreFields) -> None:
         """Fill in u[output, memory + t] from x[t, microphone], adapting at the samples that say so."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, Score, phi, switch_shape
+from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, Score, ScoreFields, phi, switch_shape
 from bssworkbench.dsp.kernel import kernel
 
 _VECTOR = 64  # filters are padded with zeros to a multiple of this, so that no loop has a scalar remainder
@@ -70,7 +70,7 @@ class SampleFilter:
     def process(self, x: np.ndarray, heard: np.ndarray, adapting: np.ndarray, rule: Rule) -> np.ndarray:
         """Learn from `x`. Returns `heard` through the filters, L1 samples late."""
         x, out = np.array(x, np.float32, order="C"), np.array(heard, np.float32, order="C")
-        score = self.score.shapes, self.score.alpha, self.score.moments, self.score.rate
+        score = self.score.fields
         self.padded = _aligned(self.padded)
         filters = self.padded, _aligned(self.taper), self.before, self.n_taps - 1
         self.position, self.loudness = _adapt(
@@ -104,7 +104,7 @@ def _adapt(
     filters: tuple[np.ndarray, np.ndarray, int, int],
     lines: Lines,
     rule: Rule,
-    score: tuple[np.ndarray, float, np.ndarray, float],
+    score: ScoreFields,
     position: int,
     loudness: float,
 ) -> tuple[int, float]:

@@ -119,5 +119,5 @@ def test_defaults_separate_three_sources_and_crosstalk_at_lag_zero(name, mixing)
 
 
 def test_a_start_beyond_the_longest_delay_is_refused():
-    with pytest.raises(InputError, match="initial_delay.*longest_delay"):
+    with pytest.raises(InputError, match=r"initial_delay.*longest_delay"):
         start("adaptive-delay", voices(2), initial_delay=50, longest_delay=20)
