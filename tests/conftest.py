@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 
 import pytest
@@ -7,8 +8,8 @@ from tests.loopback import loopback
 
 __all__ = ["loopback"]
 
-if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ):
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+if sys.platform == "linux":
+    os.environ["QT_QPA_PLATFORM"] = "xcb" if shutil.which("Xvfb") else "offscreen"
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 @pytest.fixture
 def tree(tmp_path):
     tree = tmp_path / "a folder"
-    for name in (".venv/bin/python", "tools/apt-get", "tools/ldconfig", "tools/xvfb-run", "tools/xauth"):
+    for name in (".venv/bin/python", "tools/apt-get", "tools/ldconfig", "tools/Xvfb"):
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
         (tree / name).write_text('#!/bin/sh\n(printf "%s|" "${0##*/}" "$@"; echo) >> "$LOG"\n')
         (tree / name).chmod(0o755)
@@ -48,10 +48,9 @@ def test_it_installs_once_and_again_when_the_project_changes(tree):
     assert "--editable|.|" in run(tree)
 
 
-def test_arguments_are_passed_on_and_tests_get_a_display(tree):
+def test_arguments_are_passed_on(tree):
     assert "-m|bssworkbench|gui|my take.wav|" in run(tree, "gui", "my take.wav")
     last = next(line for line in run(tree, "test", "-k", "a or b").splitlines() if "pytest" in line)
-    assert last.startswith("xvfb-run|")
     assert last.endswith("-m|pytest|-k|a or b|")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from bssworkbench.base.colours import run_colour
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.figures.convergence import mean_line, spread
-from bssworkbench.experiment.figures.model import Figure, Series, Table
+from bssworkbench.experiment.figures.model import Figure, Row, Series, Table
 from bssworkbench.experiment.measures import mean, measure
 from bssworkbench.experiment.plan import Plan, plans
 from bssworkbench.experiment.run import Run
@@ -43,7 +43,7 @@ class Comparison:
     def table(self) -> Table:
         """A row for each group: its summary, then its SDR gain for each seed."""
         seeds = sorted({outcome.plan.experiment.seed for outcome in self.outcomes})
-        rows = []
+        rows: list[Row] = []
         for label, outcomes in self.groups().items():
             gains = {outcome.plan.experiment.seed: outcome.gain for outcome in outcomes}
             summary = (
@@ -74,12 +74,10 @@ class Comparison:
         return Figure(title, "Progress (% of run)", "Mean SIR (dB)", tuple(series), x_range=(0, 100))
 
     def quality_against_time(self) -> Figure:
-        series = [
-            Series(
-                *np.array([(each.seconds, each.gain) for each in outcomes]).T, label, run_colour(i), "markers"
-            )
-            for i, (label, outcomes) in enumerate(self.groups().items())
-        ]
+        series = []
+        for index, (label, outcomes) in enumerate(self.groups().items()):
+            seconds, gains = np.array([(each.seconds, each.gain) for each in outcomes]).T
+            series.append(Series(seconds, gains, label, run_colour(index), "markers"))
         return Figure(
             "Quality against time", "Computing time (s)", "SDR gain (dB)", tuple(series), log_x=True
         )

@@ -50,9 +50,13 @@ class History:
         return (position // stride + 1) * stride
 
     def add(self, moment: Moment) -> None:
+        if self.moments:
+            last, stride = self.moments[-1].position, self._stride_at(moment.position)
+            if not self._growing and stride > self._stride_at(last):
+                self.moments = [kept for kept in self.moments if kept.position % stride == 0]
+            elif last % self._stride_at(last):
+                self.moments.pop()  # it was the end, until the run was made longer
         self.moments.append(moment)
-        if len(self.moments) > 2 * self._points + 1:
-            self.moments = self.moments[:-1:2] + self.moments[-1:]
 
     def count_until(self, position: int) -> int:
         return bisect_right(self.moments, position, key=lambda moment: moment.position)

@@ -13,7 +13,7 @@ _MOST_SECONDS_BEHIND = 0.1
 
 
 def opening_pace(run: RunState) -> float:
-    """The experiment's own; full speed for a recording; else the slowest that ends within half a minute."""
+    """The experiment's own; full speed for a recording; else the slowest that ends within 30 s."""
     if run.settings.display.pace:
         return run.settings.display.pace
     if run.scene.take:
@@ -30,7 +30,7 @@ def natural_rate(run: Run) -> float:
 
 
 class Pacer:
-    """Says how far to advance now: what the clock allows, in turns short enough to keep the run responsive."""
+    """Says how far to advance now: what the clock allows, in turns short enough to stay responsive."""
 
     def __init__(self) -> None:
         self._turn = 1

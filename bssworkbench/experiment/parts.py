@@ -19,9 +19,9 @@ class Notes(Settings):
 
 
 class Display(Settings):
-    views: tuple[str, ...] = Field((), max_length=6)  # none: chosen to suit the run
+    views: tuple[str, ...] = Field(default=(), max_length=6)  # none: chosen to suit the run
     time_unit: Literal["seconds", "samples", "updates"] = "seconds"
-    pace: float | None = Field(None, ge=0.01, le=100_000)  # none: one that the eye can follow
+    pace: float | None = Field(default=None, ge=0.01, le=100_000)  # none: one that the eye can follow
     loop: bool = False
     controls: tuple[str, ...] = ()  # what presentation mode keeps: "mixing", "algorithm.step_size", ...
     comparison: bool = False  # opens in the comparison view
@@ -38,8 +38,8 @@ class Sweep(Settings):
     """Repeats each run for every value of one setting, and for several seeds."""
 
     key: str = ""
-    values: tuple[Any, ...] = Field((), max_length=MAX_RUNS)
-    seeds: int = Field(1, ge=1, le=MAX_RUNS)
+    values: tuple[Any, ...] = Field(default=(), max_length=MAX_RUNS)
+    seeds: int = Field(default=1, ge=1, le=MAX_RUNS)
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -63,7 +63,7 @@ class Claim(Settings):
     what: str = ""  # our number, in words
     measure: str
     unit: str | None = None
-    source: int | None = Field(None, ge=1)
+    source: int | None = Field(default=None, ge=1)
     over_sources: Literal["mean", "min", "max"] = "mean"
     over_time: Literal["final", "first", "mean", "min", "max", "time-below", "time-above"] = "final"
     after: float | None = None

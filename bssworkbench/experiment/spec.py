@@ -48,16 +48,16 @@ class Experiment(Settings):
         advanced=True,
     )
     frozen: bool = False  # adaptation is stopped; live edits set this
-    extra_passes: int = Field(0, ge=0, le=1_000_000)  # added by looping
+    extra_passes: int = Field(default=0, ge=0, le=1_000_000)  # added by looping
     notes: Notes = Field(default_factory=Notes)
-    sources: tuple[Source, ...] = Field((), max_length=limits.MAX_SOURCES)
+    sources: tuple[Source, ...] = Field(default=(), max_length=limits.MAX_SOURCES)
     mixing: Mixing | None = None
     recording: Recording | None = None
     algorithm: ChoiceField
     display: Display = Field(default_factory=Display)
     runs: tuple[Variant, ...] = ()
     sweep: Sweep = Field(default_factory=Sweep)
-    edits: tuple[Edit, ...] = Field((), max_length=MAX_EDITS)
+    edits: tuple[Edit, ...] = Field(default=(), max_length=MAX_EDITS)
     claims: tuple[Claim, ...] = ()
 
     @model_validator(mode="after")

@@ -207,6 +207,6 @@ class Transport:
 
 def _signal(run: Run, lane: LaneKey) -> np.ndarray:
     truth = run.scene.truth
-    signals = {"source": truth and truth.sources.samples, "output": run.heard}.get(lane.column)
+    signals = {"source": truth.sources.samples if truth else None, "output": run.heard}.get(lane.column)
     signals = run.scene.x if signals is None else signals
     return signals[:, min(lane.index, signals.shape[1] - 1)]

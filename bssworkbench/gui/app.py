@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.presets import DEFAULT_PRESET, preset_paths
+from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.theme import apply_theme
 from bssworkbench.gui.window import Window
@@ -19,8 +20,6 @@ from bssworkbench.gui.window import Window
 
 def open_window(target: str | None = None) -> Window:
     """The window, on a preset, a saved experiment or a recording. A QApplication must exist."""
-    # Each call from Qt into Python waits this long for the GIL when a worker has it; the default is 5 ms.
-    sys.setswitchinterval(0.0005)
     preferences = Preferences()
     apply_theme(preferences.theme)
     window = Window(preferences)
@@ -33,14 +32,21 @@ def open_window(target: str | None = None) -> Window:
     return window
 
 
+def tune_process() -> None:
+    """Settings of the whole process that keep the window smooth while its workers are busy."""
+    sys.setswitchinterval(0.0005)  # how long each call from Qt into Python may wait for the GIL
+    threadpool_limits(1, "blas")  # its spinning threads would starve the window; the work has its own
+    gc.freeze()  # or each full collection would walk every imported module
+
+
 def launch(target: str | None = None) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         raise WorkbenchError(
             "there is no display to open the window on; see 'bssworkbench --help' for what works without"
         )
-    app = QApplication(["bssworkbench"], applicationName="BSS Workbench")
-    threadpool_limits(1, "blas")  # its spinning threads would starve the window; the work has its own
+    app = configured(QApplication(["bssworkbench"]), applicationName="BSS Workbench")
     window = open_window(target)
+    tune_process()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         window.workspace.banner.report(error)
@@ -52,5 +58,4 @@ def launch(target: str | None = None) -> int:
     sys.excepthook = report
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
-    gc.freeze()  # or each full collection would walk every imported module, and drop frames
     return app.exec()

@@ -1,8 +1,9 @@
 """Opening, saving and recovering experiments."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
@@ -78,7 +79,7 @@ class Filing(QObject):
         self.recent.clear()
         for paths in self._preferences.recent:
             text = ", ".join(path.name for path in paths)[:80].replace("&", "&&")
-            self.recent.addAction(text, lambda paths=paths: self.open(paths))
+            self.recent.addAction(text, partial(self.open, paths))
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
@@ -153,7 +154,10 @@ class Filing(QObject):
 
     def offer_recovery(self) -> None:
         for path in abandoned_work()[:1]:
-            offers = {"Recover it": lambda path=path: self._recover(path), "Discard it": path.unlink}
+            offers: dict[str, Callable[[], None]] = {
+                "Recover it": partial(self._recover, path),
+                "Discard it": path.unlink,
+            }
             self._banner.say("Some work was not saved when the workbench last closed.", offers, trouble=False)
 
     def _recover(self, path: Path) -> None:

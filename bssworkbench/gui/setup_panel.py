@@ -40,9 +40,9 @@ class SetupPanel(QScrollArea):
     run_selected = Signal(int)
 
     def __init__(self) -> None:
-        super().__init__(
-            widgetResizable=True, frameShape=QFrame.Shape.NoFrame, focusPolicy=Qt.FocusPolicy.NoFocus
-        )
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.presenting = False
         self._settings: Experiment | None = None

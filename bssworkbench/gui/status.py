@@ -5,7 +5,7 @@ import time
 from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
 from bssworkbench.experiment.transport import Frame
-from bssworkbench.gui.editors.controls import Label
+from bssworkbench.gui.editors.controls import Label, configured
 
 _PATIENCE_SECONDS = 0.3
 _NEWS_SECONDS = 6.0
@@ -16,11 +16,11 @@ class Status(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self.label = Label(dim=True)
         self.label.setContentsMargins(6, 0, 0, 0)
-        self.bar = QProgressBar(
-            maximumWidth=180, maximumHeight=12, textVisible=False, accessibleName="Progress"
+        self.bar = configured(
+            QProgressBar(textVisible=False), maximumWidth=180, maximumHeight=12, accessibleName="Progress"
         )
-        self.cancel = QPushButton(
-            "Cancel", flat=True, autoDefault=True, maximumHeight=20, toolTip="Stop this (Esc)."
+        self.cancel = configured(
+            QPushButton("Cancel", flat=True, autoDefault=True), maximumHeight=20, toolTip="Stop this (Esc)."
         )
         self.addWidget(self.label, 1)
         for widget in (self.bar, self.cancel):

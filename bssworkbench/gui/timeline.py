@@ -7,7 +7,7 @@ from bssworkbench.experiment.pacing import MAX, PACES
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.transport import Frame
 from bssworkbench.gui.editors.base import row
-from bssworkbench.gui.editors.controls import Choice, Label, describe
+from bssworkbench.gui.editors.controls import Choice, Label, configured, describe
 
 _NOTCHES = 1000
 
@@ -20,8 +20,8 @@ class Timeline(QWidget):
         super().__init__()
         self._length = 1
         self.pace = Choice("Pace", "How fast the run goes. At 1× an online run is heard as it adapts.")
-        self.slider = QSlider(
-            Qt.Orientation.Horizontal, maximum=_NOTCHES, singleStep=10, pageStep=100, minimumWidth=70
+        self.slider = configured(
+            QSlider(Qt.Orientation.Horizontal), maximum=_NOTCHES, singleStep=10, pageStep=100, minimumWidth=70
         )
         describe(
             self.slider, "Timeline", "Drag back to see and hear an earlier moment. Run resumes from there."

@@ -25,7 +25,10 @@ from bssworkbench.gui.workspace import Workspace
 
 class Window(QMainWindow):
     def __init__(self, preferences: Preferences) -> None:
-        super().__init__(acceptDrops=True, windowTitle="BSS Workbench", windowIcon=icon("app"))
+        super().__init__()
+        self.setAcceptDrops(True)
+        self.setWindowTitle("BSS Workbench")
+        self.setWindowIcon(icon("app"))
         self.commands = commands = make_actions(self)
         self.session = session = Session(self)
         self.presenter = Presenter(self)

@@ -36,7 +36,8 @@ def assign_outputs(power: np.ndarray) -> np.ndarray:
 
 def _wanted_and_unwanted(values: np.ndarray, output_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     rows = np.take_along_axis(values, output_of[:, :, None], axis=1)
-    wanted = np.where(output_of >= 0, np.diagonal(rows, axis1=1, axis2=2), np.nan)
+    carried = (output_of >= 0) & rows.any(axis=-1)  # a silent output carries nothing
+    wanted = np.where(carried, np.diagonal(rows, axis1=1, axis2=2), np.nan)
     return wanted, rows * (1 - np.eye(values.shape[-1]))
 
 

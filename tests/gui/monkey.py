@@ -14,10 +14,27 @@ from bssworkbench.gui.editors.controls import Canvas
 from tests.gui.user import LEFT, wait
 
 _COMMANDS = {
-    "run": 10, "step": 3, "reset": 2, "freeze": 2, "loop": 1, "faster": 3, "slower": 1, "undo": 5, "redo": 2, "pin": 1,
-    "unpin": 1, "next_output": 2, "hear_mixture": 1, "silence": 1, "add_view": 1, "escape": 2, "copy_python": 1,
-    "dark": 0.2, "present": 0.3, "reset_layout": 0.3,
-}  # fmt: skip
+    "run": 10,
+    "step": 3,
+    "reset": 2,
+    "freeze": 2,
+    "loop": 1,
+    "faster": 3,
+    "slower": 1,
+    "undo": 5,
+    "redo": 2,
+    "pin": 1,
+    "unpin": 1,
+    "next_output": 2,
+    "hear_mixture": 1,
+    "silence": 1,
+    "add_view": 1,
+    "escape": 2,
+    "copy_python": 1,
+    "dark": 0.2,
+    "present": 0.3,
+    "reset_layout": 0.3,
+}
 _TEXTS = ("", "0", "1", "2", "3", "-1", "0.5", "0,2", "1e-4", "0.01", "64", "1e99", "nan", "abc", "<b>")
 _KEYS = (
     Qt.Key.Key_Left,
@@ -43,9 +60,18 @@ class Monkey:
 
     def act(self):
         acts = {
-            self.command: 34, self.click: 14, self.type: 10, self.pick: 9, self.drag: 18, self.key: 4,
-            self.switch_preset: 4, self.open_file: 2, self.save: 1, self.export: 2, self.compare: 0.5,
-        }  # fmt: skip
+            self.command: 34,
+            self.click: 14,
+            self.type: 10,
+            self.pick: 9,
+            self.drag: 18,
+            self.key: 4,
+            self.switch_preset: 4,
+            self.open_file: 2,
+            self.save: 1,
+            self.export: 2,
+            self.compare: 0.5,
+        }
         (act,) = self.random.choices(list(acts), acts.values())
         buttons = QMessageBox.StandardButton
         self.user.answer = self.random.choice([buttons.Discard, buttons.Yes, buttons.Discard, buttons.Cancel])

@@ -11,7 +11,6 @@ import bssworkbench
 from bssworkbench.experiment.files import parse_experiment
 from bssworkbench.experiment.measures import measure
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.gui.editors.plan_geometry import Thing
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.user import LEFT, until
 
@@ -27,12 +26,6 @@ kind = "room"
 rt60 = 0.2
 microphones = [[2.9, 1.9, 1.2], [2.96, 1.9, 1.2], [3.02, 1.9, 1.2], [3.08, 1.9, 1.2]]
 """
-
-
-def drag_talker(user, index, by):
-    canvas = user.window.workspace.views.cards[0].floor_plan.canvas
-    start = canvas.plan().point(Thing("talker", index)).toPoint()
-    user.drag(canvas, start, start + QPoint(round(by[0] * canvas.width()), round(by[1] * canvas.width())))
 
 
 def test_a_lecturer_gives_a_lesson_in_presentation_mode(user):
@@ -51,7 +44,7 @@ def test_a_lecturer_gives_a_lesson_in_presentation_mode(user):
     user.pick(user.window.timeline.pace, "16×")
     user.run_until(8 * 16_000)
     learnt = measure(user.run, "sir").mean()
-    drag_talker(user, 1, (0.12, 0.2))
+    user.drag_talker(1, (0.12, 0.2))
     user.settle()
     disturbed = measure(user.run, "sir").min()
     user.run_until(user.run.position + 10 * 16_000)

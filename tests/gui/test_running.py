@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -128,7 +129,7 @@ def test_a_pinned_run_is_drawn_and_can_be_heard_beside_the_next(start):
     user = start("lessons/06-ica-in-a-room")
     user.finish()
     user.click("pin")
-    user.pick(user.setup.algorithm, "auxiva")
+    user.pick(user.setup.algorithm, "auto")
     user.settle()
     user.finish()
     now, pinned = curve(user).series
@@ -150,9 +151,10 @@ def test_a_refused_edit_names_its_cause_and_changes_nothing(user):
     before = user.run.settings
     user.set("step_size", "7")
     assert "step_size" in user.message
-    user.pick(user.setup.sources.rows[1].choice, "English")
+    user.files = [Path(__file__)]
+    user.pick(user.setup.sources.rows[1].choice, "Audio file")
     user.settle()
-    assert "same" in user.message
+    assert Path(__file__).name in user.message
     assert user.run.settings == before
     assert user.setup.sources.value == before.sources
 

@@ -203,9 +203,8 @@ def test_work_is_recovered_after_a_kill(start, name, code):
     ended = launched(f"""
         from bssworkbench.gui.preferences import home
         window.session.edit({{"algorithm.step_size": 0.00123}})
-        window.session.ticked.connect(
-            lambda: list(home().glob("recovery/[!.]*.toml")) and os.kill(os.getpid(), {getattr(signal, name):d})
-        )
+        kept = lambda: list(home().glob("recovery/[!.]*.toml"))
+        window.session.ticked.connect(lambda: kept() and os.kill(os.getpid(), {getattr(signal, name):d}))
     """)
     assert (ended.returncode, ended.stderr) == (code, "")
     user = start()

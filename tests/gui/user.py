@@ -1,6 +1,5 @@
 """Works the real window as a person does: with the mouse and the keyboard."""
 
-import sys
 import time
 from unittest import mock
 
@@ -11,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from bssworkbench.experiment.transport import LaneKey
 from bssworkbench.gui.app import open_window
+from bssworkbench.gui.editors.plan_geometry import Thing
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -45,7 +45,6 @@ class User:
         ]
         for patch in self._patches:
             patch.start()
-        self._switch_interval = sys.getswitchinterval()
         self.window = window = open_window(target and str(target))
         window.resize(*size)
         self.setup, self.banner = window.workspace.setup, window.workspace.banner
@@ -61,7 +60,6 @@ class User:
         wait(0.01)
         for patch in self._patches:
             patch.stop()
-        sys.setswitchinterval(self._switch_interval)
 
     @property
     def frame(self):
@@ -91,7 +89,7 @@ class User:
         QTest.mouseClick(widget, LEFT)
 
     def press(self, command):
-        """The keys of a command. Without a window manager, another test's window may have taken the focus."""
+        """The keys of a command. Without a window manager, the window has to take the focus itself."""
 
         def focused():
             self.window.activateWindow()
@@ -124,7 +122,7 @@ class User:
 
     def hear(self, column, index, pin=0):
         key = LaneKey(column, index, pin)
-        until(lambda: self.lanes.find(key))
+        until(lambda: self.lanes.lane_for(key))
         QTest.mouseClick(self.lanes, LEFT, pos=self.lanes.rect_of(key).center())
 
     def drag(self, widget, start, end, steps=4):
@@ -133,11 +131,17 @@ class User:
             QTest.mouseMove(widget, start + (end - start) * step / steps)
         QTest.mouseRelease(widget, LEFT, pos=end)
 
+    def drag_talker(self, index, by):
+        """On the large floor plan, by shares of its side."""
+        canvas = self.window.workspace.views.cards[0].floor_plan.canvas
+        start = canvas.plan().point(Thing("talker", index)).toPoint()
+        self.drag(canvas, start, start + (QPointF(*by) * min(canvas.width(), canvas.height())).toPoint())
+
     def drop(self, *paths):
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         rest = (Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier)
-        QApplication.sendEvent(self.window, QDragEnterEvent(self.window.rect().center(), *rest))
+        QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(self.window.rect().center()), *rest))
         QApplication.sendEvent(self.window, QDropEvent(QPointF(self.window.rect().center()), *rest))
         self.settle()
 

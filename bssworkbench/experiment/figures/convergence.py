@@ -152,7 +152,7 @@ def _per_group(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
 
 
 def spread(lines: list[tuple[np.ndarray, np.ndarray]], label: str, shade: str) -> list[Series]:
-    """The band between the quartiles of several (x, y) lines, and their median. A short line holds its end."""
+    """The quartile band and the median of several (x, y) lines. A short line holds its last value."""
     x = max((line[0] for line in lines), key=lambda x: (x[-1], len(x)))
     with np.errstate(invalid="ignore"):
         low, median, high = np.percentile([np.interp(x, *line) for line in lines], [25, 50, 75], axis=0)

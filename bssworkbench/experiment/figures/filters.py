@@ -61,14 +61,14 @@ def _grid(
     if filters.n_taps == 1:
         sides = _CELL * np.sign(scaled) * np.sqrt(np.abs(scaled))  # the area shows the size
         series = [
-            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", shades[i, j], "squares", sides[i, j])
+            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", str(shades[i, j]), "squares", sides[i, j])
             for i, j in cells
         ]
     else:
         shown = _occupied(scaled)
         x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
         x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
-        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", shades[i, j], "thin") for i, j in cells]
+        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", str(shades[i, j]), "thin") for i, j in cells]
         columns += f" (each: lags {lags[shown][0]} to {lags[shown][-1]} samples)"
     raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
     return Figure(
@@ -129,7 +129,7 @@ def overall_response(snapshot: Snapshot) -> Figure:
     x, series = _frequencies(snapshot, n_fft), []
     strongest = power.sum(axis=0).argmax(axis=1)
     for output, source in enumerate(strongest):
-        own = power[:, output, source]
+        own = power[:, output, source] + 1e-30
         leak = np.delete(power[:, output], source, axis=1).max(axis=1)
         series.append(Series(x, decibels(own / own.mean()), f"Output {output + 1}", colour(source), "thin"))
         series.append(

@@ -12,6 +12,7 @@ from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
 Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
+Row = tuple[str | float, ...]
 Range = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
 
@@ -61,7 +62,7 @@ class Figure:
 class Table:
     title: str
     header: tuple[str, ...]
-    rows: tuple[tuple[str | float, ...], ...]
+    rows: tuple[Row, ...]
 
 
 def has_truth(run: RunState) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bssworkbench.experiment.figures.model import Table, axis_label, groups
+from bssworkbench.experiment.figures.model import Row, Table, axis_label, groups
 from bssworkbench.experiment.measures import described, mean, measure, summary
 from bssworkbench.experiment.study import Snapshot
 
@@ -13,6 +13,7 @@ def _heading(name: str) -> str:
 
 def results(snapshot: Snapshot) -> Table:
     """By source for one run; else by run, averaged over sources, with the median over seeds."""
+    rows: list[Row]
     if len(snapshot.runs) + len(snapshot.pinned) == 1:
         values = summary(snapshot.run)
         n_sources = max(map(len, values.values()), default=0)

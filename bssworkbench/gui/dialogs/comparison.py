@@ -15,7 +15,7 @@ from bssworkbench.experiment.plan import plans
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.gui.dialogs.comparison_form import ComparisonForm
 from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Label, em
+from bssworkbench.gui.editors.controls import Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.card import Card
@@ -38,12 +38,12 @@ class ComparisonWindow(QWidget):
         self._order: dict[str, int] = {}
         self._share = 0.0
         self.form, self.banner, self.subject = ComparisonForm(), Banner(), Label(dim=True)
-        self.start = QPushButton("Compare", autoDefault=True, objectName="primary")
+        self.start = configured(QPushButton("Compare", autoDefault=True), objectName="primary")
         self.save, self.copy = (
             QPushButton("Save…", autoDefault=True),
             QPushButton("Copy as Python", autoDefault=True),
         )
-        self.bar = QProgressBar(textVisible=False, maximumHeight=8, accessibleName="Progress")
+        self.bar = configured(QProgressBar(textVisible=False), maximumHeight=8, accessibleName="Progress")
         self.curves, self.scatter = Card("Median SIR, with quartiles"), Card("Quality against time")
         self.results = Card("Results")
         self._timer = QTimer(self, interval=200)

@@ -19,7 +19,8 @@ _IN_WIDGETS = {
 
 class HelpPage(QDialog):
     def __init__(self, parent: QWidget, title: str, markdown: str) -> None:
-        super().__init__(parent, windowTitle=title)
+        super().__init__(parent)
+        self.setWindowTitle(title)
         self.text = QTextBrowser(openLinks=False)
         self.text.setMarkdown(markdown)
         QVBoxLayout(self).addWidget(self.text)

@@ -1,6 +1,7 @@
 """Opens each dialog when it is first wanted, and acts on what it decides."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -108,9 +109,7 @@ class Dialogs(QObject):
             self.loudspeakers.addAction(str(error)).setEnabled(False)
             return
         for name, text in names.items():
-            action = self.loudspeakers.addAction(
-                text.replace("&", "&&"), lambda name=name: self._play_through(name)
-            )
+            action = self.loudspeakers.addAction(text.replace("&", "&&"), partial(self._play_through, name))
             action.setCheckable(True)
             action.setChecked(name == self._preferences.get("loudspeaker", ""))
 

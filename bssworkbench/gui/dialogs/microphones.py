@@ -13,7 +13,7 @@ from bssworkbench.audio.files import write_audio
 from bssworkbench.audio.microphone import Microphone
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Choice, Label, em
+from bssworkbench.gui.editors.controls import Choice, Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
 
@@ -39,7 +39,8 @@ class MicrophoneDialog(QDialog):
     live_requested = Signal(object, str)  # the Input, and the algorithm
 
     def __init__(self, parent: QWidget, folder: Path) -> None:
-        super().__init__(parent, windowTitle="Microphones", modal=True)
+        super().__init__(parent, modal=True)
+        self.setWindowTitle("Microphones")
         self._folder = folder
         self._worker = Worker(self)
         self._microphone: Microphone | None = None
@@ -48,24 +49,26 @@ class MicrophoneDialog(QDialog):
         self._devices: list[devices.Device] = []
         self.banner, self.clock = Banner(), Label(dim=True)
         self.device = Choice("Input", "The device to listen to.")
-        self.channels = QSpinBox(
-            minimum=1, maximum=MAX_SOURCES, value=2, toolTip="How many of its channels to use."
+        self.channels = configured(
+            QSpinBox(minimum=1, maximum=MAX_SOURCES, value=2), toolTip="How many of its channels to use."
         )
         self.rate = Choice(
             "Sample rate", "16 kHz is enough for speech.", [(str(r), f"{r:,} Hz") for r in _RATES]
         )
         self.algorithm = Choice("Live algorithm", "Only an online algorithm can follow a live input.")
         self.meters = [
-            QProgressBar(maximum=_METER_DB, textVisible=False, maximumHeight=7) for _ in range(MAX_SOURCES)
+            configured(QProgressBar(maximum=_METER_DB, textVisible=False), maximumHeight=7)
+            for _ in range(MAX_SOURCES)
         ]
-        self.record_source = QPushButton(
-            "Record a source", toolTip="Record channel 1, and add it to the sources."
+        self.record_source = configured(
+            QPushButton("Record a source"), toolTip="Record channel 1, and add it to the sources."
         )
-        self.record_take = QPushButton(
-            "Record a take", toolTip="Record every channel, and open it as a recording."
+        self.record_take = configured(
+            QPushButton("Record a take"), toolTip="Record every channel, and open it as a recording."
         )
-        self.live = QPushButton(
-            "Separate live", toolTip="Adapt to the input as it comes. Nothing is played unless you ask."
+        self.live = configured(
+            QPushButton("Separate live"),
+            toolTip="Adapt to the input as it comes. Nothing is played unless you ask.",
         )
         self._timer = QTimer(self, interval=50)
         self._lay_out()

@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from bssworkbench.experiment.presets import COLLECTIONS, Preset, list_presets
-from bssworkbench.gui.editors.controls import em
+from bssworkbench.gui.editors.controls import configured, em
 
 _PRESET = Qt.ItemDataRole.UserRole
 
@@ -26,12 +26,18 @@ class PresetBrowser(QDialog):
     chosen = Signal(str)
 
     def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent, windowTitle="Presets", modal=True)
-        self.search = QLineEdit(
-            placeholderText="Search titles and notes", clearButtonEnabled=True, accessibleName="Search"
+        super().__init__(parent, modal=True)
+        self.setWindowTitle("Presets")
+        self.search = configured(
+            QLineEdit(placeholderText="Search titles and notes", clearButtonEnabled=True),
+            accessibleName="Search",
         )
-        self.tree = QTreeWidget(
-            headerHidden=True, rootIsDecorated=False, itemsExpandable=False, accessibleName="Presets"
+        self.tree = configured(
+            QTreeWidget(),
+            headerHidden=True,
+            rootIsDecorated=False,
+            itemsExpandable=False,
+            accessibleName="Presets",
         )
         self.about = QLabel(wordWrap=True, alignment=Qt.AlignmentFlag.AlignTop, margin=6)
         buttons = QDialogButtonBox(
@@ -39,7 +45,7 @@ class PresetBrowser(QDialog):
         )
         self._presets = {preset.name: preset for preset in list_presets()}
         self._items: dict[str, QTreeWidgetItem] = {}
-        headings = {name: self._heading(title) for name, title in COLLECTIONS.items()}
+        self._headings = headings = {name: self._heading(title) for name, title in COLLECTIONS.items()}
         for name, preset in self._presets.items():
             self._items[name] = QTreeWidgetItem(headings[name.partition("/")[0]], [preset.title])
             self._items[name].setData(0, _PRESET, name)
@@ -82,9 +88,9 @@ class PresetBrowser(QDialog):
         words = text.casefold().split()
         for name, item in self._items.items():
             item.setHidden(not all(word in self._presets[name].text.casefold() for word in words))
-        for heading in {item.parent() for item in self._items.values()}:
-            heading.setHidden(all(heading.child(index).isHidden() for index in range(heading.childCount())))
         found = [self._presets[name] for name, item in self._items.items() if not item.isHidden()]
+        for collection, heading in self._headings.items():
+            heading.setHidden(not any(preset.name.startswith(collection) for preset in found))
         if found:
             best = max(
                 found,

@@ -5,12 +5,15 @@ None takes the wheel or insists on its full width, and Enter does what Space wou
 
 import html
 from collections.abc import Iterable
+from typing import TypeVar
 
-from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPalette, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QToolButton, QWidget
 
 from bssworkbench.gui.editors.base import column
+
+Q = TypeVar("Q", bound=QObject)
 
 ENTER = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 # How far each arrow key moves, rightwards and upwards.
@@ -26,6 +29,13 @@ def describe(widget: QWidget, name: str, tip: str) -> None:
     """Name a widget for screen readers, and give it a tooltip in which no text is taken as markup."""
     widget.setAccessibleName(name)
     widget.setToolTip("<qt>" + html.escape(tip).replace("\n", "<br>") + "</qt>")
+
+
+def configured(widget: Q, **properties: object) -> Q:
+    """Set Qt properties by name. Constructors take them too, but the type stubs omit inherited ones."""
+    for name, value in properties.items():
+        widget.setProperty(name, value)
+    return widget
 
 
 def em(widget: QWidget) -> int:

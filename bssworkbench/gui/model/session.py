@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -189,7 +190,7 @@ class Session(QObject):
 
         def prepare() -> Callable[[], Experiment] | None:
             version, frame, scene = self.document.current, self.runner.newest, self.live_scene
-            return version and frame and (lambda: self._edit(changes, version, frame, scene))
+            return partial(self._edit, changes, version, frame, scene) if version and frame else None
 
         self._enqueue(
             _Operation("Applying", prepare, lambda new: self._record(new, frozenset(changes)), changes)
@@ -240,7 +241,7 @@ class Session(QObject):
                 self._restart(experiment, live, keep_running=live is not None)
                 return experiment
 
-            return version and work
+            return work if version else None
 
         self._enqueue(_Operation("Resetting", prepare, self._record))
 

@@ -13,7 +13,8 @@ from bssworkbench.gui.editors.controls import Button
 
 class Banner(QFrame):
     def __init__(self) -> None:
-        super().__init__(objectName="banner")
+        super().__init__()
+        self.setObjectName("banner")
         self.label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -35,7 +36,8 @@ class Banner(QFrame):
             button.deleteLater()
         self.buttons = {name: QPushButton(name, autoDefault=True) for name in offers or {}}
         for name, act in (offers or {}).items():
-            self.buttons[name].clicked.connect(lambda _=False, act=act: (self.hide(), act()))
+            self.buttons[name].clicked.connect(self.hide)
+            self.buttons[name].clicked.connect(lambda _=False, act=act: act())
             self._layout.insertWidget(self._layout.count() - 1, self.buttons[name])
         text = text[:600]
         self.label.setText(text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text)

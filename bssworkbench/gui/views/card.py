@@ -19,7 +19,8 @@ class Card(QFrame):
     export_requested = Signal(object)  # a Figure or a Table
 
     def __init__(self, title: QWidget | str) -> None:
-        super().__init__(objectName="card")
+        super().__init__()
+        self.setObjectName("card")
         self.content: Figure | Table | None = None
         self.plot, self.table = FigurePlot(), TableView()
         self._message = QLabel(

@@ -59,7 +59,7 @@ class LanesView(Canvas):
         self.spectrograms = on
         self.update()
 
-    def find(self, key: LaneKey | None) -> tuple[Lane, int] | None:
+    def lane_for(self, key: LaneKey | None) -> tuple[Lane, int] | None:
         return next(
             ((lane, column.sample_rate) for column, lane, _ in self._places() if lane.key == key), None
         )

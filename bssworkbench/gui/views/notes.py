@@ -12,6 +12,7 @@ from bssworkbench.experiment.measures import described, mean, summary
 from bssworkbench.experiment.study import Snapshot
 from bssworkbench.experiment.transport import Frame
 from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
 
@@ -22,14 +23,17 @@ class NotesCard(QFrame):
     """The words stand still above; the numbers, which change, have a pane of their own below."""
 
     def __init__(self, presenter: Presenter) -> None:
-        super().__init__(objectName="card")
+        super().__init__()
+        self.setObjectName("card")
         self._presenter = presenter
         self.words, self.numbers = _Page("Notes"), _Page("Results")
         self.brief = False  # when presenting, the small print is left out
         self._verdicts: list[Verdict] = []
         self._summary: dict[str, list[float]] = {}
         self._key: tuple = ()
-        self._rule = QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain, enabled=False)
+        self._rule = configured(
+            QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain), enabled=False
+        )
         layout = column(self)
         layout.setContentsMargins(4, 4, 2, 4)
         layout.addWidget(self.words, 1)
@@ -53,7 +57,7 @@ class NotesCard(QFrame):
         else:
             self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
         theme = theme_of(self)
-        key = (
+        key: tuple = (
             snapshot.experiment.notes,
             snapshot.experiment.title,
             run.settings.algorithm.name,
@@ -80,7 +84,8 @@ class NotesCard(QFrame):
 
 class _Page(QTextBrowser):
     def __init__(self, name: str) -> None:
-        super().__init__(openLinks=False, accessibleName=name)
+        super().__init__(openLinks=False)
+        self.setAccessibleName(name)
         self._html = ""
 
     def show_html(self, text: str) -> None:
@@ -94,7 +99,8 @@ class _Page(QTextBrowser):
 
 
 def _heading(text: str, theme: Theme) -> str:
-    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(text.upper() if text.isascii() else text)}</span>'
+    shown = text.upper() if text.isascii() else text  # a capital μ would read as M
+    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(shown)}</span>'
 
 
 def _section(title: str, body: str, theme: Theme) -> str:
@@ -116,7 +122,8 @@ def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
     if notes.question:
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
     if take:
-        facts = f"{len(take.used)} microphones, {len(take.x) / take.sample_rate:.1f} s at {take.sample_rate:,} Hz."
+        seconds = len(take.x) / take.sample_rate
+        facts = f"{len(take.used)} microphones, {seconds:.1f} s at {take.sample_rate:,} Hz."
         parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *take.notes))), theme))
     sections = {
         "What was chosen": _plain(run.explanation),

@@ -1,6 +1,7 @@
 """Draws any Figure, live. Items are reused, and lines that look alike are drawn as one."""
 
 import html
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -27,7 +28,7 @@ class FigurePlot(pg.PlotWidget):
     def __init__(self) -> None:
         super().__init__(enableMenu=False, background=None)
         self.figure: Figure | None = None
-        self._items: dict[tuple, pg.GraphicsObject | QGraphicsPathItem] = {}
+        self._items: dict[tuple, Any] = {}
         self._marks: list[pg.InfiniteLine] = []
         self._shown: dict[str, object] = {}  # what is set already, since setting it again costs a repaint
         self._zoomed = False

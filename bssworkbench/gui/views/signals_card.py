@@ -23,7 +23,8 @@ class SignalsCard(QFrame):
     export_requested = Signal(object)
 
     def __init__(self, presenter: Presenter, playback: Playback) -> None:
-        super().__init__(objectName="card")
+        super().__init__()
+        self.setObjectName("card")
         self._presenter, self._playback = presenter, playback
         self._parts: dict[str, list[Column]] = {}
         self.lanes = LanesView()
@@ -77,7 +78,7 @@ class SignalsCard(QFrame):
 
     def _show_hearing(self, frame: Frame) -> None:
         playback = self._playback
-        playback.follow(*(self.lanes.find(playback.chosen) or (None, 0)))
+        playback.follow(*(self.lanes.lane_for(playback.chosen) or (None, 0)))
         self.lanes.show_hearing(playback.chosen, playback.sounding, playback.playhead())
         hint = "Click any signal to hear it"
         if playback.problem:
@@ -91,7 +92,8 @@ class SignalsCard(QFrame):
 
     def _request_export(self) -> None:
         """Every lane, one above the other, over the stretch of time that is shown."""
-        series, ticks, data = [], [], []
+        series, data = [], []
+        ticks: list[tuple[float, str]] = []
         for each in self.lanes.columns:
             start, stop = (round(seconds * each.sample_rate) for seconds in self.lanes.seconds_shown)
             for lane in each.lanes:

@@ -11,7 +11,9 @@ from bssworkbench.experiment.figures.model import Table, cell_text
 class _Cell(QTableWidgetItem):
     def __init__(self, value: str | float) -> None:
         super().__init__(cell_text(value))
-        self.order = (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
+        self.order: tuple = (
+            (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
+        )
         side = Qt.AlignmentFlag.AlignLeft if isinstance(value, str) else Qt.AlignmentFlag.AlignRight
         self.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
 

@@ -111,7 +111,7 @@ class ViewGrid(QWidget):
     def refresh(self, snapshot: Snapshot, settled: bool) -> None:
         run = snapshot.run
         mixing = run.settings.mixing
-        asked = (
+        asked: tuple = (
             run.settings.algorithm.name,
             run.scene.x.shape,
             mixing and mixing.kind,

@@ -1,0 +1,92 @@
+"""What users wait for on the command line and in Python."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import soundfile
+
+import bssworkbench
+from bssworkbench.algorithms.base import OnlineAlgorithm
+from bssworkbench.experiment.curves import curve_values
+from bssworkbench.experiment.plan import Plan
+from bssworkbench.experiment.run import Run
+from bssworkbench.experiment.scene import build_scene
+from bssworkbench.experiment.study import finish
+from tests.benchmarks.harness import Row, timed
+from tests.benchmarks.scenes import experiment, write_meeting
+
+WATCHED = [
+    ("natural-gradient", 4, "matrix", 9), ("natural-gradient", 4, "matrix", 120), ("fastica", 4, "matrix", 120),
+    ("feedback", 2, "fir", 9), ("feedforward", 2, "fir", 9), ("mdp", 4, "room", 15), ("online-iva", 2, "room", 30),
+    ("auxiva", 2, "room", 15), ("auxiva", 4, "room", 30), ("ilrma", 4, "room", 15), ("auto", 2, "room", 15),
+]  # fmt: skip
+# Linux counts a parent's memory towards its child's peak, so a small process stands between.
+_PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True); "
+_PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def command(*arguments):
+    return subprocess.run([sys.executable, "-m", "bssworkbench", *arguments], check=True, capture_output=True)
+
+
+def bare(spec):
+    """The algorithm alone, signal in to signal out."""
+    problem = build_scene(spec).problem
+    algorithm = spec.algorithm.method.start(spec.algorithm.parameters, problem)
+    if isinstance(algorithm, OnlineAlgorithm):
+        for _ in range(round(algorithm.parameters.passes)):
+            algorithm.process(problem.x)
+    else:
+        for _ in range(algorithm.n_steps):
+            if algorithm.converged:
+                break
+            algorithm.step()
+    return algorithm.result().apply(problem.x)
+
+
+def watched(spec):
+    """The same through the run loop, with its history and the SIR at every point of it."""
+    state = finish(Run(Plan(spec), watched=True))
+    curve_values(state.moments, "sir")
+    return state.outputs
+
+
+def rows(data):
+    for arguments in (["--help"], ["list", "algorithms"], ["list", "presets"]):
+        yield Row(" ".join(arguments), timed(partial(command, *arguments))[0], target=0.4)
+    yield Row("run der-2001/fig-14", timed(partial(command, "run", "der-2001/fig-14"))[0])
+    yield Row("reproduce", timed(partial(command, "reproduce"), repeats=1)[0], target=120)
+    for name, n, kind, seconds in WATCHED:
+        spec = experiment(data, name, n, kind, seconds)
+        alone, followed = (timed(partial(way, spec), repeats=5)[0] for way in (bare, watched))
+        work = f"{name} with history and metrics, {n} voices, {seconds} s"
+        yield Row(work, followed, alone, "the bare run", 0.8, f"{followed / alone - 1:+.0%}")
+    with tempfile.TemporaryDirectory() as folder:
+        yield from recordings(data, Path(folder))
+
+
+def recordings(data, folder):
+    for n, seconds in ((2, 10), (4, 10), (4, 30)):
+        x, rate = soundfile.read(write_meeting(data, folder / "short.wav", n, seconds, 16_000))
+        took, _ = timed(partial(bssworkbench.separate, x, rate), repeats=1)
+        yield Row(f"auto in Python, {n} channels, {seconds} s", took, seconds, "real time", 4)
+        took, _ = timed(
+            partial(command, "separate", folder / "short.wav", "-o", folder, "--overwrite"), 1, False
+        )
+        yield Row(f"separate command, {n} channels, {seconds} s", took, seconds, "real time")
+    for seconds in (150, 300, 600) if os.name == "posix" else ():
+        path = write_meeting(data, folder / "long.wav", 4, seconds, 48_000)
+        separate = [sys.executable, "-m", "bssworkbench", "separate", path, "-o", folder, "--overwrite"]
+        started = time.perf_counter()
+        kilobytes = subprocess.run(
+            [sys.executable, "-c", _PEAK, *separate], check=True, capture_output=True
+        ).stdout
+        took, peak = time.perf_counter() - started, f"peak {int(kilobytes) / 2**20:.2f} GB"
+        yield Row(
+            f"separate command, 4 channels, 48 kHz, {seconds} s", took, target=seconds / 5, quality=peak
+        )

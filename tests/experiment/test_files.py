@@ -1,0 +1,123 @@
+"""Experiments as people save, type and mistype them."""
+
+import csv
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from bssworkbench.base.errors import InputError, WorkbenchError
+from bssworkbench.base.saving import replacing
+from bssworkbench.experiment.figures.model import Figure, Series, Table
+from bssworkbench.experiment.figures.render import as_csv, as_picture
+from bssworkbench.experiment.files import (
+    FORMAT,
+    experiment_text,
+    load_experiment,
+    parse_experiment,
+    save_experiment,
+)
+from bssworkbench.experiment.measures import measure
+from bssworkbench.experiment.presets import preset_paths
+from bssworkbench.experiment.script import python_script
+from bssworkbench.experiment.study import run_experiment
+from tests.experiment.examples import experiment
+
+SAVED = Path(__file__).parent / "saved"
+PLAIN = """format = 1
+sources = [{kind = "voice", name = "french"}, {kind = "voice", name = "italian"}]
+mixing = {kind = "matrix", values = [[1, 0.5], [0.5, 1]]}
+[algorithm]
+name = "natural-gradient"
+"""
+
+
+@pytest.mark.parametrize("name", preset_paths())
+def test_every_preset_survives_saving(name, tmp_path):
+    save_experiment(load_experiment(name), tmp_path / "copy.toml")
+    assert load_experiment(tmp_path / "copy.toml") == load_experiment(name)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_file_saved_in_each_format_opens_whole(version):
+    spec = load_experiment(SAVED / f"format-{version}.toml")
+    assert (spec.notes.shows, spec.display.views, len(spec.claims)) == ("Every kind of table.", ("sir",), 1)
+    runs = run_experiment(spec).runs
+    assert [run.plan.label for run in runs][:2] == [
+        "tanh, noise db -60, seed 3",
+        "tanh, noise db -60, seed 4",
+    ]
+    assert (len(runs), runs[0].position, runs[0].settings.mixing.kind) == (8, 3 * 32_000, "delays")
+    assert measure(runs[0], "source-kurtosis")[1] == pytest.approx(-1.5, abs=0.01)
+
+
+def test_windows_line_ends_a_byte_order_mark_and_blank_rows_change_nothing(tmp_path):
+    (tmp_path / "a.toml").write_bytes(
+        ("\ufeff\n" + PLAIN.replace(" = ", "\t=\t")).replace("\n", "\r\n\r\n").encode()
+    )
+    assert load_experiment(tmp_path / "a.toml") == parse_experiment(PLAIN)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (PLAIN + "stepsize = 0.1", "algorithm: unknown key 'stepsize'; did you mean 'step_size'?"),
+        (PLAIN + "step_size = 5", "step_size: should be less than or equal to 1, not 5"),
+        (PLAIN + "step_size = 0,001", "line 6"),
+        (PLAIN + "step_size = nan", "step_size"),
+        (PLAIN.replace("natural-", "natural "), "did you mean 'natural-gradient'?"),
+        (PLAIN.replace("format = 1", "format = 2"), "from a newer BSS Workbench"),
+        (PLAIN.replace("format = 1", ""), "should begin with format = 1"),
+        (PLAIN.replace("[0.5, 1]", "[2, 1]"), "singular"),
+        (PLAIN.replace("[0.5, 1]", "[0,5, 1]"), "3 numbers in row 2"),
+        (PLAIN + "[sweep]\nseeds = 1000\nkey = 'level'\nvalues = [1, 2, 3]", "more than the limit of 2000"),
+        (PLAIN + "[sweep]\nkey = 'taps'\nvalues = [1]", "no algorithm here has the parameter 'taps'"),
+        (PLAIN + "[display]\nviews = ['sri']", "did you mean 'sir'?"),
+        (
+            PLAIN + "[[runs]]\nlabel = 'a'\nset = {pases = 2}",
+            "run 'a': unknown setting 'pases'; did you mean",
+        ),
+        (PLAIN + "[[edits]]\nat = 5\nset = {duration = 2}", "edit at 5: only mixing"),
+        (PLAIN + "[[claims]]\npaper = 'x'\nmeasure = 'sir'\nat_least = 1\nruns = ['b']", "unknown run 'b'"),
+    ],
+)
+def test_a_mistake_is_named(text, message, tmp_path):
+    (tmp_path / "a.toml").write_text(text)
+    with pytest.raises(InputError, match=rf"a\.toml: .*{re.escape(message)}"):
+        load_experiment(tmp_path / "a.toml")
+
+
+def test_a_folder_of_work_can_be_moved(tmp_path):
+    files = [{"kind": "file", "path": tmp_path / "old" / "audio" / f"{k}.wav"} for k in "ab"]
+    save_experiment(experiment(sources=files), tmp_path / "old" / "work.toml")
+    (tmp_path / "old").rename(tmp_path / "new")
+    assert (
+        load_experiment(tmp_path / "new" / "work.toml").sources[1].path
+        == tmp_path / "new" / "audio" / "b.wav"
+    )
+
+
+def test_a_failed_save_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "a").write_text("old")
+    with pytest.raises(WorkbenchError, match="No space left"), replacing(tmp_path / "a") as scratch:
+        scratch.write_text("ne")
+        raise OSError(28, "No space left on device")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+HOSTILE = "'''\\\"\"\"; raise SystemExit # {x} $\\frac$ \r\n\x00"
+
+
+def test_text_stays_text_in_a_script():
+    spec, names = experiment(title=HOSTILE, duration=0.2), {}
+    exec(python_script(spec), names)
+    assert names["experiment"] == spec == parse_experiment(experiment_text(spec))
+
+
+def test_text_stays_text_in_a_spreadsheet_and_a_picture():
+    figure = Figure("$\\frac$", series=(Series(np.array([-1.0]), np.array([np.nan]), "=1+1"),))
+    assert list(csv.reader(io.StringIO(as_csv(figure))))[1] == ["'=1+1", "-1.0", ""]
+    assert as_csv(Table("t", ("@a",), (("+b",),))).split() == ["'@a", "'+b"]
+    assert b"$\\frac$" in as_picture(figure, "svg")

@@ -1,0 +1,66 @@
+"""What each lesson tells a class to notice really happens."""
+
+import numpy as np
+
+import bssworkbench
+from bssworkbench.experiment.curves import curve_values
+from bssworkbench.experiment.measures import measure
+
+
+def lesson(name, **changes):
+    return [each.state for each in bssworkbench.run(f"lessons/{name}", changes).runs]
+
+
+def sir(run, start=1.0, stop=1.0):
+    """The median of the mean SIR between two shares of the run."""
+    line = curve_values(run.moments, "sir").mean(axis=1)
+    return np.median(line[round(start * (len(line) - 1)) : round(stop * (len(line) - 1)) + 1])
+
+
+def test_the_voices_come_apart_slowly_enough_to_hear():
+    (run,) = lesson("01-cocktail-party")
+    assert sir(run, 0, 0.1) < 6 and sir(run, 0.5) > 30
+
+
+def test_pca_fails_where_fastica_does_not():
+    assert (
+        sir(*lesson("02-pca-is-not-enough"))
+        < 5
+        < 30
+        < sir(*lesson("02-pca-is-not-enough", algorithm="fastica"))
+    )
+
+
+def test_only_two_gaussians_end_anywhere():
+    two, one, none = np.reshape([sir(run) for run in lesson("03-gaussians")], (3, -1))
+    assert two.min() < 6 and np.median(two) < 20 < min(one.min(), none.min())
+
+
+def test_a_large_step_arrives_first_and_a_small_one_settles_closer():
+    large, _, small = lesson("04-step-size")
+    assert sir(large, 0.01, 0.1) > sir(small, 0.01, 0.1) + 10
+    assert sir(small, 0.85) > sir(large, 0.85) + 10
+
+
+def test_the_natural_gradient_is_sooner():
+    natural, standard = lesson("05-natural-gradient")
+    assert sir(natural, 0.2, 0.6) > sir(standard, 0.2, 0.6) + 10
+
+
+def test_a_room_needs_filters():
+    assert sir(*lesson("06-ica-in-a-room")) < 5 < 15 < sir(*lesson("06-ica-in-a-room", algorithm="auto"))
+
+
+def test_bands_must_be_aligned():
+    unaligned, aligned = lesson("07-permutation")
+    assert sir(unaligned) < 6 < 15 < sir(aligned)
+
+
+def test_both_cures_keep_the_voices_colour():
+    whitened, *cured = (measure(run, "correlation-ratio") for run in lesson("08-whitening"))
+    assert whitened.max() < 0.4 < 0.8 < np.min(cured)
+
+
+def test_a_delay_started_far_off_is_trapped():
+    trapped, helped = lesson("10-false-maxima")
+    assert sir(trapped) < 10 < 25 < sir(helped)

@@ -1,0 +1,98 @@
+"""The run loop: pacing, going back and cancelling never change the numbers."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from bssworkbench.base.cancel import Cancelled, cancellable
+from bssworkbench.experiment import run as run_module
+from bssworkbench.experiment.curves import curve_values
+from bssworkbench.experiment.plan import Plan, rewound
+from bssworkbench.experiment.run import Run
+from bssworkbench.experiment.study import Study, finish, run_experiment
+from tests.experiment.examples import SET_1, experiment
+
+EDITED = experiment(
+    edits=[
+        {"at": 5_001, "set": {"step_size": 0.001}},
+        {"at": 20_000, "set": {"mixing": SET_1}},
+        {"at": 20_000, "set": {"frozen": True}},
+        {"at": 31_999, "set": {"algorithm.name": "feedback", "frozen": False}},
+    ]
+)
+BATCH = experiment("auxiva", SET_1, {"iterations": 12}, edits=[{"at": 5, "set": {"model": "laplace"}}])
+
+
+def same(a, b):
+    np.testing.assert_array_equal(a.outputs, b.outputs)
+    np.testing.assert_array_equal(a.times, b.times)
+    np.testing.assert_array_equal(curve_values(a.moments, "sir"), curve_values(b.moments, "sir"))
+
+
+@pytest.mark.parametrize("spec", [EDITED, BATCH])
+@pytest.mark.parametrize("checkpoint_seconds", [0, 100])
+def test_any_pacing_and_any_going_back_give_the_same_numbers(spec, checkpoint_seconds, monkeypatch):
+    monkeypatch.setattr(run_module, "_CHECKPOINT_SECONDS", checkpoint_seconds)
+    run, rng = Run(Plan(spec), watched=True), np.random.default_rng(0)
+    for _ in range(25):
+        run.advance_to(run.position + 1 + rng.integers(run.budget // 5))
+        run.state(settled=rng.random() < 0.5)
+        if rng.random() < 0.3:
+            target = rng.integers(run.position + 1)
+            run.state_at(target)
+            run.rewind_to(target)
+            assert run.position == target
+    same(finish(run), finish(Run(Plan(spec))))
+
+
+def test_a_cancelled_step_is_repaired(monkeypatch):
+    run = Run(Plan(BATCH))
+    run.advance_to(7)
+    algorithm = run._at.algorithm
+
+    def half_a_step():
+        algorithm.state.w[...] = 0
+        raise Cancelled
+
+    with monkeypatch.context() as patch, pytest.raises(Cancelled):
+        patch.setattr(algorithm, "step", half_a_step)
+        run.advance_to(8)
+    assert np.isfinite(run.state().outputs).all()
+    same(finish(run), finish(Run(Plan(BATCH))))
+
+
+def test_cancelling_stops_every_run():
+    request = threading.Event()
+    with cancellable(request), pytest.raises(Cancelled):
+        run_experiment(experiment(parameters={"passes": 10_000}, sweep={"seeds": 4}), lambda _: request.set())
+
+
+def test_a_diverged_run_keeps_its_last_finite_demixer():
+    unsafe = {"step_size": 0.5, "limit_gain": False, "normalise": False}
+    state = finish(Run(Plan(experiment(parameters=unsafe))))
+    assert state.status == "diverged" and state.position < state.budget
+    assert np.isfinite(state.outputs).all()
+    assert "smaller step size" in state.remedy
+
+
+def test_a_change_is_live_only_if_the_run_can_go_on():
+    study = Study(experiment())
+    assert not study.edited({"step_size": 0.01}, 0, ()).edits
+    study.advance_to(1_000)
+    assert [edit.at for edit in study.edited({"algorithm.step_size": 0.01}, 0, ()).edits] == [1_000]
+    assert study.edited({"algorithm.name": "feedback"}, 0, ()).edits
+    for changes in ({"algorithm.name": "auxiva"}, {"duration": 3}):
+        assert not study.edited(changes, 0, ()).edits
+
+
+def test_a_change_goes_to_one_run_only_where_the_runs_differ():
+    runs = [{"label": "slow", "set": {"step_size": 1e-5}}, {"label": "fast", "set": {"step_size": 1e-3}}]
+    study = Study(experiment(runs=runs))
+    study.advance_to(1_000)
+    for changes in ({"algorithm.step_size": 0.01}, {"mixing": SET_1}):
+        assert study.adopt(study.edited(changes, 1, ()))
+    for candidate in (study, Study(rewound(study.experiment, ()))):
+        assert [run.settings.algorithm.parameters.step_size for run in candidate.runs] == [1e-5, 0.01]
+        assert [run.settings.mixing.kind for run in candidate.runs] == ["fir", "fir"]
+    assert not study.edited({"algorithm.name": "jade"}, 0, ()).runs
