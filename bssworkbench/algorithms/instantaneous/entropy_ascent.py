@@ -16,6 +16,7 @@ from bssworkbench.algorithms.residual_update import lp_order_setting, lp_window_
 from bssworkbench.algorithms.scores import (
     SUPER_GAUSSIAN,
     Score,
+    ScoreFields,
     ScoreName,
     alpha_setting,
     phi,
@@ -106,14 +107,13 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
         )
 
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
-        p, state, score = self.parameters, self.state, self.state.score
+        p, state = self.parameters, self.state
         x = np.require(block, float, ["C", "W"])
         drive = x if state.whitener is None else state.whitener.process(x)
         decay = 0.5 ** (_SLOW_PERIOD / (p.half_life * self.problem.sample_rate)) if p.half_life else 1.0
         out = np.empty_like(x)
         state.annealing, state.updates = _ascend(
-            x, drive, state.gate.adapting(drive, adapt, p.silence_gate), out, state.w,
-            score.shapes, score.alpha, score.moments, score.rate,
+            x, drive, state.gate.adapting(drive, adapt, p.silence_gate), out, state.w, state.score.fields,
             p.step_size, state.annealing, decay, state.updates,
             p.limit_gain, state.activity, self._covariance, self._step_scale,
             None if self._natural else np.empty_like(state.w),
@@ -126,14 +126,14 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
 
 @kernel
 def _ascend(
-    x: np.ndarray, drive: np.ndarray, adapting: np.ndarray, out: np.ndarray, w: np.ndarray,
-    shapes: np.ndarray, alpha: float, moments: np.ndarray, rate: float,
+    x: np.ndarray, drive: np.ndarray, adapting: np.ndarray, out: np.ndarray, w: np.ndarray, score: ScoreFields,
     step_size: float, annealing: float, decay: float, updates: int,
     limited: bool, activity: np.ndarray, covariance: np.ndarray, step_scale: float,
     inverse: np.ndarray | None,
 ) -> tuple[float, int]:  # fmt: skip
     """`inverse` is scratch space for the standard gradient; None compiles the natural one alone."""
     n = len(w)
+    shapes, alpha, moments, rate = score
     scores, v = np.empty(n), np.empty(n)
     for t in range(len(x)):
         jolt = 0.0
@@ -165,9 +165,9 @@ def _ascend(
         if inverse is not None:
             invert(w, inverse)
         for i in range(n):
-            score = scores[i]
+            push = scores[i]
             for j in range(n):
-                w[i, j] += mu * ((w[i, j] if inverse is None else inverse[j, i]) + score * v[j])
+                w[i, j] += mu * ((w[i, j] if inverse is None else inverse[j, i]) + push * v[j])
 
         updates += 1
         if updates % _SLOW_PERIOD == 0:
