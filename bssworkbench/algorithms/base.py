@@ -111,6 +111,7 @@ class Method:
     mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
     online: bool  # with default parameters
     shape: Literal["square", "extra microphones", "any"] = "square"
+    own_microphones: bool = False  # output i is as microphone i hears it, not as the first does
 
     def start(self, parameters: Settings, problem: Problem) -> Algorithm[Any]:
         n, m = problem.n_sources, problem.n_microphones

@@ -4,15 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
+from typing import Literal
 
 import numpy as np
 
+from bssworkbench.algorithms.auto.overlap import overlap, spectrograms
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.experiment import filter_curves
 from bssworkbench.experiment.history import Moment
 from bssworkbench.metrics import separation
 
+_OVERLAP_SECONDS = 6
 _BATCH_VALUES = 2**21  # frequency-response values in memory at once
 
 
@@ -23,14 +26,17 @@ class Curve:
     unit: str
     compute: Callable[[Sequence[Moment]], np.ndarray]  # moments that share one truth, to (moments, lines)
     per_source: bool = False  # one line for each source, else a single line
-    needs_truth: bool = True
+    needs: Literal["truth", "recording", "nothing"] = "truth"
+
+    def is_known(self, moment: Moment) -> bool:
+        return self.needs == "nothing" or (moment.truth is not None) == (self.needs == "truth")
 
 
 def curve_values(moments: Sequence[Moment], name: str) -> np.ndarray:
     """(moments, lines). A name that is not in CURVES is one of the algorithm's tracks."""
     if name not in CURVES:
         return np.array([[moment.tracks.get(name, np.nan)] for moment in moments])
-    if CURVES[name].needs_truth and moments[0].truth is None:
+    if not CURVES[name].is_known(moments[0]):
         return np.full((len(moments), 1), np.nan)
     return np.array(_memoised(moments, name, CURVES[name].compute))
 
@@ -107,17 +113,21 @@ def _noise_gain(moments: Sequence[Moment]) -> np.ndarray:
     return np.array([[separation.noise_gain(moment.demixer.filters().taps).mean()] for moment in moments])
 
 
-def _change(moments: Sequence[Moment]) -> np.ndarray:
-    """1 - |cos| of the angle between successive rows of W, averaged over outputs and frequency, in dB."""
-    values = np.full((len(moments), 1), np.nan)
-    for value, moment in zip(values, moments, strict=True):
-        if moment.previous:
-            new, old = (demixer.filters().response(64) for demixer in (moment.demixer, moment.previous))
-            if new.shape == old.shape:
-                lengths = np.linalg.norm(new, axis=-1) * np.linalg.norm(old, axis=-1)
-                cosine = np.abs(np.sum(new * old.conj(), axis=-1)) / lengths
-                value[0] = separation.decibels(np.maximum(1 - np.nan_to_num(cosine, nan=1).mean(), 1e-10))
-    return values
+def _overlap(moments: Sequence[Moment]) -> np.ndarray:
+    """Of the outputs' spectrograms, on the loudest few seconds. Lower is better separated."""
+    problem = moments[0].problem
+    assert problem
+    length, rate = min(len(problem.x), _OVERLAP_SECONDS * problem.sample_rate), problem.sample_rate
+    stretches = (problem.x[start : start + length] for start in range(0, len(problem.x) - length + 1, length))
+    x = max(stretches, key=lambda stretch: np.median(np.abs(stretch[::97, 0]))).astype(np.float32)
+    x /= x.std() or 1
+    importance = np.sqrt(spectrograms(x[:, :1], rate)[0].mean(axis=0)) + 1e-20
+
+    def of(moment: Moment) -> float:
+        y = moment.demixer.apply(x)
+        return overlap(y / y.std(axis=0), rate, importance)
+
+    return np.array([[of(moment)] for moment in moments])
 
 
 CURVES = {
@@ -140,7 +150,7 @@ CURVES = {
     "fidelity": Curve(
         "Match to the source at its microphone", "Fidelity", "dB", filter_curves.fidelity, True
     ),
-    "peak-gain": Curve("Peak gain", "Peak gain", "dB", filter_curves.peak_gain, needs_truth=False),
-    "noise-gain": Curve("Noise gain", "Noise gain", "dB", _noise_gain, needs_truth=False),
-    "change": Curve("How much the demixer still moves", "Change per step", "dB", _change, needs_truth=False),
+    "peak-gain": Curve("Peak gain", "Peak gain", "dB", filter_curves.peak_gain, needs="nothing"),
+    "noise-gain": Curve("Noise gain", "Noise gain", "dB", _noise_gain, needs="nothing"),
+    "overlap": Curve("Overlap of the outputs", "Overlap", "dB", _overlap, needs="recording"),
 }

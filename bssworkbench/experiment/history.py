@@ -4,6 +4,7 @@ from bisect import bisect_right
 from dataclasses import dataclass, field
 from typing import Any
 
+from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.scene import Truth
@@ -16,9 +17,9 @@ class Moment:
     position: int  # samples or iterations since the start
     sample: int  # how far into the signal that is, which matters when the mixing drifts
     demixer: Demixer
-    previous: Demixer | None  # that of the moment before
     tracks: dict[str, float]
     truth: Truth | None
+    problem: Problem | None  # only where there is no truth: each live edit of a mixing makes another
     measured: dict[str, Any] = field(default_factory=dict)  # by curve name, filled on demand
 
     def overall(self) -> FirMatrix:

@@ -91,8 +91,10 @@ def _bss(field: str) -> Callable[[RunState], np.ndarray]:
 
 
 def _sdr_gain(run: RunState) -> np.ndarray:
-    """Over the first microphone's own signal."""
-    return measure(run, "sdr") - run.scene.judge.pairs(run.scene.x[:, :1])[0][:, 0]
+    """Over the microphone's own signal."""
+    microphones = np.array(run.microphones)
+    unprocessed = run.judge.pairs(run.scene.x[:, : microphones.max() + 1])[0]
+    return measure(run, "sdr") - unprocessed[np.arange(len(microphones)), microphones]
 
 
 def _correlation_ratio(run: RunState) -> np.ndarray:

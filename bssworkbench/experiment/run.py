@@ -158,11 +158,11 @@ class Run:
         return demixer if _norm(demixer) < self._at.ceiling else None
 
     def _moment(self, demixer: Demixer) -> Moment:
-        at, moments = self._at, self._history.moments
+        at = self._at
         length = len(at.scene.x)
         sample = (max(at.position, 1) - 1) % length if self.online else length // 2
-        previous = moments[-1].demixer if moments else None
-        return Moment(at.position, sample, demixer, previous, at.algorithm.tracks(), at.scene.truth)
+        truth, problem = at.scene.truth, None if at.scene.truth else at.scene.problem
+        return Moment(at.position, sample, demixer, at.algorithm.tracks(), truth, problem)
 
     def _started(self, settings: Experiment) -> _Place:
         scene = self._given_scene or build_scene(settings)
@@ -248,7 +248,7 @@ class Run:
         if settled and state.result is None:
             started = time.perf_counter()
             as_it_is = state.settings.outputs == "raw" or self._at.diverged or self._at.interrupted
-            as_it_is |= state.now.position < state.position
+            as_it_is |= state.now.position < state.position or not state.position
             result = state.now.demixer if as_it_is else self._at.algorithm.result()
             self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
         return self._state

@@ -77,10 +77,6 @@ class Scene:
             return self.truth.channel.images(self.truth.sources.samples, 0)
         return self.take.references if self.take else None
 
-    @property
-    def judge(self) -> BssEval:
-        return _judge(self)
-
     @remembered
     def peak(self) -> float:
         return float(max(self.x.max(), -self.x.min()))
@@ -126,7 +122,10 @@ def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_
 
 
 @lru_cache(maxsize=2)
-def _judge(scene: Scene) -> BssEval:
-    """Its factorisation can take over 100 MB, so scenes do not each keep one."""
+def judge(scene: Scene, microphones: tuple[int, ...]) -> BssEval:
+    """BSS Eval against each source at its microphone. It can take 100 MB, so scenes do not each keep one."""
+    if truth := scene.truth if any(microphones) else None:
+        images = [truth.channel.images(truth.sources.samples, m)[:, j] for j, m in enumerate(microphones)]
+        return BssEval(np.stack(images, axis=1))
     assert scene.references is not None
     return BssEval(scene.references)

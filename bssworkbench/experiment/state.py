@@ -9,9 +9,9 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.history import Moment
 from bssworkbench.experiment.plan import Plan
-from bssworkbench.experiment.scene import Scene
+from bssworkbench.experiment.scene import Scene, judge
 from bssworkbench.experiment.spec import Experiment
-from bssworkbench.metrics.bss_eval import Scores
+from bssworkbench.metrics.bss_eval import BssEval, Scores
 
 Status = Literal["ready", "adapting", "finished", "converged", "diverged"]
 
@@ -46,10 +46,21 @@ class RunState:
         """This moment's demixer applied to the whole mixture: (samples, outputs)."""
         return self.demixer.apply(self.scene.x)
 
+    @property
+    def microphones(self) -> tuple[int, ...]:
+        """For each source, the microphone whose hearing of it the algorithm aims at."""
+        count = self.scene.references.shape[1] if self.scene.references is not None else 0
+        own = self.settings.algorithm.method.own_microphones and self.scene.truth is not None
+        return tuple(range(count)) if own else (0,) * count
+
+    @property
+    def judge(self) -> BssEval:
+        return judge(self.scene, self.microphones)
+
     @remembered
     def scores(self) -> Scores | None:
         """BSS Eval of the outputs, where there are references."""
-        return self.scene.judge.score(self.outputs) if self.scene.has_references else None
+        return self.judge.score(self.outputs) if self.scene.has_references else None
 
     @remembered
     def measured(self) -> dict[str, np.ndarray]:
@@ -84,5 +95,5 @@ class RunState:
         """What to say when the run has diverged."""
         step = dict(self.settings.algorithm.parameters).get("step_size")
         advice = f"a smaller step size, such as {step / 4:.2g}" if step else "another algorithm"
-        when = f"{float(self.time(self.position)):,.6g} {self.time_unit}"
+        when = f"{float(self.time(self.position)):,.{1 if self.time_unit == 's' else 0}f} {self.time_unit}"
         return f"{self.settings.algorithm.name} diverged after {when}; try {advice}"

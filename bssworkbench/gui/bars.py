@@ -51,7 +51,7 @@ class Toolbar(QToolBar):
 
     def _dress(self) -> None:
         """Icons follow the theme and the type. Where room is short, the lesser buttons lose their names."""
-        narrow = self.width() < 68 * em(self)
+        narrow = self.width() < 74 * em(self)
         self.setIconSize(QSize(em(self), em(self)) * 1.1)
         for name, button in self.buttons.items():
             named = not narrow or (name in _KEEP_THEIR_NAMES and self.width() > 44 * em(self))

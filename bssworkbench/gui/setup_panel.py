@@ -62,7 +62,7 @@ class SetupPanel(QScrollArea):
             "signal": Section("Signal and noise", "Length, sample rate, seed and sensor noise.", self.signal),
         }
         self.sections["signal"].set_open(False)
-        contents = QWidget()
+        self._contents = contents = QWidget()
         layout = column(contents)
         layout.setContentsMargins(0, 0, 4, 0)
         for widget in (self.run, *self.sections.values()):
@@ -87,8 +87,8 @@ class SetupPanel(QScrollArea):
         return QSize(12 * em(self), 100)
 
     @property
-    def has_controls(self) -> bool:
-        return any(not widget.isHidden() for widget in (self.run, *self.sections.values()))
+    def contents_height(self) -> int:
+        return self._contents.sizeHint().height()
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         run = snapshot.run
@@ -129,6 +129,9 @@ class SetupPanel(QScrollArea):
             self.sections[name].heading.setText(f"{number}  " * numbered + name.capitalize())
         for name, section in self.sections.items():
             section.setVisible(bool(wanted[name]))
+            section.heading.setVisible(controls is None)
+            if controls is not None and wanted[name]:
+                section.set_open(True)
 
     def _emit(self, changes: dict[str, Any]) -> None:
         self._key = ()  # if the change is refused, the editors must be shown the old settings again

@@ -16,6 +16,8 @@ from bssworkbench.gui.views.notes import NotesCard
 from bssworkbench.gui.views.signals_card import SignalsCard
 from bssworkbench.gui.views.view_grid import ViewGrid, beams
 
+_UNLIMITED = 2**24 - 1  # Qt's largest size
+
 
 class Workspace(QWidget):
     def __init__(self, presenter: Presenter, playback: Playback) -> None:
@@ -32,7 +34,10 @@ class Workspace(QWidget):
         for index, (widget, stretch) in enumerate([(self.views, 3), (self.signals, 2)]):
             self._middle.addWidget(widget)
             self._middle.setStretchFactor(index, stretch)
-        for widget in (self.setup, self._middle, self.notes):
+        side = QWidget()
+        self._side = column(side)
+        self._side.addWidget(self.notes, 1)
+        for widget in (self.setup, self._middle, side):
             self._across.addWidget(widget)
         self._across.setStretchFactor(1, 1)
         self._across.setCollapsible(1, False)
@@ -66,26 +71,31 @@ class Workspace(QWidget):
                 "beams", snapshot.run, partial(beams, snapshot.run), lambda found: show(*found)
             )
         if self.setup.presenting:
-            self.setup.setVisible(self.setup.has_controls)
+            self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))
 
     def present(self, on: bool, width: int) -> None:
+        """The lesson's few controls move under its notes, which leaves their column to the plots."""
         self.setup.presenting = self.notes.brief = on
-        self.setup.show()
         if on:
             self._own_layout = (self._across.saveState(), self._middle.saveState())
-            self._share(width, max(290, width // 5), max(320, width // 4))
+            self._side.addWidget(self.setup)
+            self._across.setSizes([width * 72 // 100, width * 28 // 100])
+            self._middle.setSizes([6400, 3600])
         elif self._own_layout:
+            self.setup.setMinimumHeight(0)
+            self.setup.setMaximumHeight(_UNLIMITED)
+            self._across.insertWidget(0, self.setup)
             self._across.restoreState(self._own_layout[0])
             self._middle.restoreState(self._own_layout[1])
             self._own_layout = None
+        self.signals.lanes.setFocus()
 
     def reset_layout(self, width: int) -> None:
         self.views.chosen = None
-        self._share(width, max(290, width // 6), max(285, width // 5))
-
-    def _share(self, width: int, left: int, right: int) -> None:
-        self._across.setSizes([left, width - left - right - 24, right])
-        self._middle.setSizes([5700, 4300])
+        if not self.setup.presenting:
+            left, right = max(290, width // 6), max(285, width // 5)
+            self._across.setSizes([left, width - left - right - 24, right])
+            self._middle.setSizes([5700, 4300])
 
     def restore_layout(self, preferences: Preferences, width: int) -> None:
         self.reset_layout(width)

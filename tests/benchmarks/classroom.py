@@ -1,4 +1,4 @@
-"""What a class hears, measured through a loop-back device: python -m pytest -s tests/benchmarks/classroom.py"""
+"""What a class hears, through a loop-back device: python -m pytest -s tests/benchmarks/classroom.py"""
 
 import numpy as np
 
@@ -43,9 +43,7 @@ def test_the_interferer_falls_rises_when_moved_and_falls_again(qtbot, loopback):
         return BssEval(sources[span], 1_024).pairs(heard[span, None])[1][wanted, 0]
 
     at_first, learnt, disturbed, relearnt = sir(0), sir(moved - 3, 2.5), sir(moved), sir(21, 2.5)
-    print(
-        f"\nSIR as heard: {at_first:.1f}, {learnt:.1f}, {disturbed:.1f} after the move, then {relearnt:.1f} dB"
-    )
+    print(f"\nSIR as heard: {at_first:.1f}, {learnt:.1f}, {disturbed:.1f} moved, then {relearnt:.1f} dB")
     assert learnt > at_first + 10
     assert disturbed < learnt - 5
     assert relearnt > disturbed + 5

@@ -21,10 +21,18 @@ from tests.benchmarks.harness import Row, timed
 from tests.benchmarks.scenes import experiment, write_meeting
 
 WATCHED = [
-    ("natural-gradient", 4, "matrix", 9), ("natural-gradient", 4, "matrix", 120), ("fastica", 4, "matrix", 120),
-    ("feedback", 2, "fir", 9), ("feedforward", 2, "fir", 9), ("mdp", 4, "room", 15), ("online-iva", 2, "room", 30),
-    ("auxiva", 2, "room", 15), ("auxiva", 4, "room", 30), ("ilrma", 4, "room", 15), ("auto", 2, "room", 15),
-]  # fmt: skip
+    ("natural-gradient", 4, "matrix", 9),
+    ("natural-gradient", 4, "matrix", 120),
+    ("fastica", 4, "matrix", 120),
+    ("feedback", 2, "fir", 9),
+    ("feedforward", 2, "fir", 9),
+    ("mdp", 4, "room", 15),
+    ("online-iva", 2, "room", 30),
+    ("auxiva", 2, "room", 15),
+    ("auxiva", 4, "room", 30),
+    ("ilrma", 4, "room", 15),
+    ("auto", 2, "room", 15),
+]
 # Linux counts a parent's memory towards its child's peak, so a small process stands between.
 _PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True); "
 _PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"

@@ -119,7 +119,8 @@ def presets(user, mode):
         user.click("run")
         until(lambda: user.run.position)
         with watching(window) as drawing:
-            until(lambda end=time.monotonic() + 3: time.monotonic() > end or not user.frame.running)
+            end = time.monotonic() + 3
+            until(lambda end=end: time.monotonic() > end or not user.frame.running)
         # A run that changes less often than the screen has no frames to count.
         if any(run.online for run in user.frame.snapshot.runs):
             frames[name] = drawing.frame

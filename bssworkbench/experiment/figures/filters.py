@@ -1,5 +1,7 @@
 """The filters themselves: taps, Hinton diagrams, frequency responses and directivity."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
@@ -25,7 +27,11 @@ _POINTS_ACROSS = 700
 def demixer_taps(snapshot: Snapshot) -> Figure:
     w = snapshot.run.now.demixer.filters()
     shades = np.repeat(np.array(output_colours(snapshot.run))[:, None], w.n_inputs, axis=1)
-    return _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
+    figure = _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
+    take = snapshot.run.scene.take
+    return (
+        replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(take.used))) if take else figure
+    )
 
 
 def overall_taps(snapshot: Snapshot) -> Figure:
@@ -69,7 +75,7 @@ def _grid(
         x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
         x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
         series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", str(shades[i, j]), "thin") for i, j in cells]
-        columns += f" (each: lags {lags[shown][0]} to {lags[shown][-1]} samples)"
+        columns += f" (lags {lags[shown][0]:,} to {lags[shown][-1]:,})"
     raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
     return Figure(
         title,
@@ -137,6 +143,31 @@ def overall_response(snapshot: Snapshot) -> Figure:
         )
     title = per_run_title("Response of P = W A", snapshot)
     return Figure(title, "Frequency (kHz)", "Gain (dB)", tuple(series), x_range=(0, x[-1]), y_range=(-60, 20))
+
+
+def bands(snapshot: Snapshot) -> Figure:
+    """How far the first output favours source 1 at each frequency, in the colour of the source that wins."""
+    n_fft = 256
+    power = np.abs(snapshot.run.now.overall().response(n_fft)[:, 0]) ** 2 + 1e-30
+    x, lead, winner = (
+        _frequencies(snapshot, n_fft),
+        power[:, 0] / power[:, 1:].max(axis=1),
+        power.argmax(axis=1),
+    )
+    series = [
+        Series(
+            x[winner == j],
+            decibels(lead[winner == j]).clip(-40, 40),
+            f"Source {j + 1} wins",
+            colour(j),
+            "markers",
+        )
+        for j in range(power.shape[1])
+    ]
+    title = per_run_title("Output 1, band by band", snapshot)
+    return Figure(
+        title, "Frequency (kHz)", "Source 1 over the others (dB)", tuple(series), (0, x[-1]), (-42, 42)
+    )
 
 
 def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:

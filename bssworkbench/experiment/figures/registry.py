@@ -25,7 +25,7 @@ def _curve(name: str) -> View:
     return View(
         curve.title,
         partial(convergence.curve_figure, name),
-        lambda run: has_truth(run) or not curve.needs_truth,
+        lambda run: curve.is_known(run.now),
     )
 
 
@@ -52,6 +52,7 @@ VIEWS = {
     "demixer": View("Demixer W", filters.demixer_taps, per_run=True),
     "mixing": View("Mixing A", filters.mixing_taps, has_truth, per_run=True),
     "overall-response": View("Response of P = W A", filters.overall_response, has_truth, per_run=True),
+    "bands": View("Output 1, band by band", filters.bands, has_truth, per_run=True),
     "demixer-gain": View("Demixer gain by frequency", filters.demixer_gain),
     "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
     "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
@@ -95,7 +96,7 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     if own:
         return own
     if not run.scene.truth:
-        return ("change", "results" if run.scene.has_references else "demixer")
+        return ("overlap", "results" if run.scene.has_references else "demixer")
     if _in_room(run):
         return ("sir", "room")
     return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

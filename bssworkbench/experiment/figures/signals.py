@@ -3,7 +3,7 @@
 import numpy as np
 
 from bssworkbench.algorithms.scores import SHAPES, density
-from bssworkbench.base.colours import NEUTRAL, colour, run_colour
+from bssworkbench.base.colours import NEUTRAL, run_colour
 from bssworkbench.experiment.figures.model import Figure, Series, output_colours, per_run_title
 from bssworkbench.experiment.measures import wanted_parts
 from bssworkbench.experiment.scene import Scene
@@ -106,10 +106,10 @@ def autocorrelation(snapshot: Snapshot) -> Figure:
     assert truth
     lags = np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
     original = statistics.autocorrelation(_excerpt(truth.sources.samples[:, :1]))[:, 0]
-    series = [Series(lags, original, "As spoken", colour(0))]
+    series = [Series(lags, original, "As spoken", NEUTRAL)]
     for i, run in enumerate(snapshot.runs[:4]):
         delivered = statistics.autocorrelation(_first_source(run))[:, 0]
-        series.append(Series(lags, delivered, run.plan.label or "At its output", run_colour(i + 1), "thin"))
+        series.append(Series(lags, delivered, run.plan.label or "At its output", run_colour(i), "thin"))
     return Figure(
         "Autocorrelation of source 1", "Lag (samples)", "r(k) / r(0)", tuple(series), y_range=(-0.8, 1.05)
     )
@@ -123,10 +123,10 @@ def spectra(snapshot: Snapshot) -> Figure:
     def line(signal: np.ndarray) -> np.ndarray:
         return decibels(statistics.power_spectrum(statistics.standardised(signal))[:, 0]).clip(-90)
 
-    series = [Series(x, line(_first_image(scene)), "At microphone 1", colour(0) if scene.truth else NEUTRAL)]
+    series = [Series(x, line(_first_image(scene)), "At microphone 1", NEUTRAL)]
     for i, run in enumerate(snapshot.runs[:4]):
         series.append(
-            Series(x, line(_first_source(run)), run.plan.label or "At the output", run_colour(i + 1), "thin")
+            Series(x, line(_first_source(run)), run.plan.label or "At the output", run_colour(i), "thin")
         )
     title = "Spectrum of source 1" if scene.truth else "Spectrum of output 1"
     return Figure(title, "Frequency (kHz)", "Power (dB)", tuple(series), x_range=(0, x[-1]))

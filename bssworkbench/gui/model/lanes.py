@@ -102,7 +102,14 @@ def output_column(run: RunState, as_heard: bool) -> Column:
             "Outputs, as they adapt", "output", run.heard, labels, colours, run.scene.sample_rate
         )
         return replace(column, filled=run.position)
-    return _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
+    column = _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
+    if not (run.scene.take and run.result and run.position):
+        return column
+    # Each lane is drawn at full height, so say when an output is only what was left over.
+    levels = 20 * np.log10([lane.peak for lane in column.lanes])
+    faint = [f" ({level:.0f} dB)" if level < -15 else "" for level in levels - levels.max()]
+    lanes = (replace(lane, label=lane.label + note) for lane, note in zip(column.lanes, faint, strict=True))
+    return replace(column, lanes=tuple(lanes))
 
 
 def pinned_columns(pinned: tuple[RunState, ...]) -> list[Column]:

@@ -52,7 +52,7 @@ class NotesCard(QFrame):
         # While it runs, the numbers change slowly enough to be read.
         moment = (snapshot.experiment.claims, 40 * run.position // run.budget) if frame.running else snapshot
         self._presenter.want("claims", moment, partial(judge, snapshot), self._take_verdicts, slow=True)
-        if frame.running or not run.position:
+        if frame.running or not run.position or self.brief:
             self._summary = {}
         else:
             self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
@@ -130,7 +130,7 @@ def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
         "What this shows": _plain(notes.shows),
         "What to try": _plain(notes.to_try),
         "What to notice": _plain(notes.to_notice),
-        "The update rule": f'<span style="font-family:serif; font-size:large">{method.rule}</span>'
+        "The update rule": f'<span style="font-family:serif">{method.rule}</span>'
         + ("" if brief else f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'),
         "Departures from the paper": "" if brief else _plain(notes.departures),
     }

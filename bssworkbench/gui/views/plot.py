@@ -72,21 +72,20 @@ class FigurePlot(pg.PlotWidget):
         self.setBackground(theme.base)
         self._box.setAspectLocked(figure.square)
         sides = (
-            ("bottom", figure.x_label, figure.x_ticks, figure.log_x),
-            ("left", figure.y_label, figure.y_ticks, figure.log_y),
+            ("bottom", figure.x_label, figure.x_ticks),
+            ("left", figure.y_label, figure.y_ticks),
         )
-        for side, label, ticks, log in sides:
+        for side, label, ticks in sides:
             axis = self.getAxis(side)
             axis.enableAutoSIPrefix(False)
             axis.setLabel(html.escape(label), color=theme.dim)
             axis.label.setFont(self.font())
-            axis.setStyle(tickFont=self.font(), maxTickLevel=1 if log else 0, tickLength=0 if ticks else -3)
+            axis.setStyle(tickFont=self.font(), maxTickLevel=0, tickLength=0 if ticks else -3)
             axis.setStyle(hideOverlappingLabels=False)
-            axis.setTickDensity(1.0 if log else 1.7 / boldness(self))
             axis.setPen(theme.base if ticks else theme.line)
             axis.setTextPen(theme.dim)
             axis.setTicks([list(ticks)] if ticks else None)
-            axis.setLogMode(log)
+            axis.resizeEvent()  # centres the label
             axis.setGrid(False if ticks or figure.image else 110)
         self._shown.pop("range", None)
 
@@ -105,6 +104,11 @@ class FigurePlot(pg.PlotWidget):
         x = _limits(figure.x_range, figure.log_x, [line.x for line in lines])
         y = _limits(figure.y_range, figure.log_y, [line.y for line in lines] + tops)
         if not self._zoomed and self._is_new("range", (x, y)):
+            for side, log, limits in (("bottom", figure.log_x, x), ("left", figure.log_y, y)):
+                long_labels = side == "bottom" and max(map(abs, limits)) >= 10_000
+                self.getAxis(side).setTickDensity((0.9 if long_labels else 1.7) / boldness(self) ** 0.7)
+                if log:
+                    self.getAxis(side).setTicks([_decades(*limits)])
             self._box.setRange(xRange=x, yRange=y, padding=0 if figure.image else 0.025)
 
     def _draw_series(self, lines: list[Series]) -> None:
@@ -215,6 +219,13 @@ def _limits(stated: Range | None, log: bool, values: list[np.ndarray]) -> Range:
     span = max(high - low, 1e-3 * abs(high)) if high - low > 1e-9 * abs(high) else max(abs(high), 1.0)
     step = 10 ** np.floor(np.log10(span)) / 2
     return float(np.floor(low / step - 0.1) * step), float(np.ceil(high / step + 0.1) * step)
+
+
+def _decades(low: float, high: float) -> list[tuple[float, str]]:
+    """Ticks for a log axis, with 3s between the powers of ten if there are few."""
+    powers = range(int(np.floor(low)), int(np.ceil(high)) + 1)
+    values = [step * 10.0**power for power in powers for step in ((1, 3) if high - low < 3.2 else (1,))]
+    return [(float(np.log10(value)), f"{value:g}") for value in values]
 
 
 def _outline(group: list[Series]) -> QPainterPath:

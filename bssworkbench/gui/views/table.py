@@ -3,18 +3,19 @@
 import math
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from bssworkbench.experiment.figures.model import Table, cell_text
+from bssworkbench.gui.editors.controls import em
 
 
 class _Cell(QTableWidgetItem):
-    def __init__(self, value: str | float) -> None:
+    def __init__(self, value: str | float, side: Qt.AlignmentFlag) -> None:
         super().__init__(cell_text(value))
         self.order: tuple = (
             (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
         )
-        side = Qt.AlignmentFlag.AlignLeft if isinstance(value, str) else Qt.AlignmentFlag.AlignRight
         self.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
 
     def __lt__(self, other: QTableWidgetItem) -> bool:
@@ -40,9 +41,26 @@ class TableView(QTableWidget):
         self.setSortingEnabled(False)
         self.setColumnCount(len(table.header))
         self.setRowCount(len(table.rows))
-        self.setHorizontalHeaderLabels(table.header)
-        for row, cells in enumerate(table.rows):
-            for column, value in enumerate(cells):
-                self.setItem(row, column, _Cell(value))
+        self.setHorizontalHeaderLabels([heading.replace(" (", "\n(") for heading in table.header])
+        for column in range(len(table.header)):
+            side = Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
+            self.model().setHeaderData(
+                column, Qt.Orientation.Horizontal, side, Qt.ItemDataRole.TextAlignmentRole
+            )
+            for row, cells in enumerate(table.rows):
+                self.setItem(row, column, _Cell(cells[column], side))
         self.setSortingEnabled(True)
-        self.horizontalHeader().resizeSections(QHeaderView.ResizeMode.ResizeToContents)
+        self.verticalHeader().setDefaultSectionSize(round(1.6 * em(self)))
+        self._fit_columns()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """Each is as wide as its contents, plus a share of any spare width."""
+        header = self.horizontalHeader()
+        header.resizeSections(QHeaderView.ResizeMode.ResizeToContents)
+        spare = max(0, self.viewport().width() - header.length()) // max(1, header.count())
+        for index in range(header.count()):
+            header.resizeSection(index, header.sectionSize(index) + spare)

@@ -20,4 +20,5 @@ METHOD = Method(
     reference="Matsuoka, Independent Component Analysis and Its Applications to Sound Signal Separation",
     mixture="convolutive",
     online=False,
+    own_microphones=True,
 )
