@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from html import escape
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = 
 <title>BSS Workbench: the papers, reproduced</title><style>{style}</style></head>
 <body><header><h1>The papers, reproduced</h1><p class="tally">{tally(reproductions)}</p>
 <p>BSS Workbench computed every number, figure and sound below from its presets.</p>{speakers}</header>
-<nav>{"".join(map(_contents_entry, reproductions))}</nav>
+{"".join(_contents(*group) for group in groupby(reproductions, _paper))}
 <main>{"".join(map(_section, reproductions))}</main>
 <footer>{"" if voices else _credit()}</footer></body></html>
 """
@@ -53,12 +54,16 @@ def exhibits(snapshot: Snapshot) -> str:
         for name in opening_views(snapshot)
         for run in (runs if view(name).per_run else runs[:1])
     ]
-    sounds: list[str] = []
-    for run, previous in zip(runs, [None, *runs], strict=False):
-        if previous is None or not np.array_equal(run.scene.x, previous.scene.x):
-            sounds.append(_players("Mixtures", run.scene.x, run.scene.sample_rate))
-        sounds.append(_players(*_outputs(run), run.scene.sample_rate))
-    return f'<div class="figures">{"".join(map(_figure, figures))}</div>{"".join(sounds)}'
+    by_mixture: dict[bytes, list[RunState]] = {}
+    for run in runs:
+        by_mixture.setdefault(run.scene.x.tobytes(), []).append(run)
+    sounds = []
+    for alike in by_mixture.values():
+        scene = alike[0].scene
+        signals = [("Mixtures", scene.x), *map(_outputs, alike)]
+        sounds.append(f"<div>{''.join(_players(*each, scene.sample_rate) for each in signals)}</div>")
+    pictures = "".join(map(_figure, figures))
+    return f'<div class="figures">{pictures}</div><div class="sounds">{"".join(sounds)}</div>'
 
 
 def _outputs(run: RunState) -> tuple[str, np.ndarray]:
@@ -81,6 +86,14 @@ def _credit() -> str:
     )
 
 
+def _paper(each: Reproduction) -> str:
+    return COLLECTIONS[each.name.partition("/")[0]]
+
+
+def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
+    return f"<h3>{paper}</h3><nav>{''.join(map(_contents_entry, reproductions))}</nav>"
+
+
 def _contents_entry(each: Reproduction) -> str:
     marks = "".join(
         f'<i class="{_style(verdict)}" title="{verdict.outcome}"></i>' for verdict in each.verdicts
@@ -94,11 +107,10 @@ def _style(verdict: Verdict) -> str:
 
 def _section(each: Reproduction) -> str:
     name, notes = escape(each.name), each.experiment.notes
-    paper = COLLECTIONS[each.name.partition("/")[0]]
     departures = notes.departures and f"<b>Departures from the paper.</b> {escape(notes.departures)}"
     claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.verdicts)
     return (
-        f'\n<section id="{name}"><p class="origin">{paper} · <code>bssworkbench gui {name}</code></p>'
+        f'\n<section id="{name}"><p class="origin">{_paper(each)} · <code>bssworkbench gui {name}</code></p>'
         f"<h2>{escape(each.experiment.title)}</h2><p>{escape(notes.shows)}</p>"
         f'{claims}{each.exhibits}<p class="aside">{departures}</p></section>'
     )
@@ -129,7 +141,9 @@ def _figure(figure: Figure | Table) -> str:
     check_cancelled()
     if isinstance(figure, Table):
         rows = ([escape(cell_text(cell)) for cell in row] for row in figure.rows)
-        return _table("numbers", map(escape, figure.header), rows)
+        return (
+            f"<div><h3>{escape(figure.title)}</h3>{_table('numbers', map(escape, figure.header), rows)}</div>"
+        )
     picture = as_picture(figure, "png", size=(5.6, 3.5), dpi=120)
     return f'<img alt="{escape(figure.title)}" src="{_embedded("image/png", picture)}">'
 

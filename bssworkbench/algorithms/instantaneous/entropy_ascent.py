@@ -126,8 +126,8 @@ class EntropyAscent(OnlineAlgorithm[Parameters]):
 
 @kernel
 def _ascend(
-    x: np.ndarray, drive: np.ndarray, adapting: np.ndarray, out: np.ndarray, w: np.ndarray, score: ScoreFields,
-    step_size: float, annealing: float, decay: float, updates: int,
+    x: np.ndarray, drive: np.ndarray, adapting: np.ndarray, out: np.ndarray, w: np.ndarray,
+    score: ScoreFields, step_size: float, annealing: float, decay: float, updates: int,
     limited: bool, activity: np.ndarray, covariance: np.ndarray, step_scale: float,
     inverse: np.ndarray | None,
 ) -> tuple[float, int]:  # fmt: skip
