@@ -254,3 +254,11 @@ def totals(lanes: LaneArray) -> np.ndarray:
     for i in range(len(flat)):
         result[i] = total(flat[i])
     return result.reshape(lanes.shape)
+
+
+@subroutine
+def mean(row: LaneArray) -> Any:
+    result = 0.0
+    for t in range(len(row)):
+        result += row[t]
+    return result / len(row)

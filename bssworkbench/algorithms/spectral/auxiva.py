@@ -8,21 +8,16 @@ from typing import Literal
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Method, Problem, iterations_setting
+from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm
-from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm, State
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles
 
-_EXPONENTS = {"laplace": 0.5, "gauss": 1.0}  # a frame's weight is 1 / (r²) to this power
 
-
-class Parameters(Framing):
-    iterations: int = iterations_setting(50)
+class Parameters(Coupled):
     model: Literal["laplace", "gauss"] = setting(
         "gauss",
         "The density assumed for a source's spectrum: Laplace, or a Gaussian whose variance changes with "
@@ -33,40 +28,24 @@ class Parameters(Framing):
 
 
 @dataclass
-class State:
-    w: np.ndarray  # see Observation
+class IvaState(State):
     power: np.ndarray  # (sources, frames): r², each output's mean power over frequency
-    log_det: float = 0.0  # the mean over frequency of log |det W|², counted from the start
 
 
 class AuxIva(SpectralAlgorithm[Parameters]):
-    state: State
+    state: IvaState
 
-    def __init__(
-        self,
-        parameters: Parameters,
-        problem: Problem,
-        observation: Observation | None = None,
-        w: np.ndarray | None = None,
-    ) -> None:
-        super().__init__(parameters, problem, observation)
-        w = self.observation.initial(problem.n_sources) if w is None else w
-        self.state = State(w, np.ones((problem.n_sources, self.observation.n_frames), np.float32))
-        self._sweep(self.state.power, adapt=False)
+    def _start(self, w: np.ndarray) -> IvaState:
+        return IvaState(w, np.ones((self.problem.n_sources, self.observation.n_frames), np.float32))
 
-    def step(self) -> None:
-        self._sweep(self.state.power ** _EXPONENTS[self.parameters.model], adapt=True)
-
-    def tracks(self) -> dict[str, float]:
-        power = self.state.power.astype(float)
-        contrast = 2 * np.sqrt(power) if self.parameters.model == "laplace" else np.log(power)
-        return {"cost": float(contrast.mean(axis=1).sum() - self.state.log_det)}
-
-    def _sweep(self, variances: np.ndarray, adapt: bool) -> None:
-        seen, state = self.observation, self.state
+    def _sweep(self, adapt: bool) -> None:
+        seen, state, laplace = self.observation, self.state, self.parameters.model == "laplace"
+        variances = np.sqrt(state.power) if laplace else state.power
         sweeps = map_tiles(lambda run: _sweep(*seen.part(run), state.w[run], variances, adapt), seen.x)
         state.power, rise = map(sum, zip(*sweeps, strict=True))
         state.log_det += rise
+        contrast = 2 * np.sqrt(state.power) if laplace else np.log(state.power)
+        state.misfit = float(contrast.sum(dtype=float)) / seen.n_frames
 
 
 @kernel

@@ -4,27 +4,25 @@ One matrix per bin decorrelates the microphones. Every source may reach every on
 gain common to all bins, so echo longer than the window is modelled and sources may outnumber microphones.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Method, Problem, iterations_setting
+from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.spectral import low_rank, spatial
-from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm
-from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
+from bssworkbench.dsp.lanes import LANES, as_complex, as_real, mean, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles, real_from_tiles
 
+_LOUDEST = 1.5  # the most power that an output may bring to a bin, relative to the loudest microphone's
 _LEAK = 1e-2  # the gain with which a source starts in outputs other than its own
 
 
-class Parameters(Framing):
-    iterations: int = iterations_setting(50)
+class Parameters(Coupled):
     bases: int = low_rank.bases_setting(8)
     flat_start: int = low_rank.flat_start_setting()
     seed: int = low_rank.seed_setting()
@@ -32,34 +30,18 @@ class Parameters(Framing):
 
 @dataclass
 class State(low_rank.LowRankState):
-    gains: np.ndarray = field(kw_only=True)  # (sources, outputs of w)
+    gains: np.ndarray  # (sources, outputs of w)
 
 
 class FastMnmf(SpectralAlgorithm[Parameters]):
     state: State
 
-    def __init__(
-        self,
-        parameters: Parameters,
-        problem: Problem,
-        observation: Observation | None = None,
-        w: np.ndarray | None = None,
-    ) -> None:
-        super().__init__(parameters, problem, observation)
-        seen, n_sources = self.observation, problem.n_sources
-        w = seen.initial(n_sources) if w is None else w
+    def _start(self, w: np.ndarray) -> State:
+        p, n_sources = self.parameters, self.problem.n_sources
         source, output = np.ogrid[:n_sources, : w.shape[1]]
         own = (source - output) % min(n_sources, w.shape[1]) == 0  # the paper's circular start
-        factors = low_rank.random_factors(seen, n_sources, parameters.bases, parameters.seed)
-        self.state = State(w, *factors, gains=np.where(own, 1, _LEAK).astype(np.float32))
-        self._sweep()
-
-    def step(self) -> None:
-        self.state.iteration += 1
-        self._sweep()
-
-    def tracks(self) -> dict[str, float]:
-        return {"cost": self.state.misfit - self.state.log_det}
+        factors = low_rank.random_factors(self.observation, n_sources, p.bases, p.seed)
+        return State(w, *factors, np.where(own, 1, _LEAK).astype(np.float32))
 
     def demixer(self) -> Demixer:
         return self.result().stationary()
@@ -69,7 +51,7 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         n_bins = seen.stft.n_bins
         return LowRankDemixer(
             matrices=seen.matrices(state.w).astype(np.complex64),
-            images=seen.images(state.w).astype(np.complex64),
+            images=self._bounded_images(),
             gains=state.gains.copy(),
             bases=real_from_tiles(state.bases, n_bins) * state.activations.mean(axis=2, keepdims=True),
             votes=real_from_tiles(seen.votes, n_bins),
@@ -77,18 +59,30 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
             hop=seen.stft.hop,
         )
 
-    def _sweep(self) -> None:
+    def _bounded_images(self) -> np.ndarray:
+        """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
+        seen, w = self.observation, self.state.w
+        n_bins, images = seen.stft.n_bins, seen.images(w)
+
+        def mean_powers(run: slice) -> np.ndarray:
+            return _mean_powers(*seen.part(run)[:2], w[run])
+
+        outputs = real_from_tiles(np.concatenate(map_tiles(mean_powers, seen.x)), n_bins).T
+        heard = real_from_tiles(seen.spectrum, n_bins).T / seen.power * seen.power[0]
+        excess = np.abs(images * seen.gain) ** 2 * outputs / (_LOUDEST * heard.max(axis=1, keepdims=True))
+        return (images / np.sqrt(np.maximum(excess, 1))).astype(np.complex64)
+
+    def _sweep(self, adapt: bool) -> None:
         seen, state = self.observation, self.state
-        adapt, flat = state.iteration > 0, state.iteration < self.parameters.flat_start
+        flat = state.iteration < self.parameters.flat_start
 
         def operands(run: slice) -> tuple[np.ndarray, ...]:
             return *seen.part(run), state.w[run], state.bases[run], state.activations, state.gains
 
         state.absorb(map_tiles(lambda run: _sweep(*operands(run), adapt, flat), seen.x))
         if not flat:
-            state.gains = nmf.updated(
-                state.gains, sum(map_tiles(lambda run: _gain_shares(*operands(run)), seen.x))
-            )
+            shares = map_tiles(lambda run: _gain_shares(*operands(run)), seen.x)
+            state.gains = nmf.updated(state.gains, np.sum(shares, axis=0))
 
 
 @kernel
@@ -160,6 +154,19 @@ def _gain_shares(
                 for i in range(2 if a == b else 4):
                     sums[i % 2, a + i // 2, m] += votes[tile] * parts[i]
     return totals(sums)
+
+
+@kernel
+def _mean_powers(spectra: np.ndarray, floors: np.ndarray, demixers: np.ndarray) -> np.ndarray:
+    x, noise, w = as_complex(spectra), as_real(floors), as_complex(demixers)
+    work, powers = spatial.workspace(w.shape[1], w.shape[2]), real_zeros((w.shape[1], x.shape[2]))
+    result = np.empty((len(w), w.shape[1], LANES), np.float32)
+    means = as_real(result)
+    for tile in range(len(x)):
+        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+        for k in range(len(powers)):
+            means[tile, k] = mean(powers[k])
+    return result
 
 
 METHOD = Method(

@@ -3,14 +3,12 @@
 The update is Ono and Miyabe's (2010) auxiliary-function ICA with a Laplace density.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from bssworkbench.algorithms.base import Method, Problem, iterations_setting
+from bssworkbench.algorithms.base import Method, iterations_setting
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm
+from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm, State
 from bssworkbench.algorithms.spectral.framing import Framing
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
@@ -29,26 +27,11 @@ class Parameters(Framing):
     )
 
 
-@dataclass
-class State:
-    w: np.ndarray  # see Observation; never aligned, so that alignment can be switched off again
-    contrast: float = 0.0  # the mean over frequency and time of Σ 2 |y|
-    log_det: float = 0.0  # the mean over frequency of log |det W|², counted from the start
-
-
 class Fdica(SpectralAlgorithm[Parameters]):
-    state: State
+    """Its own W is never aligned, so that alignment can be switched off again."""
 
-    def __init__(self, parameters: Parameters, problem: Problem) -> None:
-        super().__init__(parameters, problem)
-        self.state = State(self.observation.initial(problem.n_sources))
-        self._sweep(adapt=False)
-
-    def step(self) -> None:
-        self._sweep(adapt=True)
-
-    def tracks(self) -> dict[str, float]:
-        return {"cost": self.state.contrast - self.state.log_det}
+    def _start(self, w: np.ndarray) -> State:
+        return State(w)
 
     def demixer(self) -> Demixer:
         seen, w, n_sources = self.observation, self.state.w, self.problem.n_sources
@@ -59,7 +42,7 @@ class Fdica(SpectralAlgorithm[Parameters]):
     def _sweep(self, adapt: bool) -> None:
         seen, state, n_sources = self.observation, self.state, self.problem.n_sources
         sweeps = map_tiles(lambda run: _sweep(*seen.part(run), state.w[run], n_sources, adapt), seen.x)
-        state.contrast, rise = map(sum, zip(*sweeps, strict=True))
+        state.misfit, rise = map(sum, zip(*sweeps, strict=True))
         state.log_det += rise
 
 

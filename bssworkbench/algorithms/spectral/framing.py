@@ -2,8 +2,9 @@
 
 from bssworkbench.base.limits import MAX_FFT_SIZE
 from bssworkbench.base.settings import Settings, setting
-from bssworkbench.dsp.stft import Stft, fft_size_near
+from bssworkbench.dsp.stft import Stft
 
+_WINDOW = 0.32  # seconds
 _FEWEST_WINDOWS = 16  # a recording should be this many windows long, or each bin has too little to learn from
 _MANY_FRAMES = 2_000  # beyond this, more overlap costs time and memory and adds nothing
 
@@ -31,10 +32,13 @@ class Framing(Settings):
     )
 
     def stft(self, sample_rate: int, n_samples: int) -> Stft:
-        """The transform for a whole recording: by default a quarter of a second, or less if it is short."""
-        size = self.window(min(0.256 * sample_rate, n_samples / _FEWEST_WINDOWS))
+        """The transform for a whole recording: by default a third of a second, or less if it is short."""
+        size = self.window(min(_WINDOW * sample_rate, n_samples / _FEWEST_WINDOWS))
         return Stft(size, self.hop or size // (4 if 4 * n_samples / size < _MANY_FRAMES else 2))
 
     def window(self, preferred: float) -> int:
         """The window's length: as set, or else near `preferred` samples and long enough for the hop."""
-        return self.fft_size or max(fft_size_near(preferred), 2 * (self.hop or 0))
+        from scipy.fft import next_fast_len
+
+        quick = 16 * next_fast_len(max(round(preferred / 16), 1), real=True)
+        return self.fft_size or max(quick, 2 * (self.hop or 0))

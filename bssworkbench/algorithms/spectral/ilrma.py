@@ -5,19 +5,16 @@ Each source's spectrogram is a sum of a few spectral shapes, each with its own l
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Method, Problem, iterations_setting
+from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.spectral import low_rank, spatial
-from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm
-from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles
 
 
-class Parameters(Framing):
-    iterations: int = iterations_setting(50)
+class Parameters(Coupled):
     bases: int = low_rank.bases_setting(2)
     flat_start: int = low_rank.flat_start_setting()
     seed: int = low_rank.seed_setting()
@@ -26,29 +23,15 @@ class Parameters(Framing):
 class Ilrma(SpectralAlgorithm[Parameters]):
     state: low_rank.LowRankState
 
-    def __init__(
-        self,
-        parameters: Parameters,
-        problem: Problem,
-        observation: Observation | None = None,
-        w: np.ndarray | None = None,
-    ) -> None:
-        super().__init__(parameters, problem, observation)
-        seen, n_sources = self.observation, problem.n_sources
-        factors = low_rank.random_factors(seen, n_sources, parameters.bases, parameters.seed)
-        self.state = low_rank.LowRankState(seen.initial(n_sources) if w is None else w, *factors)
-        self._sweep()
+    def _start(self, w: np.ndarray) -> low_rank.LowRankState:
+        p = self.parameters
+        return low_rank.LowRankState(
+            w, *low_rank.random_factors(self.observation, self.problem.n_sources, p.bases, p.seed)
+        )
 
-    def step(self) -> None:
-        self.state.iteration += 1
-        self._sweep()
-
-    def tracks(self) -> dict[str, float]:
-        return {"cost": self.state.misfit - self.state.log_det}
-
-    def _sweep(self) -> None:
+    def _sweep(self, adapt: bool) -> None:
         seen, state = self.observation, self.state
-        adapt, flat = state.iteration > 0, state.iteration < self.parameters.flat_start
+        flat = state.iteration < self.parameters.flat_start
 
         def sweep(run: slice) -> tuple[np.ndarray, float, float]:
             return _sweep(*seen.part(run), state.w[run], state.bases[run], state.activations, adapt, flat)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench.algorithms.spectral.batch import State
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import N_THREADS
@@ -41,13 +42,9 @@ def seed_setting() -> Any:
 
 
 @dataclass
-class LowRankState:
-    w: np.ndarray  # see Observation
+class LowRankState(State):
     bases: np.ndarray  # tiles of (sources, bases, bins)
     activations: np.ndarray  # (sources, bases, frames)
-    iteration: int = 0
-    log_det: float = 0.0  # the mean over frequency of log |det W|², counted from the start
-    misfit: float = 0.0  # the mean over frequency and time of Σ power / model + log model
 
     def absorb(self, sweeps: list[tuple[np.ndarray, float, float]]) -> None:
         """Finish an iteration, given each run of tiles' activation shares, rise in `log_det` and misfit."""

@@ -13,7 +13,7 @@ from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_zeros, totals
 from bssworkbench.dsp.stft import Stft
 
-_NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
+NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
 _EMPTY_BIN = 1e-4  # the power that an empty bin is taken to have, relative to the mean
 _SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
 _EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no vote
@@ -52,7 +52,7 @@ class Observation:
         self.spectrum = (
             by_bin + _EMPTY_BIN * self.levels[:, None] ** 2
         )  # tiles of (microphones, bins); never 0
-        self.noise = _NOISE * self.spectrum
+        self.noise = NOISE * self.spectrum
 
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
         above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
@@ -126,6 +126,8 @@ class Observation:
         powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: self.stft.n_bins]
         powers *= np.sum(np.abs(mixing) ** 2, axis=1, dtype=np.float32)[..., None]
         order = aligning_order(powers, sample_rate, mixing)
+        kinds, counts = np.unique(order, axis=0, return_counts=True)
+        order = order[:, np.argsort(kinds[counts.argmax()])]  # the commonest order names the outputs
         matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
         return self.starting_from(matrices)
 

@@ -1,4 +1,4 @@
-"""Online independent vector analysis: every frame takes one iteration over the last few seconds.
+"""Online independent vector analysis: as frames arrive, it iterates over the last few seconds.
 
 Taniguchi, Ono, Kawamura and Sagayama (2014) keep running covariances instead. Remembering the frames
 lets the past be weighed again as the demixer improves, and lets a bin whose outputs are in the wrong
@@ -14,7 +14,7 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.spectral import sliding, spatial
 from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.algorithms.spectral.observation import OFFSET_BINS, Observation
+from bssworkbench.algorithms.spectral.observation import NOISE, OFFSET_BINS, Observation
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.settings import setting
@@ -25,10 +25,8 @@ from bssworkbench.dsp.stft import Stft
 _WINDOW = 0.128  # seconds; also the latency
 _CALIBRATION = 2  # seconds either side of the highest sample
 _SILENCE = 1e-5  # of the calibration's mean power: a quieter frame neither teaches nor makes it forget
-_DOUBT = (
-    10  # noise of this over frames³ times a bin's power stops W from just cancelling the first few frames
-)
-_FEWEST_FRAMES = 8
+_DOUBT = 100  # see `_learn`
+_FEWEST_FRAMES = 16
 
 
 class Parameters(Framing):
@@ -36,7 +34,7 @@ class Parameters(Framing):
         4.0,
         "How much of the past it learns from. Shorter follows a moving talker sooner; "
         "longer separates further.",
-        low=0.5,
+        low=1,
         high=20,
         unit="s",
         log=True,
@@ -54,6 +52,7 @@ class State:
     overlap: np.ndarray  # (sources, fft_size); its first hop is complete and being played
     recent: np.ndarray  # tiles of (microphones, frames, bins), used as a ring
     n_recent: int = 0  # frames put into the ring since it was laid out
+    n_learnt: int = 0
     n_samples: int = 0
 
 
@@ -63,7 +62,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
     def __init__(self, parameters: Parameters, problem: Problem) -> None:
         super().__init__(parameters, problem)
         size = parameters.window(_WINDOW * problem.sample_rate)
-        self.stft = Stft(size, parameters.hop or size // 2)
+        self.stft = Stft(size, parameters.hop or size // 4)
         self.latency = size
         self.samples_per_update = size // 2 // self.stft.hop * self.stft.hop  # closer frames add nothing
         n, m = problem.n_sources, problem.n_microphones
@@ -143,9 +142,10 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
     def _learn(self) -> None:
         state, n = self.state, self.problem.n_sources
         x, w, images = state.recent, state.w, state.images
-        n_frames = min(state.n_recent, x.shape[2])
-        noise = self._spectrum * np.float32(_DOUBT / n_frames**3)
-        measured = tiles.empty(len(x), 2, n, n_frames, LANES)
+        state.n_learnt += 1
+        # W could simply cancel the first few frames, so they are taken to be noisy, and ever less so.
+        noise = self._spectrum * np.float32(NOISE + _DOUBT / state.n_learnt**4)
+        measured = tiles.empty(len(x), 2, n, min(state.n_recent, x.shape[2]), LANES)
         loudness, profiles = sliding.measure(x, noise, self._votes, w, images, measured)
         targets = self._closeness @ profiles.reshape(len(x), -1)
         sliding.improve(
@@ -158,7 +158,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
 METHOD = Method(
     Parameters,
     OnlineIva,
-    rule="At every frame, over the frames remembered: "
+    rule="Every half window, over the frames remembered: "
     "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / (r<sub>k</sub> √(|y<sub>k</sub>|<sup>2</sup> + 0.1 "
     "r<sub>k</sub><sup>2</sup>))⟩, "
     "r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>" + spatial.RULE,

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.algorithms.spectral.dominance import TINY, find_patterns
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import (
     LaneArray,
-    abs2,
     as_complex,
     as_real,
     maximum,
+    mean,
     real_zeros,
     sqrt,
     subroutine,
@@ -20,10 +21,8 @@ from bssworkbench.dsp.lanes import (
     where_positive,
 )
 
-_QUIET = 1e-3  # of a bin's mean power: below it, no output is said to dominate
 _COMMON = 0.1  # how much of a bin's variance comes from its source's loudness over all bins
 _SOFTEST = 1e-3  # added to r², whose mean is 1
-_TINY = 1e-30
 
 
 def closeness(n_tiles: int) -> np.ndarray:
@@ -55,13 +54,12 @@ def measure(
     for tile in range(n_tiles):
         powers, patterns, vote = measured[tile, 0], measured[tile, 1], votes[tile]
         spatial.output_powers(x[tile, :, :n_frames], w[tile], noise[tile], powers, work)
-        _dominance(powers, images[tile], whole, patterns)
+        find_patterns(powers, images[tile], vote, whole, patterns, profiles[tile])
         for k in range(n_sources):
-            scale = 1 / _mean(powers[k])
+            scale = 1 / mean(powers[k])
             for t in range(n_frames):
                 powers[k, t] *= scale
                 loudness[k, t] += vote * powers[k, t]
-                profiles[tile, k, t] = total(vote * patterns[k, t])
     return totals(loudness), profiles
 
 
@@ -81,10 +79,8 @@ def improve(
     x, noise, w, images = as_complex(spectra), as_real(floors), as_complex(demixers), as_complex(gains)
     measured = as_real(measurements)
     work = spatial.workspace(w.shape[1], w.shape[2])
-    weights, merits = (
-        spatial.unit_weights(n_sources, w.shape[1], n_frames),
-        real_zeros((n_sources, n_sources)),
-    )
+    weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)
+    merits = real_zeros((n_sources, n_sources))
     for tile in range(n_tiles):
         powers, patterns = measured[tile, 0], measured[tile, 1]
         _agreement(patterns, targets[tile], merits)
@@ -104,36 +100,11 @@ def improve(
 
 
 @subroutine
-def _dominance(powers: LaneArray, images: LaneArray, whole: LaneArray, patterns: LaneArray) -> None:
-    """Each output's share of the power at the first microphone, centred and of unit length over time."""
-    n_sources, n_frames = powers.shape
-    for t in range(n_frames):
-        whole[t] = _TINY
-    for k in range(n_sources):
-        gain = abs2(images[k])
-        for t in range(n_frames):
-            patterns[k, t] = gain * powers[k, t]
-            whole[t] += patterns[k, t]
-    quiet = _QUIET * _mean(whole)
-    for t in range(n_frames):
-        whole[t] = 1 / (whole[t] + quiet)
-    for k in range(n_sources):
-        for t in range(n_frames):
-            patterns[k, t] *= whole[t]
-        mean, length = _mean(patterns[k]), _TINY
-        for t in range(n_frames):
-            length += (patterns[k, t] - mean) * (patterns[k, t] - mean)
-        scale = 1 / sqrt(length)
-        for t in range(n_frames):
-            patterns[k, t] = scale * (patterns[k, t] - mean)
-
-
-@subroutine
 def _agreement(patterns: LaneArray, targets: np.ndarray, merits: LaneArray) -> None:
     """merits[i, k] is the correlation of output i's pattern with target k."""
     n_sources, n_frames = targets.shape
     for k in range(n_sources):
-        length = np.float32(_TINY)
+        length = np.float32(TINY)
         for t in range(n_frames):
             length += targets[k, t] ** 2
         for i in range(0, n_sources, 2):
@@ -143,14 +114,6 @@ def _agreement(patterns: LaneArray, targets: np.ndarray, merits: LaneArray) -> N
                 a += patterns[i, t] * targets[k, t]
                 b += patterns[other, t] * targets[k, t]
             merits[i, k], merits[other, k] = a / np.sqrt(length), b / np.sqrt(length)
-
-
-@subroutine
-def _mean(row: LaneArray) -> Any:
-    result = 0.0
-    for t in range(len(row)):
-        result += row[t]
-    return result / len(row)
 
 
 @subroutine

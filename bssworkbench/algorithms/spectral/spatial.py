@@ -29,7 +29,7 @@ RULE = (
     "w<sub>k</sub> ← w<sub>k</sub> / √(w<sub>k</sub><sup>H</sup> V<sub>k</sub> w<sub>k</sub>)"
 )
 
-_BLOCK = 40  # frames whose outputs stay in the first-level cache
+_BLOCK = 160  # microphones times frames whose spectra and outputs stay in the first-level cache together
 _SMALLEST_PIVOT = 1e-5  # relative to its diagonal element; below this it is rounding error
 
 
@@ -37,7 +37,7 @@ _SMALLEST_PIVOT = 1e-5  # relative to its diagonal element; below this it is rou
 def workspace(n_outputs: int, n_microphones: int) -> tuple[LaneArray, LaneArray, LaneArray]:
     """Room for a block of outputs, the covariances and the small matrices of one update."""
     return (
-        complex_zeros((n_outputs, _BLOCK)),
+        complex_zeros((n_outputs, max(_BLOCK // n_microphones // 4 * 4, 16))),
         complex_zeros((n_outputs, n_outputs, n_outputs)),
         complex_zeros((4, n_outputs, n_microphones)),
     )
@@ -63,19 +63,22 @@ def demix(x: LaneArray, w: LaneArray, first: int, n_frames: int, y: LaneArray) -
         a, b = w[k, 0], w[k, 1]
         for t in range(n_frames):
             y[k, t] = a * x[0, first + t] + b * x[1, first + t]
-        for m in range(2, len(x)):
-            a = w[k, m]
+        for m in range(3, len(x), 2):  # two at a time halve the stores
+            a, b = w[k, m - 1], w[k, m]
             for t in range(n_frames):
-                y[k, t] += a * x[m, first + t]
+                y[k, t] += a * x[m - 1, first + t] + b * x[m, first + t]
+        if len(x) % 2:
+            a = w[k, -1]
+            for t in range(n_frames):
+                y[k, t] += a * x[-1, first + t]
 
 
 @subroutine
 def output_powers(x: LaneArray, w: LaneArray, noise: LaneArray, powers: LaneArray, work: Any) -> None:
     """powers[k, t] = |y_k(t)|², for as many outputs as `powers` has rows."""
     y, rows = work[0], w[: len(powers)]
-    for block in range(-(-x.shape[1] // _BLOCK)):
-        first = block * _BLOCK
-        n_frames = min(_BLOCK, x.shape[1] - first)
+    for first in range(0, x.shape[1], y.shape[1]):
+        n_frames = min(y.shape[1], x.shape[1] - first)
         demix(x, rows, first, n_frames, y)
         for k in range(len(powers)):
             floor = 0.0
@@ -103,21 +106,30 @@ def weighted_covariances(
                 for m in range(len(x)):
                     floor += noise[m] * w[i, m] * conj(w[j, m])
                 v[k, i, j] = share * weight * floor
-    for block in range(-(-x.shape[1] // _BLOCK)):
-        first = block * _BLOCK
-        n_frames = min(_BLOCK, x.shape[1] - first)
+    for first in range(0, x.shape[1], y.shape[1]):
+        n_frames = min(y.shape[1], x.shape[1] - first)
         demix(x, w, first, n_frames, y)
-        for k in range(0, n_weights, 2):  # two at a time share each product and fill the pipeline
-            other = min(k + 1, n_weights - 1)
-            weights_a, weights_b = weights[k, first:], weights[other, first:]
-            for i in range(n_outputs):
-                for j in range(i + 1):
-                    a, b = 0.0, 0.0
-                    for t in range(n_frames):
-                        product = y[i, t] * conj(y[j, t])
-                        a += weights_a[t] * product
-                        b += weights_b[t] * product
-                    v[k, i, j], v[other, i, j] = v[k, i, j] + share * a, v[other, i, j] + share * b
+        for k in range(0, n_weights, 4):
+            _accumulate(y, n_frames, weights[k : k + 4, first:], share, v[k:])
+
+
+@subroutine
+def _accumulate(y: LaneArray, n_frames: int, weights: LaneArray, share: np.float32, v: LaneArray) -> None:
+    """Add a block to up to four covariances at once, which share each product and fill the pipeline."""
+    n = len(weights)
+    for i in range(len(y)):
+        for j in range(i + 1):
+            a, b, c, d = 0.0, 0.0, 0.0, 0.0
+            for t in range(n_frames):
+                product = y[i, t] * conj(y[j, t])
+                a += weights[0, t] * product
+                b += weights[min(1, n - 1), t] * product
+                if n > 2:
+                    c += weights[2, t] * product
+                    d += weights[n - 1, t] * product
+            sums = a, b, c, d
+            for k in range(n):
+                v[k, i, j] += share * sums[k]
 
 
 @subroutine

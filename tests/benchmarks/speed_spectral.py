@@ -1,0 +1,88 @@
+"""The frequency-domain algorithms beside their peers, on the held-out mixtures, at equal settings."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import bssworkbench
+from bssworkbench.algorithms.base import Problem
+from bssworkbench.algorithms.registry import method
+from bssworkbench.metrics.bss_eval import BssEval
+from tests.benchmarks.harness import Row, timed
+from tests.benchmarks.mixtures import RECIPES, mixture
+from tests.benchmarks.peers import PEERS
+
+SETTINGS = {"fft_size": 4096, "hop": 2048, "iterations": 50}
+# name: (the settings that make it equal to its peers' defaults, the peers)
+CONTESTS = {
+    "auxiva": ({"model": "laplace"}, ("pyroomacoustics auxiva", "ssspy auxiva")),
+    "ilrma": ({"bases": 2}, ("pyroomacoustics ilrma", "ssspy ilrma")),
+    "fastmnmf": ({"bases": 8}, ("pyroomacoustics fastmnmf2",)),
+}
+MIXTURES_PER_SIZE = 5
+
+
+def rows(data: Path) -> Iterator[Row]:
+    for n_channels in (2, 3, 4, 8):
+        cases = square_mixtures(data, n_channels)
+        for name in CONTESTS:
+            yield contest(name, cases)
+    yield online(square_mixtures(data, 4)[0])
+
+
+def square_mixtures(data, n):
+    chosen = [
+        (recipe, seed)
+        for seed, recipe in enumerate(RECIPES)
+        if recipe.microphones == len(recipe.sources) == n
+    ]
+    return [mixture(data, "held-out", *choice) for choice in chosen[:MIXTURES_PER_SIZE]]
+
+
+def contest(name, cases):
+    own, peers = CONTESTS[name]
+    n = cases[0].x.shape[1]
+
+    def ours(case):
+        return bssworkbench.separate(case.x, case.sample_rate, name, n, **SETTINGS, **own).sources
+
+    seconds, gain = measure(ours, cases, repeats=3, warm=True)
+    results = {
+        peer: measure(
+            lambda case, peer=peer: PEERS[peer](case.x, n, **SETTINGS), cases, repeats=1, warm=False
+        )
+        for peer in peers
+    }
+    fastest = min(results, key=results.get)
+    theirs = ", ".join(f"{peer.split()[0]} {gain:.1f}" for peer, (_, gain) in results.items())
+    quality = f"SDR gain {gain:.1f} dB; {theirs}"
+    return Row(f"{name}, {n} channels", seconds, results[fastest][0], fastest.split()[0], 20, quality)
+
+
+def measure(separate, cases, repeats, warm):
+    """The mean seconds and the mean SDR gain."""
+    runs = [timed(partial(separate, case), repeats, warm) for case in cases]
+    gains = [sdr_gain(case.images, case.x, y) for case, (_, y) in zip(cases, runs, strict=True)]
+    return np.mean([seconds for seconds, _ in runs]), np.mean(gains)
+
+
+def online(case):
+    iva = method("online-iva")
+    problem = Problem(case.x, case.sample_rate, case.images.shape[1])
+
+    def listen():
+        algorithm = iva.start(iva.parameters(), problem)
+        return algorithm.process(case.x)[algorithm.latency :]
+
+    seconds, heard = timed(listen)
+    late = slice(len(heard) // 2, len(heard))
+    gain = sdr_gain(case.images[late], case.x[late], heard[late])
+    quality = f"SDR gain {gain:.1f} dB as heard in the second half"
+    return Row("online-iva, 4 channels", seconds, len(case.x) / case.sample_rate, "real time", 100, quality)
+
+
+def sdr_gain(images, x, y):
+    scorer = BssEval(images)
+    return scorer.score(y).sdr.mean() - scorer.pairs(x[:, :1])[0].mean()
