@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bssworkbench.algorithms.auto.overlap import detail_stft, overlap, spectrograms
-from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.stft import Stft
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _MOST_SECONDS = 90
 _MOST_VALUES = 24_000_000  # samples times channels
 _BYTES_PER_VALUE = 64  # at the peak of the work
+_FEWEST_SAMPLES = 512
 _PIECES = 12
 _FADE = 0.05  # of a piece, at each end: a hard cut would sound like a source with no echo
 _FAINT = 1e-4  # a piece with less than this of the mean power is not worth a place
@@ -24,6 +26,10 @@ _FAINT = 1e-4  # a piece with less than this of the mean power is not worth a pl
 
 class Excerpt:
     def __init__(self, x: np.ndarray, sample_rate: int) -> None:
+        if len(x) < _FEWEST_SAMPLES:
+            raise InputError(
+                f"{len(x)} samples are too few to separate; auto needs {_FEWEST_SAMPLES} or more"
+            )
         self.sample_rate = sample_rate
         length = min(len(x), _MOST_SECONDS * sample_rate, _MOST_VALUES // x.shape[1])
         require_memory(_BYTES_PER_VALUE * length * x.shape[1], "separating this recording")
@@ -51,8 +57,8 @@ class Excerpt:
             self._analysis = ((make, stft), make(self.x, stft))
         return self._analysis[1]
 
-    def overlap(self, y: np.ndarray) -> float:
-        return overlap(y, self.sample_rate, self.importance)
+    def overlap(self, demixer: Demixer) -> float:
+        return overlap(demixer.apply(self.x), self.sample_rate, self.importance)
 
 
 def _varied_pieces(
@@ -63,7 +69,6 @@ def _varied_pieces(
 
     def signature(piece: np.ndarray) -> tuple[float, np.ndarray]:
         """Its power, and each microphone's coherence with the first, which tells where sound comes from."""
-        check_cancelled()
         spectra = stft.analyse(levelled(piece))
         cross = np.vecdot(spectra[:1], spectra, axis=1)
         power = np.vecdot(spectra, spectra, axis=1).real + 1e-12

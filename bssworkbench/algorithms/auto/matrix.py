@@ -1,4 +1,4 @@
-"""The trial of a single matrix, which is all that a mixture without delays or echoes needs."""
+"""Recognising a mixture without delays or echoes, and the trial of the single matrix that it needs."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -12,10 +12,13 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer, at_first_microphone
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 
 # Between them they tell sources apart by distribution, by changing loudness and by spectrum.
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
 _MOST_ITERATIONS = 30  # each settles in about ten if the mixture suits it
+_ROUNDING = 1e-7  # of the strongest direction's power
+_IN_PHASE = 0.005  # the share of power out of phase that chance explains
 
 
 @dataclass
@@ -40,19 +43,26 @@ class MatrixTrial:
         self.steps += 1
 
 
-def quadrature(y: np.ndarray, excerpt: Excerpt) -> float:
-    """The share of one output's power that another carries a quarter of a cycle apart.
+def rank(excerpt: Excerpt) -> int:
+    """How many independent signals the channels hold."""
+    variances = np.linalg.eigvalsh(mean_and_covariance(excerpt.x)[1])
+    return int(np.count_nonzero(variances > _ROUNDING * variances[-1]))
 
-    A matrix keeps every source in phase at all microphones, so this is zero however much noise there is;
-    delays and echoes raise it. Two halves of the frames are multiplied, so that chance averages out.
+
+def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
+    """Whether the strongest `n_signals` directions share nothing that is a quarter of a cycle apart.
+
+    A matrix keeps every source in phase at all microphones, so cross-spectra are real however much noise
+    there is; delays and echoes make them complex. The imaginary parts of two halves of the frames are
+    multiplied, not squared, so that chance averages out.
     """
-    stft = detail_stft(excerpt.sample_rate)
+    stft, white = detail_stft(excerpt.sample_rate), whiten(excerpt.x, n_signals)[1].T
 
     def cross_spectra(frames: slice) -> np.ndarray:
-        spectra = stft.analyse_block(y, frames).transpose(2, 0, 1)
+        spectra = np.ascontiguousarray(stft.analyse_block(white, frames).transpose(2, 0, 1))
         return np.array([half @ half.conj().mT for half in np.array_split(spectra, 2, axis=2)])
 
-    halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(y))), axis=0, dtype=complex)
+    halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(white))), axis=0, dtype=complex)
     powers = halves.real.diagonal(0, 2, 3).mean(axis=0)
     shares = halves[0].imag * halves[1].imag / (powers[:, None] * powers[..., None] + 1e-30)
-    return float(np.average(shares.sum(axis=2).mean(axis=1), weights=excerpt.importance))
+    return bool(abs(np.average(shares.sum(axis=2).mean(axis=1), weights=excerpt.importance)) < _IN_PHASE)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bssworkbench.algorithms.auto.excerpt import Excerpt
+from bssworkbench.algorithms.auto.grouping import Likeness
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.spectral import auxiva
 from bssworkbench.algorithms.spectral.observation import Observation
-from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.lanes import LANES
@@ -68,17 +68,19 @@ _FROM_SHORTER = _POLISH * 2
 
 @dataclass
 class NarrowbandTrial:
-    """Separates a row for each microphone, up to eight, and takes the strongest for the sources.
+    """Separates `n_rows` outputs and takes the strongest for the sources. The rest collect echo and noise.
 
     Matrices are (bins, rows, microphones).
     """
 
     fft_size: int
     n_sources: int
+    n_rows: int
     continues: bool = False  # from a shorter window's rows, whose order over frequency is easier to get right
-    rows: np.ndarray | None = None  # each as the microphone that hears it best
-    images: np.ndarray | None = None  # each as microphone 1 hears it
+    rows: np.ndarray | None = None  # sources first; each as the microphone that hears it best
+    images: np.ndarray | None = None  # the sources with their echoes, as microphone 1 hears them
     w: np.ndarray | None = None  # see Observation
+    n_found: int = 0  # how many rows seem to be sources, once it has finished
     steps: int = 0
 
     @property
@@ -92,7 +94,7 @@ class NarrowbandTrial:
     @property
     def demixer(self) -> SpectralDemixer:
         assert self.images is not None
-        return SpectralDemixer(self.images[:, : self.n_sources], self.fft_size, self.stft.hop)
+        return SpectralDemixer(self.images, self.fft_size, self.stft.hop)
 
     @property
     def _stages(self) -> tuple[Callable[[Observation, Problem, np.ndarray], None], ...]:
@@ -100,25 +102,35 @@ class NarrowbandTrial:
 
     def step(self, excerpt: Excerpt) -> None:
         seen = excerpt.analysis(Observation, self.stft)
-        n_rows = min(excerpt.x.shape[1], MAX_SOURCES)
         if self.w is None:
-            self.w = (
-                seen.initial(n_rows)
+            self.w = seen.starting_from(
+                seen.matrices(seen.initial(self.n_rows))[:, : self.n_rows]
                 if self.rows is None
-                else seen.starting_from(interpolated(self.rows, self.fft_size))
+                else interpolated(self.rows, self.fft_size)
             )
-        self._stages[self.steps](seen, Problem(excerpt.x, excerpt.sample_rate, n_rows), self.w)
+        self._stages[self.steps](seen, Problem(excerpt.x, excerpt.sample_rate, self.n_rows), self.w)
         self.steps += 1
-        self._scale_and_sort(seen, self.w)
+        if self.steps < self.n_steps:
+            self.images = seen.demixer(self.w, self.n_sources).matrices
+        else:
+            self._finish(seen, self.w)
 
-    def _scale_and_sort(self, seen: Observation, w: np.ndarray) -> None:
+    def _finish(self, seen: Observation, w: np.ndarray) -> None:
         matrices, mixing = seen.matrices(w), seen.mixing(w) * (seen.levels / seen.gain)[:, None]
-        powers = tiles.real_from_tiles(_means(seen.powers(w, w.shape[1])), seen.stft.n_bins)[:, 0]
-        heard = np.einsum("fmk,kf->km", np.abs(mixing) ** 2, powers)
-        order = np.argsort(-heard.sum(axis=1))
-        nearest = mixing[:, heard.argmax(axis=1), np.arange(len(heard))]
+        likeness = Likeness.of(seen, w)
+        order = likeness.ranking(self.n_sources)
+        nearest = mixing[:, likeness.heard.sum(axis=0).argmax(axis=0), np.arange(self.n_rows)]
         self.rows = (nearest[..., None] * matrices).astype(np.complex64)[:, order]
-        self.images = (mixing[:, 0, :, None] * matrices).astype(np.complex64)[:, order]
+        images = (mixing[:, 0, :, None] * matrices).astype(np.complex64)
+        self.images = likeness.membership(order[: self.n_sources]) @ images
+        self.n_found = int(likeness.seem_sources().sum())
+
+
+def count_sources(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
+    trial = NarrowbandTrial(fft_size, n_rows, n_rows)
+    for _ in range(trial.n_steps):
+        trial.step(excerpt)
+    return trial.n_found
 
 
 def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:

@@ -40,11 +40,13 @@ class RefinementTrial:
 
     @classmethod
     def starting_from(cls, trial: NarrowbandTrial, fft_size: int) -> "RefinementTrial":
-        assert trial.images is not None
+        assert trial.images is not None and trial.rows is not None
         n_sources = trial.n_sources
-        rows = np.ascontiguousarray(interpolated(trial.images, fft_size).transpose(1, 2, 0), np.complex64)
-        outputs, spare = rows[:n_sources], rows[n_sources:]
-        if n_sources < rows.shape[1]:
+        outputs, spare = (
+            np.ascontiguousarray(interpolated(matrices, fft_size).transpose(1, 2, 0), np.complex64)
+            for matrices in (trial.images, trial.rows[:, n_sources:])
+        )
+        if n_sources < outputs.shape[1]:
             rest = -outputs.sum(axis=0, keepdims=True)
             rest[0, 0] += 1
             outputs = np.concatenate([outputs, rest])
