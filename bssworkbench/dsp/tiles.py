@@ -6,7 +6,7 @@ A tile holds everything about its bins in one stretch of memory, which stays in 
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -62,6 +62,11 @@ def map_tiles(function: Callable[[slice], R], tiles: np.ndarray) -> list[R]:
     n_jobs = min(2 * math.ceil(tiles.size / _FLOATS_PER_JOB / 2), MOST_JOBS, len(tiles))
     edges = [len(tiles) * job // n_jobs for job in range(n_jobs + 1)]
     return parallel_map(function, map(slice, edges, edges[1:]))
+
+
+def sum_tiles(function: Callable[[slice], tuple[Any, ...]], tiles: np.ndarray) -> list[Any]:
+    """`map_tiles`, with each element of the results added up in a fixed order."""
+    return [sum(terms) for terms in zip(*map_tiles(function, tiles), strict=True)]
 
 
 @kernel

@@ -13,8 +13,8 @@ from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm, State
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
-from bssworkbench.dsp.tiles import map_tiles
+from bssworkbench.dsp.lanes import as_complex, real_zeros, total, totals
+from bssworkbench.dsp.tiles import sum_tiles
 
 
 class Parameters(Coupled):
@@ -41,8 +41,9 @@ class AuxIva(SpectralAlgorithm[Parameters]):
     def _sweep(self, adapt: bool) -> None:
         seen, state, laplace = self.observation, self.state, self.parameters.model == "laplace"
         variances = np.sqrt(state.power) if laplace else state.power
-        sweeps = map_tiles(lambda run: _sweep(*seen.part(run), state.w[run], variances, adapt), seen.x)
-        state.power, rise = map(sum, zip(*sweeps, strict=True))
+        state.power, rise = sum_tiles(
+            lambda run: _sweep(seen.part(run), state.w[run], variances, adapt), seen.x
+        )
         state.log_det += rise
         contrast = 2 * np.sqrt(state.power) if laplace else np.log(state.power)
         state.misfit = float(contrast.sum(dtype=float)) / seen.n_frames
@@ -50,15 +51,13 @@ class AuxIva(SpectralAlgorithm[Parameters]):
 
 @kernel
 def _sweep(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
+    part: spatial.Part,
     demixers: np.ndarray,
     variances: np.ndarray,
     adapt: bool,
 ) -> tuple[np.ndarray, float]:
     """Update each tile and, while it is in cache, add its share of the next r² and of log |det W|²."""
-    x, w, noise, votes = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(shares)
+    (x, noise, votes), w = spatial.unpack(part), as_complex(demixers)
     n_sources, n_frames = variances.shape
     work = spatial.workspace(w.shape[1], w.shape[2])
     weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)

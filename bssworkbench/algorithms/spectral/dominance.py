@@ -16,7 +16,6 @@ from bssworkbench.dsp.lanes import (
     LaneArray,
     abs2,
     as_complex,
-    as_real,
     complex_zeros,
     mean,
     real_zeros,
@@ -36,7 +35,7 @@ def mend_ranges(seen: Observation, w: np.ndarray, n_sources: int) -> bool:
     """Reorder the rows of `w` over any range of tiles that disagrees with the rest. True if one did."""
     n = min(n_sources, w.shape[1])
     profiles = np.concatenate(
-        map_tiles(lambda run: _profiles(*seen.part(run), w[run], seen.levels, n), seen.x)
+        map_tiles(lambda run: _profiles(seen.part(run), w[run], seen.levels, n), seen.x)
     )
     edges = np.unique(np.round(np.geomspace(_KNEE, _KNEE + len(w), _BANDS + 1) - _KNEE).astype(int))
     order = np.repeat(range_order(np.add.reduceat(profiles, edges[:-1])), np.diff(edges), axis=0)
@@ -51,14 +50,12 @@ def range_order(profiles: np.ndarray) -> np.ndarray:
 
 @kernel
 def _profiles(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
+    part: spatial.Part,
     demixers: np.ndarray,
     levels: np.ndarray,
     n: int,
 ) -> np.ndarray:
-    x, w, noise, votes = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(shares)
+    (x, noise, votes), w = spatial.unpack(part), as_complex(demixers)
     work, images = spatial.workspace(w.shape[1], w.shape[2]), complex_zeros((w.shape[1],))
     powers, whole = real_zeros((n, x.shape[2])), real_zeros((x.shape[2],))
     profiles = np.empty((len(x), n, x.shape[2]), np.float32)

@@ -16,7 +16,7 @@ from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import LANES, as_complex, as_real, mean, real_zeros, total, totals
-from bssworkbench.dsp.tiles import map_tiles, real_from_tiles
+from bssworkbench.dsp.tiles import map_tiles, real_from_tiles, sum_tiles
 
 _LOUDEST = 1.5  # the most power that an output may bring to a bin, relative to the loudest microphone's
 _LEAK = 1e-2  # the gain with which a source starts in outputs other than its own
@@ -63,11 +63,8 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
         seen, w = self.observation, self.state.w
         n_bins, images = seen.stft.n_bins, seen.images(w)
-
-        def mean_powers(run: slice) -> np.ndarray:
-            return _mean_powers(*seen.part(run)[:2], w[run])
-
-        outputs = real_from_tiles(np.concatenate(map_tiles(mean_powers, seen.x)), n_bins).T
+        means = map_tiles(lambda run: _mean_powers(seen.part(run), w[run]), seen.x)
+        outputs = real_from_tiles(np.concatenate(means), n_bins).T
         heard = real_from_tiles(seen.spectrum, n_bins).T / seen.power * seen.power[0]
         excess = np.abs(images * seen.gain) ** 2 * outputs / (_LOUDEST * heard.max(axis=1, keepdims=True))
         return (images / np.sqrt(np.maximum(excess, 1))).astype(np.complex64)
@@ -76,30 +73,28 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         seen, state = self.observation, self.state
         flat = state.iteration < self.parameters.flat_start
 
-        def operands(run: slice) -> tuple[np.ndarray, ...]:
-            return *seen.part(run), state.w[run], state.bases[run], state.activations, state.gains
+        def sweep(run: slice) -> tuple[np.ndarray, float, float]:
+            return _sweep(seen.part(run), state.factors(run), state.gains, adapt, flat)
 
-        state.absorb(map_tiles(lambda run: _sweep(*operands(run), adapt, flat), seen.x))
+        state.absorb(*sum_tiles(sweep, seen.x))
         if not flat:
-            shares = map_tiles(lambda run: _gain_shares(*operands(run)), seen.x)
+            shares = map_tiles(
+                lambda run: _gain_shares(seen.part(run), state.factors(run), state.gains), seen.x
+            )
             state.gains = nmf.updated(state.gains, np.sum(shares, axis=0))
 
 
 @kernel
 def _sweep(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
-    demixers: np.ndarray,
-    shapes: np.ndarray,
-    activations: np.ndarray,
+    part: spatial.Part,
+    factors: low_rank.Factors,
     gains: np.ndarray,
     adapt: bool,
     flat: bool,
 ) -> tuple[np.ndarray, float, float]:
     """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
-    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
-    w, bases = as_complex(demixers), as_real(shapes)
+    x, noise, votes = spatial.unpack(part)
+    w, bases, activations = low_rank.unpack(factors)
     n_sources, n_bases, n_frames = activations.shape
     work = spatial.workspace(w.shape[1], w.shape[2])
     by_output, by_source = real_zeros((4, w.shape[1], n_frames)), real_zeros((2, n_sources, n_frames))
@@ -127,17 +122,13 @@ def _sweep(
 
 @kernel
 def _gain_shares(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
-    demixers: np.ndarray,
-    shapes: np.ndarray,
-    activations: np.ndarray,
+    part: spatial.Part,
+    factors: low_rank.Factors,
     gains: np.ndarray,
 ) -> np.ndarray:
     """The gains' shares of the gradient's two parts: (2, sources, outputs)."""
-    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
-    w, bases = as_complex(demixers), as_real(shapes)
+    x, noise, votes = spatial.unpack(part)
+    w, bases, activations = low_rank.unpack(factors)
     (n_sources, n_outputs), n_frames = gains.shape, x.shape[2]
     work = spatial.workspace(w.shape[1], w.shape[2])
     by_output, variances = real_zeros((2, n_outputs, n_frames)), real_zeros((n_sources, n_frames))
@@ -157,8 +148,8 @@ def _gain_shares(
 
 
 @kernel
-def _mean_powers(spectra: np.ndarray, floors: np.ndarray, demixers: np.ndarray) -> np.ndarray:
-    x, noise, w = as_complex(spectra), as_real(floors), as_complex(demixers)
+def _mean_powers(part: spatial.Part, demixers: np.ndarray) -> np.ndarray:
+    (x, noise, _), w = spatial.unpack(part), as_complex(demixers)
     work, powers = spatial.workspace(w.shape[1], w.shape[2]), real_zeros((w.shape[1], x.shape[2]))
     result = np.empty((len(w), w.shape[1], LANES), np.float32)
     means = as_real(result)

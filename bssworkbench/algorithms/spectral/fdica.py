@@ -12,8 +12,8 @@ from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm, State
 from bssworkbench.algorithms.spectral.framing import Framing
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, sqrt, total
-from bssworkbench.dsp.tiles import map_tiles
+from bssworkbench.dsp.lanes import as_complex, real_zeros, sqrt, total
+from bssworkbench.dsp.tiles import sum_tiles
 
 
 class Parameters(Framing):
@@ -41,22 +41,21 @@ class Fdica(SpectralAlgorithm[Parameters]):
 
     def _sweep(self, adapt: bool) -> None:
         seen, state, n_sources = self.observation, self.state, self.problem.n_sources
-        sweeps = map_tiles(lambda run: _sweep(*seen.part(run), state.w[run], n_sources, adapt), seen.x)
-        state.misfit, rise = map(sum, zip(*sweeps, strict=True))
+        state.misfit, rise = sum_tiles(
+            lambda run: _sweep(seen.part(run), state.w[run], n_sources, adapt), seen.x
+        )
         state.log_det += rise
 
 
 @kernel
 def _sweep(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
+    part: spatial.Part,
     demixers: np.ndarray,
     n_sources: int,
     adapt: bool,
 ) -> tuple[float, float]:
     """Update each tile, and add its share of the contrast and of the rise in log |det W|²."""
-    x, w, noise, votes = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(shares)
+    (x, noise, votes), w = spatial.unpack(part), as_complex(demixers)
     n_frames = x.shape[2]
     work = spatial.workspace(w.shape[1], w.shape[2])
     weights, powers = spatial.unit_weights(n_sources, w.shape[1], n_frames), real_zeros((n_sources, n_frames))

@@ -10,8 +10,8 @@ from bssworkbench.algorithms.spectral import low_rank, spatial
 from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, total, totals
-from bssworkbench.dsp.tiles import map_tiles
+from bssworkbench.dsp.lanes import real_zeros, total, totals
+from bssworkbench.dsp.tiles import sum_tiles
 
 
 class Parameters(Coupled):
@@ -32,27 +32,19 @@ class Ilrma(SpectralAlgorithm[Parameters]):
     def _sweep(self, adapt: bool) -> None:
         seen, state = self.observation, self.state
         flat = state.iteration < self.parameters.flat_start
-
-        def sweep(run: slice) -> tuple[np.ndarray, float, float]:
-            return _sweep(*seen.part(run), state.w[run], state.bases[run], state.activations, adapt, flat)
-
-        state.absorb(map_tiles(sweep, seen.x))
+        state.absorb(*sum_tiles(lambda run: _sweep(seen.part(run), state.factors(run), adapt, flat), seen.x))
 
 
 @kernel
 def _sweep(
-    spectra: np.ndarray,
-    floors: np.ndarray,
-    shares: np.ndarray,
-    demixers: np.ndarray,
-    shapes: np.ndarray,
-    activations: np.ndarray,
+    part: spatial.Part,
+    factors: low_rank.Factors,
     adapt: bool,
     flat: bool,
 ) -> tuple[np.ndarray, float, float]:
     """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
-    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
-    w, bases = as_complex(demixers), as_real(shapes)
+    x, noise, votes = spatial.unpack(part)
+    w, bases, activations = low_rank.unpack(factors)
     n_sources, n_bases, n_frames = activations.shape
     work = spatial.workspace(w.shape[1], w.shape[2])
     weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)

@@ -11,7 +11,9 @@ from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import N_THREADS
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf, tiles
-from bssworkbench.dsp.lanes import LANES, LaneArray, log, subroutine
+from bssworkbench.dsp.lanes import LANES, LaneArray, as_complex, as_real, log, subroutine
+
+Factors = tuple[np.ndarray, np.ndarray, np.ndarray]  # w and bases of a run of tiles, and the activations
 
 _JITTER = 0.1  # enough to tell the bases apart; a rougher start locks in more wrong permutations
 
@@ -46,9 +48,12 @@ class LowRankState(State):
     bases: np.ndarray  # tiles of (sources, bases, bins)
     activations: np.ndarray  # (sources, bases, frames)
 
-    def absorb(self, sweeps: list[tuple[np.ndarray, float, float]]) -> None:
-        """Finish an iteration, given each run of tiles' activation shares, rise in `log_det` and misfit."""
-        shares, rise, self.misfit = map(sum, zip(*sweeps, strict=True))
+    def factors(self, run: slice) -> Factors:
+        return self.w[run], self.bases[run], self.activations
+
+    def absorb(self, shares: np.ndarray, rise: float, misfit: float) -> None:
+        """Finish an iteration, given what the tiles add up to."""
+        self.misfit = misfit
         self.activations = nmf.updated(self.activations, shares)
         self.log_det += rise
 
@@ -63,6 +68,11 @@ def random_factors(
     bases = 1 - _JITTER * rng.random((n_sources, n_bases, seen.stft.n_bins), np.float32)
     activations = 1 - _JITTER * rng.random((n_sources, n_bases, seen.n_frames), np.float32)
     return tiles.to_tiles(bases / n_bases, padding=1), activations
+
+
+@subroutine
+def unpack(factors: Factors) -> tuple[LaneArray, LaneArray, np.ndarray]:
+    return as_complex(factors[0]), as_real(factors[1]), factors[2]
 
 
 @subroutine

@@ -49,9 +49,7 @@ class Observation:
         power = spectrum.mean(axis=1)
         self.power = np.maximum(power, _SILENCE * power.max()) if power.any() else power + 1  # by microphone
         self.levels = np.sqrt(self.power, dtype=np.float32)
-        self.spectrum = (
-            by_bin + _EMPTY_BIN * self.levels[:, None] ** 2
-        )  # tiles of (microphones, bins); never 0
+        self.spectrum = by_bin + _EMPTY_BIN * self.levels[:, None] ** 2  # tiles of mean powers, never 0
         self.noise = NOISE * self.spectrum
 
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
@@ -63,8 +61,7 @@ class Observation:
     def n_frames(self) -> int:
         return len(self.frames)
 
-    def part(self, run: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The spectra, noise and votes of a run of tiles."""
+    def part(self, run: slice) -> spatial.Part:
         return self.x[run], self.noise[run], self.votes[run]
 
     def initial(self, n_sources: int) -> np.ndarray:
@@ -72,7 +69,9 @@ class Observation:
         levelled = np.diag(1 / self.levels).astype(np.complex64)
         if n_sources >= len(levelled):
             return self._tiled(np.broadcast_to(levelled, (self.stft.n_bins, *levelled.shape)))
-        directions = np.linalg.eigh(levelled @ self.covariances() @ levelled)[1][..., ::-1]
+        pieces = np.array_split(self.covariances(), 1 + self.stft.n_bins // 256)
+        vectors = parallel_map(lambda piece: np.linalg.eigh(levelled @ piece @ levelled)[1], pieces)
+        directions = np.concatenate(vectors)[..., ::-1]
         return self._tiled(directions[..., :MAX_SOURCES].conj().mT @ levelled)
 
     def starting_from(self, matrices: np.ndarray) -> np.ndarray:
@@ -124,7 +123,7 @@ class Observation:
         matrices, mixing = self.matrices(w), self.mixing(w)[..., :n_sources]
         sample = self.powers(w, n_sources)[:, :, :: -(-self.n_frames // _FRAMES_TO_ALIGN)]
         powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: self.stft.n_bins]
-        powers *= np.sum(np.abs(mixing) ** 2, axis=1, dtype=np.float32)[..., None]
+        powers *= np.vecdot(mixing.mT, mixing.mT).real.astype(np.float32)[..., None]
         order = aligning_order(powers, sample_rate, mixing)
         kinds, counts = np.unique(order, axis=0, return_counts=True)
         order = order[:, np.argsort(kinds[counts.argmax()])]  # the commonest order names the outputs

@@ -26,7 +26,7 @@ _WINDOW = 0.128  # seconds; also the latency
 _CALIBRATION = 2  # seconds either side of the highest sample
 _SILENCE = 1e-5  # of the calibration's mean power: a quieter frame neither teaches nor makes it forget
 _DOUBT = 100  # see `_learn`
-_FEWEST_FRAMES = 16
+_FEWEST_FRAMES, _MOST_FRAMES = 16, 512  # remembered, whatever the window
 
 
 class Parameters(Framing):
@@ -120,7 +120,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
     @property
     def _capacity(self) -> int:
         wanted = round(self.parameters.memory * self.problem.sample_rate / self.samples_per_update)
-        return max(wanted, _FEWEST_FRAMES)
+        return min(max(wanted, _FEWEST_FRAMES), _MOST_FRAMES)
 
     def _new_ring(self) -> np.ndarray:
         shape = (len(self._votes), self.problem.n_microphones, self._capacity, 2, LANES)

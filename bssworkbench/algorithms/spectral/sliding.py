@@ -6,6 +6,7 @@ import numpy as np
 
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.algorithms.spectral.dominance import TINY, find_patterns
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import (
     LaneArray,
@@ -27,9 +28,10 @@ _SOFTEST = 1e-3  # added to r², whose mean is 1
 
 def closeness(n_tiles: int) -> np.ndarray:
     """[a, b]: how far tile a trusts the order in tile b. Near tiles count most, and so do low ones."""
-    tile = np.arange(n_tiles)
+    require_memory(12 * n_tiles**2, "online-iva with this fft_size")
+    tile = np.arange(n_tiles, dtype=np.float32)
     distance = np.abs(tile[:, None] - tile)
-    return ((distance > 0) / (distance + 2.0) ** 2.5 / (tile + 4)).astype(np.float32)
+    return (distance > 0) / (distance + 2) ** 2.5 / (tile + 4)
 
 
 @kernel

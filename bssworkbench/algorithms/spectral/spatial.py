@@ -14,6 +14,8 @@ import numpy as np
 from bssworkbench.dsp.lanes import (
     LaneArray,
     abs2,
+    as_complex,
+    as_real,
     complex_zeros,
     conj,
     log,
@@ -24,6 +26,8 @@ from bssworkbench.dsp.lanes import (
     subroutine,
 )
 
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # the spectra, noise and votes of a run of tiles
+
 RULE = (
     "w<sub>k</sub> ← (W V<sub>k</sub>)<sup>−1</sup> e<sub>k</sub>, "
     "w<sub>k</sub> ← w<sub>k</sub> / √(w<sub>k</sub><sup>H</sup> V<sub>k</sub> w<sub>k</sub>)"
@@ -31,6 +35,11 @@ RULE = (
 
 _BLOCK = 160  # microphones times frames whose spectra and outputs stay in the first-level cache together
 _SMALLEST_PIVOT = 1e-5  # relative to its diagonal element; below this it is rounding error
+
+
+@subroutine
+def unpack(part: Part) -> tuple[LaneArray, LaneArray, LaneArray]:
+    return as_complex(part[0]), as_real(part[1]), as_real(part[2])
 
 
 @subroutine
