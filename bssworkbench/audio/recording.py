@@ -62,8 +62,10 @@ def load_recording(recording: Recording) -> Take:
     take = make_take(
         read.x, rate, read.subject, read.names, read.lossy, recording.channels, slice(start, end)
     )
-    references, notes = load_references(recording.references, take.x, rate, start)
-    return replace(take, references=references, notes=(*read.notes, *take.notes, *notes))
+    references, names, notes = load_references(recording.references, take.x, rate, start)
+    return replace(
+        take, references=references, reference_names=names, notes=(*read.notes, *take.notes, *notes)
+    )
 
 
 def count_channels(paths: tuple[Path, ...]) -> int:

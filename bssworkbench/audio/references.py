@@ -16,12 +16,13 @@ _LEAD = 48  # samples: BSS Eval allows only a short causal filter, so a referenc
 
 def load_references(
     paths: tuple[Path, ...], x: np.ndarray, sample_rate: int, first_sample: int
-) -> tuple[np.ndarray | None, list[str]]:
+) -> tuple[np.ndarray | None, tuple[str, ...], list[str]]:
     """One column per usable reference channel, aligned with `x`, and sentences on what was done.
 
     `x` starts at `first_sample` of the recording.
     """
     columns, notes = [], []
+    names: list[str] = []
     for path in paths:
         try:
             signals, rate = read_audio(path)
@@ -38,9 +39,10 @@ def load_references(
                 notes.append(f"The reference {name} {note}.")
             if column is not None:
                 columns.append(column)
+                names.append(name.rstrip(","))
             if len(columns) > limits.MAX_SOURCES:
                 raise InputError(f"{path}: too many references; the limit is {limits.MAX_SOURCES}")
-    return np.stack(columns, axis=1) if columns else None, notes
+    return np.stack(columns, axis=1) if columns else None, tuple(names), notes
 
 
 def _distinct(signals: np.ndarray) -> list[np.ndarray | None]:
@@ -62,6 +64,7 @@ def _aligned(
         lag = 0
     else:
         note = f"was moved {abs(lag) / rate:.3f} s {'later' if lag > 0 else 'earlier'} to match the recording"
+        note = note if abs(lag) >= rate / 1000 else ""
         lag -= _LEAD
     column = _stretch(reference, first_sample - lag, len(microphone))
     return (column, note) if column.min() < column.max() else (None, "is silent here and is left out")

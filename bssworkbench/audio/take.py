@@ -27,6 +27,7 @@ class Take:
     overview: np.ndarray  # (columns, all channels, 2): minimum and maximum, over the whole recording
     references: np.ndarray | None  # (samples, sources), aligned with x
     notes: tuple[str, ...]
+    reference_names: tuple[str, ...] = ()
 
 
 def take_from_array(x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> Take:

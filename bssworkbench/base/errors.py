@@ -24,6 +24,15 @@ class MissingFileError(InputError):
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name: it suggests the nearest one, or else lists them all."""
     names = list(known)
-    nearest = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
+    nearest = [each for each in names if each.endswith(f"/{name}")]
+    nearest = nearest or difflib.get_close_matches(name.lower(), names, n=1)
+    listing = f"choose from {', '.join(names)}" if names else "there are none"
+    hint = f"did you mean '{nearest[0]}'?" if nearest else listing
     return InputError(f"unknown {what} '{name}'; {hint}")
+
+
+def require_known_format(version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(
+            f"format {version} is from a newer BSS Workbench; this one reads up to format {newest}"
+        )

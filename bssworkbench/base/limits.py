@@ -10,6 +10,7 @@ MAX_SECONDS = 7_200
 MAX_TAPS = 65_536
 MAX_FFT_SIZE = 262_144
 MAX_RUNS = 2_000
+MAX_HOURS_OF_WORK = 1_000  # of sound, over all of an experiment's runs and passes
 MAX_AUDIO_FILE_BYTES = 8 * 2**30
 MAX_TEXT_BYTES = 8 * 2**20
 

@@ -2,6 +2,7 @@
 
 import contextvars
 import os
+import weakref
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -36,8 +37,10 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         finally:
             jobs.clear()  # after a failure the other threads start nothing new
 
+    # A helper that never starts stays queued while the pool is busy, so it must not keep the work alive.
+    offer = weakref.proxy(drain)
     n_helpers = min(N_THREADS, len(jobs)) - 1
-    helpers = [_executor.submit(contextvars.copy_context().run, drain) for _ in range(n_helpers)]
+    helpers = [_executor.submit(contextvars.copy_context().run, offer) for _ in range(n_helpers)]
     try:
         drain()
     finally:

@@ -64,7 +64,9 @@ def setting(
 class Settings(BaseModel):
     """A frozen, validated value. Make one with `parse` and vary it with `changed`."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -75,6 +77,8 @@ class Settings(BaseModel):
         for key in data:
             if key not in fields:
                 raise unknown("key", str(key), fields)
+            if isinstance(data[key], bool) and fields[key].annotation is not bool:
+                raise InputError(f"{key}: cannot be {str(data[key]).lower()}")
         # TOML has no null, so "auto" stands for it.
         return {
             key: None if fields[key].default is None and isinstance(value, str) and value == "auto" else value
@@ -87,7 +91,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(data, context={"folder": folder})
         except ValidationError as error:
-            raise InputError(_first_problem(error)) from None
+            raise InputError(_first_problem(error, data)) from None
 
     def changed(self, **changes: Any) -> Self:
         """A validated copy (pydantic's own `model_copy` skips validation)."""
@@ -113,9 +117,24 @@ class Settings(BaseModel):
         return found
 
 
-def _first_problem(error: ValidationError) -> str:
+def _dotted(location: tuple[str | int, ...], node: Any) -> str:
+    """The key as a user writes it: positions count from 1, and the tags of unions are left out."""
+    parts, tag_seen = [], False
+    for part in location:
+        if isinstance(node, Mapping) and node.get("kind") == part and not tag_seen:
+            tag_seen = True
+        elif isinstance(node, Mapping):
+            parts.append(str(part))
+            node, tag_seen = node.get(part), False
+        elif isinstance(part, int):
+            parts.append(str(part + 1))
+            node = node[part] if isinstance(node, list | tuple) and part < len(node) else None
+    return ".".join(parts)
+
+
+def _first_problem(error: ValidationError, data: Mapping[str, Any]) -> str:
     problem = error.errors(include_url=False)[0]
-    field = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+    field = _dotted(problem["loc"], data)
     if problem["type"] == "value_error":
         message = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":

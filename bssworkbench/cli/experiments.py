@@ -64,7 +64,7 @@ def run(
 
         experiment = api.prepared(target, parse_assignments(assignments or ()))
         if output:
-            export.check_folder(output, ["results.json"], overwrite, export.input_files(experiment))
+            export.check_folder(output, ["results.json"], overwrite, experiment.files)
         results = api.results(experiment, progress, signals=output is not None)
         runs = results.summaries
         expected = any(claim.measure == "diverged" for claim in experiment.claims)

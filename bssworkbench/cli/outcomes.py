@@ -14,14 +14,11 @@ def show_run(summary: dict[str, Any]) -> None:
         rows: list[list[Any]] = [[_heading(name), *values] for name, values in measures.items()]
         if "outputs" in summary:
             rows.append(["Found in", *(f"source-{k}" if k else "none" for k in summary["outputs"])])
-        n = max(map(len, rows)) - 1
-        show_table(["", *(f"Reference {k + 1}" for k in range(n))], rows)
+        show_table(["", *summary["references"]], rows)
 
 
 def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
     """A row for each run, with the means over its sources."""
-    import numpy as np
-
     from bssworkbench.experiment.measures import mean
 
     names = list(dict.fromkeys(name for run in summaries for name in run["measures"]))
@@ -29,7 +26,7 @@ def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
         [
             run["label"],
             run["status"],
-            *(mean(np.array(run["measures"].get(name, [math.nan]))) for name in names),
+            *(mean(run["measures"].get(name, [math.nan])) for name in names),
         ]
         for run in summaries
     ]

@@ -41,7 +41,7 @@ def separate(
              "sources": sources, "references": references or ()}
         )  # fmt: skip
         experiment = Experiment.parse({"recording": recording, "algorithm": choice})
-        export.check_folder(output, export.DEMIXER_FILES, overwrite, export.input_files(experiment))
+        export.check_folder(output, export.DEMIXER_FILES, overwrite, experiment.files)
         result = api.separation(experiment, progress=progress)
         summary = result.summary()
         summary["notes"] += result.save(output, overwrite, without)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from bssworkbench.base.cancel import cancellable
+from bssworkbench.base.numbers import shown
 from bssworkbench.base.progress import Progress
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -38,14 +39,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> 
     for name in header:
         table.add_column(Text(plain(name)), overflow="fold")
     for row in rows:
-        table.add_row(*(Text(plain(_cell(value))) for value in row))
+        table.add_row(*(Text(plain(shown(value))) for value in row))
     Console(width=None if sys.stdout.isatty() else 160).print(table)
-
-
-def _cell(value: str | float) -> str:
-    if isinstance(value, str):
-        return value
-    return "–" if value != value else f"{value:.3g}" if abs(value) < 1 else f"{value:.1f}".removesuffix(".0")
 
 
 @contextmanager

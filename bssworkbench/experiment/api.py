@@ -13,8 +13,9 @@ from bssworkbench.experiment.checking import check
 from bssworkbench.experiment.choice import Choice
 from bssworkbench.experiment.claims import judge
 from bssworkbench.experiment.comparison import Outcome, compare
+from bssworkbench.experiment.editing import with_start_changed
 from bssworkbench.experiment.files import load_experiment
-from bssworkbench.experiment.plan import Plan, with_start_changed
+from bssworkbench.experiment.plan import Plan
 from bssworkbench.experiment.results import Results, Separation
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.scene import Scene
@@ -57,6 +58,12 @@ def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None =
 
 def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) -> Experiment:
     """The experiment with the changes made to every run, even to one that has its own value."""
+    if not isinstance(experiment, Experiment | str | Path):
+        raise InputError(
+            f"experiment: should be a preset's name, a path or an experiment, not {experiment!r:.40}"
+        )
+    if not (isinstance(changes, Mapping) and all(isinstance(key, str) for key in changes)):
+        raise InputError(f"changes: should be a dict such as {{'step_size': 0.001}}, not {changes!r:.40}")
     if not isinstance(experiment, Experiment):
         experiment = load_experiment(experiment)
     if not changes:

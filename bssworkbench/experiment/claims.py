@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.curves import curve_values
 from bssworkbench.experiment.measures import described, is_curve, measure
 from bssworkbench.experiment.parts import Claim
@@ -28,21 +29,17 @@ class Verdict:
             return "–"
         if np.isinf(self.value) and self.claim.over_time.startswith("time") and not self.claim.ratio_to:
             return "never"
-        return self._with_unit(self.value)
+        return "∞" if np.isinf(self.value) else self._with_unit(self.value)
 
     @property
     def bound(self) -> str:
         low, high = self.claim.at_least, self.claim.at_most
         if low is not None and high is not None:
-            return self._with_unit(low) if low == high else f"{_number(low)} to {self._with_unit(high)}"
+            return self._with_unit(low) if low == high else f"{shown(low)} to {self._with_unit(high)}"
         return f"≥ {self._with_unit(low)}" if low is not None else f"≤ {self._with_unit(high or 0)}"
 
     def _with_unit(self, value: float) -> str:
-        return _number(value) + (self.unit if self.unit in ("", "×", "%") else f" {self.unit}")
-
-
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return shown(value) + (self.unit if self.unit in ("", "×", "%") else f" {self.unit}")
 
 
 def judge(snapshot: Snapshot) -> list[Verdict]:

@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench.base.colours import run_colour
+from bssworkbench.base.colours import graded, run_colour
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.figures.convergence import mean_line, spread
 from bssworkbench.experiment.figures.model import Figure, Row, Series, Table
 from bssworkbench.experiment.measures import mean, measure
-from bssworkbench.experiment.plan import Plan, plans
+from bssworkbench.experiment.plan import Plan, grouped, plans
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.study import Progress, finish, for_each_run, warm_up
 
 FAILURE_DB = 3.0  # a smaller SDR gain is hardly audible as separation
-SUMMARY_COLUMNS = 6
+_SUMMARY = ("Run", "SDR gain (dB)", "Worst (dB)", "SIR (dB)", "Time (s)", "Failures")
+SUMMARY_COLUMNS = len(_SUMMARY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +36,7 @@ class Comparison:
     outcomes: tuple[Outcome, ...]
 
     def groups(self) -> dict[str, list[Outcome]]:
-        found: dict[str, list[Outcome]] = {}
-        for outcome in self.outcomes:
-            found.setdefault(outcome.plan.group, []).append(outcome)
-        return found
+        return grouped(self.outcomes)
 
     def table(self) -> Table:
         """A row for each group: its summary, then its SDR gain for each seed."""
@@ -54,8 +52,7 @@ class Comparison:
                 float(sum(not outcome.gain >= FAILURE_DB for outcome in outcomes)),
             )
             rows.append((label, *summary, *(gains.get(seed, np.nan) for seed in seeds)))
-        header = ("Run", "SDR gain (dB)", "Worst (dB)", "SIR (dB)", "Time (s)", "Failures")
-        return Table("Comparison", (*header, *(f"Seed {seed}" for seed in seeds)), tuple(rows))
+        return Table("Comparison", (*_SUMMARY, *(f"Seed {seed}" for seed in seeds)), tuple(rows))
 
     def outcome_at(self, label: str, column: int) -> Outcome:
         """The run behind a cell of the table: that seed's, the worst, or else the median one."""
@@ -63,21 +60,33 @@ class Comparison:
         if column >= SUMMARY_COLUMNS:
             seed = sorted({each.plan.experiment.seed for each in self.outcomes})[column - SUMMARY_COLUMNS]
             outcomes = [each for each in outcomes if each.plan.experiment.seed == seed] or outcomes
-        return outcomes[0 if column in (2, 5) else len(outcomes) // 2]
+            return outcomes[len(outcomes) // 2]
+        return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]
+
+    def _colours(self) -> dict[str, str]:
+        """By group. An algorithm keeps one hue, in a grade for each swept value."""
+        families: dict[str, list[str]] = {}
+        for label, outcomes in self.groups().items():
+            families.setdefault(outcomes[0].plan.variant, []).append(label)
+        return {
+            label: graded(run_colour(hue), grade, len(labels))
+            for hue, labels in enumerate(families.values())
+            for grade, label in enumerate(labels)
+        }
 
     def curves(self) -> Figure:
-        series = []
-        for index, (label, outcomes) in enumerate(self.groups().items()):
+        series, colours = [], self._colours()
+        for label, outcomes in self.groups().items():
             if lines := [(each.progress, each.sir) for each in outcomes if len(each.sir) > 1]:
-                series += spread(lines, label, run_colour(index))
+                series += spread(lines, label, colours[label])
         title = "Median SIR, with quartiles"
         return Figure(title, "Progress (% of run)", "Mean SIR (dB)", tuple(series), x_range=(0, 100))
 
     def quality_against_time(self) -> Figure:
-        series = []
-        for index, (label, outcomes) in enumerate(self.groups().items()):
+        series, colours = [], self._colours()
+        for label, outcomes in self.groups().items():
             seconds, gains = np.array([(each.seconds, each.gain) for each in outcomes]).T
-            series.append(Series(seconds, gains, label, run_colour(index), "markers"))
+            series.append(Series(seconds, gains, label, colours[label], "markers"))
         return Figure(
             "Quality against time", "Computing time (s)", "SDR gain (dB)", tuple(series), log_x=True
         )

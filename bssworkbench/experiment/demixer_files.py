@@ -14,7 +14,7 @@ from bssworkbench.audio.decoding import check_sample_rate
 from bssworkbench.audio.files import peak
 from bssworkbench.audio.take import Take, check_channels, checked_array, take_from_array
 from bssworkbench.base import limits
-from bssworkbench.base.errors import InputError, MissingFileError, unknown
+from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.saving import replacing
 from bssworkbench.experiment.demixer_kinds import KINDS, Content
 from bssworkbench.experiment.state import RunState
@@ -136,10 +136,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
 
 
 def _parsed(content: Content) -> SavedDemixer:
-    if (version := content.integer("format", 1, 10**6)) > FORMAT:
-        raise InputError(
-            f"format {version} is from a newer BSS Workbench; this one reads up to format {FORMAT}"
-        )
+    require_known_format(content.integer("format", 1, 10**6), FORMAT)
     if (kind := content.text("kind")) not in KINDS:
         raise unknown("kind of demixer", kind, KINDS)
     sample_rate = content.integer("sample_rate", 1, 10**9)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from bssworkbench.audio.files import peak, write_wav
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import replacing
 from bssworkbench.experiment.demixer_files import SavedDemixer
-from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.state import RunState
 
 Files = dict[str, Callable[[Path], Any]]  # a name within the folder, and what writes it to a scratch path
@@ -40,7 +39,7 @@ class WouldOverwrite(InputError):
 def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bool = True) -> list[str]:
     """Write a run's sources, its demixer and, if `without`, the mixture less each source. Returns notes."""
     files, notes = run_files(run, without)
-    write_folder(folder, files, overwrite, input_files(run.settings))
+    write_folder(folder, files, overwrite, run.settings.files)
     return notes
 
 
@@ -92,19 +91,6 @@ def _images(demixer: Demixer, x: np.ndarray, sources: np.ndarray) -> np.ndarray:
     if not demixer.linear or shortfall(sources) <= 0.003 * np.std(x[:, 0]):
         return sources
     return min(sources, at_first_microphone(demixer.filters()).apply(x), key=shortfall)
-
-
-def input_files(experiment: Experiment) -> list[Path]:
-    """Every file that the experiment reads."""
-
-    def paths(node: Any) -> Iterator[Path]:
-        if isinstance(node, Path):
-            yield node
-        elif isinstance(node, Mapping | tuple):
-            for item in node.values() if isinstance(node, Mapping) else node:
-                yield from paths(item)
-
-    return list(paths(experiment.model_dump(include={"sources", "mixing", "recording"})))
 
 
 def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path]) -> list[Path]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import tomli_w
 
-from bssworkbench.base.errors import InputError, MissingFileError, unknown
+from bssworkbench.audio.files import AUDIO_SUFFIXES
+from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
 from bssworkbench.experiment.checking import check
@@ -22,6 +23,8 @@ def load_experiment(target: str | Path) -> Experiment:
     path = presets.get(str(target), Path(target))
     if not path.is_file():
         raise MissingFileError(path) if path.suffix else unknown("preset", str(target), presets)
+    if path.suffix.lower() in AUDIO_SUFFIXES:
+        raise InputError(f"{target} is audio, not an experiment; to separate it, use 'separate'")
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for an experiment")
@@ -42,11 +45,8 @@ def parse_experiment(text: str, folder: Path | None = None) -> Experiment:
         raise InputError(f"not valid TOML: {error}") from None
     version = table.pop("format", None)
     if type(version) is not int or version < 1:
-        raise InputError(f"not an experiment: it should begin with format = {FORMAT}")
-    if version > FORMAT:
-        raise InputError(
-            f"format {version} is from a newer BSS Workbench; this one reads up to format {FORMAT}"
-        )
+        raise InputError(f"an experiment should begin with format = {FORMAT}")
+    require_known_format(version, FORMAT)
     experiment = Experiment.parse(table, folder)
     check(experiment)
     return experiment

@@ -8,6 +8,7 @@ from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.scene import Truth
+from bssworkbench.experiment.spec import Experiment
 
 POINTS = 160  # over a run's planned length; there are never more than twice as many
 
@@ -18,6 +19,7 @@ class Moment:
     sample: int  # how far into the signal that is, which matters when the mixing drifts
     demixer: Demixer
     tracks: dict[str, float]
+    settings: Experiment
     truth: Truth | None
     problem: Problem | None  # only where there is no truth: each live edit of a mixing makes another
     measured: dict[str, Any] = field(default_factory=dict)  # by curve name, filled on demand

@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from bssworkbench.algorithms.base import Problem
+from bssworkbench.audio.channels import inspect_channels
 from bssworkbench.audio.microphone import Microphone
-from bssworkbench.audio.take import take_from_array
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.experiment.scene import Scene
@@ -27,8 +27,10 @@ def listen_for_scene(microphone: Microphone) -> Scene:
         time.sleep(0.02)
         blocks.append(microphone.read())
     x = np.concatenate(blocks)[:wanted]
-    try:
-        take_from_array(x, sample_rate)
-    except InputError as error:
-        raise InputError("the live input is" + str(error).removeprefix("x:")) from None
+    reports = inspect_channels(x, sample_rate, [""] * n_sources, [False] * n_sources)
+    for number, report in enumerate(reports, 1):
+        if report.problem:
+            raise InputError(
+                f"channel {number} of the live input is {report.problem}; each needs its own microphone"
+            )
     return Scene(Problem(np.tile(x.astype(float), (_RING_LENGTHS, 1)), sample_rate, n_sources), live=True)

@@ -9,9 +9,10 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.errors import unknown
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment import permutation, settling, speech_measures
-from bssworkbench.experiment.curves import CURVES, curve_values, output_of_each_source
+from bssworkbench.experiment.curves import CURVES, curve_values, output_of_each_source, source_powers
 from bssworkbench.experiment.state import RunState
 from bssworkbench.metrics import statistics
+from bssworkbench.metrics.separation import decibels
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,8 @@ def measure(run: RunState, name: str) -> np.ndarray:
 
 
 def mean(values: Iterable[float]) -> float:
-    """Of the values that are known; NaN if none is."""
-    known = [value for value in values if not np.isnan(value)]
-    return float(np.mean(known)) if known else np.nan
+    """NaN if any source has no value, since a lost source must not flatter the rest."""
+    return float(np.mean(list(values)))
 
 
 def summary(run: RunState) -> dict[str, list[float]]:
@@ -80,21 +80,25 @@ def _sources(run: RunState) -> np.ndarray:
 
 
 def _sir_gain(run: RunState) -> np.ndarray:
-    """Over the unprocessed microphones, each taken as the output for the source that it favours."""
+    """Over the microphone that hears each source best, so that doing nothing gains nothing."""
     identity = FirDemixer.from_matrix(np.eye(run.scene.x.shape[1]))
-    unprocessed = replace(run.now, demixer=identity, sample=0, measured={})
-    return measure(run, "sir") - curve_values([unprocessed], "sir")[0]
+    power = source_powers(replace(run.now, demixer=identity, sample=0, measured={}))
+    others = np.maximum(power.sum(axis=1, keepdims=True) - power, 1e-300)
+    return measure(run, "sir") - decibels(power / others).max(axis=0)
 
 
 def _bss(field: str) -> Callable[[RunState], np.ndarray]:
-    return lambda run: getattr(run.scores, field)
+    def compute(run: RunState) -> np.ndarray:
+        values = getattr(run.scores, field)
+        # Against a lone reference, interference cannot be told from artefacts.
+        return values if field == "sdr" or len(values) > 1 else np.array([np.nan])
+
+    return compute
 
 
 def _sdr_gain(run: RunState) -> np.ndarray:
-    """Over the microphone's own signal."""
-    microphones = np.array(run.microphones)
-    unprocessed = run.judge.pairs(run.scene.x[:, : microphones.max() + 1])[0]
-    return measure(run, "sdr") - unprocessed[np.arange(len(microphones)), microphones]
+    """Over the microphone that hears each source best."""
+    return measure(run, "sdr") - np.fmax.reduce(run.judge.pairs(run.scene.x)[0], axis=1)
 
 
 def _correlation_ratio(run: RunState) -> np.ndarray:

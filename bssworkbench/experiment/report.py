@@ -13,10 +13,12 @@ import numpy as np
 from bssworkbench.audio.files import peak, resample
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.locations import bundled
+from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.claims import Verdict
-from bssworkbench.experiment.figures.model import Figure, Table, cell_text, groups
+from bssworkbench.experiment.figures.model import Figure, Table
 from bssworkbench.experiment.figures.registry import build_view, opening_views, view
 from bssworkbench.experiment.figures.render import as_picture
+from bssworkbench.experiment.plan import grouped
 from bssworkbench.experiment.presets import COLLECTIONS
 from bssworkbench.experiment.reproduce import Reproduction, tally
 from bssworkbench.experiment.state import RunState
@@ -48,7 +50,7 @@ def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = 
 
 def exhibits(snapshot: Snapshot) -> str:
     """The HTML of a finished experiment's own views, and of its mixtures and outputs as sound."""
-    runs = [seeds[0] for seeds in groups(snapshot.runs).values()][:_MOST_RUNS]
+    runs = [seeds[0] for seeds in grouped(snapshot.runs).values()][:_MOST_RUNS]
     figures = [
         build_view(name, replace(snapshot, selected=snapshot.runs.index(run)))
         for name in opening_views(snapshot)
@@ -140,7 +142,7 @@ def _table(style: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> 
 def _figure(figure: Figure | Table) -> str:
     check_cancelled()
     if isinstance(figure, Table):
-        rows = ([escape(cell_text(cell)) for cell in row] for row in figure.rows)
+        rows = ([escape(shown(cell)) for cell in row] for row in figure.rows)
         return (
             f"<div><h3>{escape(figure.title)}</h3>{_table('numbers', map(escape, figure.header), rows)}</div>"
         )

@@ -64,6 +64,7 @@ class Separation:
         with np.errstate(all="ignore"):
             found["measures"] = measures.summary(run)
             if run.scene.has_references and run.scores:
+                found["references"] = list(run.scene.source_names)
                 found["outputs"] = [int(k) + 1 if k >= 0 else None for k in run.scores.estimate]
         return found
 
@@ -115,7 +116,7 @@ class Results:
             own, said = export.run_files(run.state, without)
             files |= {prefix + name: write for name, write in own.items()}
             notes += [f"Run {number}: {note}" if prefix else note for note in said]
-        export.write_folder(Path(folder), files, overwrite, export.input_files(self.experiment))
+        export.write_folder(Path(folder), files, overwrite, self.experiment.files)
         return notes
 
 

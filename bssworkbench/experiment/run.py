@@ -2,6 +2,7 @@
 
 import copy
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from bssworkbench.experiment.history import POINTS, History, Moment
 from bssworkbench.experiment.plan import Plan
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.spec import Experiment
-from bssworkbench.experiment.state import RunState, Status
+from bssworkbench.experiment.state import ENDINGS, RunState, Status
 
 _LARGEST_BLOCK = 8_192  # samples between chances to cancel
 _RUNAWAY = 1e6  # the gain, over that at the start or that to full scale, which counts as divergence
@@ -77,6 +78,10 @@ class Run:
         return self._at.settings
 
     @property
+    def latency(self) -> int:
+        return getattr(self._at.algorithm, "latency", 0)
+
+    @property
     def budget(self) -> int:
         """The position at which it ends."""
         algorithm = self._at.algorithm
@@ -96,7 +101,7 @@ class Run:
 
     @property
     def done(self) -> bool:
-        return self.status not in ("ready", "adapting")
+        return self.status in ENDINGS
 
     def advance_to(self, target: int) -> None:
         """Go on to `target`, or to the end if that comes first."""
@@ -162,7 +167,7 @@ class Run:
         length = len(at.scene.x)
         sample = (max(at.position, 1) - 1) % length if self.online else length // 2
         truth, problem = at.scene.truth, None if at.scene.truth else at.scene.problem
-        return Moment(at.position, sample, demixer, at.algorithm.tracks(), truth, problem)
+        return Moment(at.position, sample, demixer, at.algorithm.tracks(), at.settings, truth, problem)
 
     def _started(self, settings: Experiment) -> _Place:
         scene = self._given_scene or build_scene(settings)
@@ -175,11 +180,19 @@ class Run:
     def _apply_edits(self) -> None:
         edits = self.plan.experiment.edits
         while (index := self._at.edits_applied) < len(edits) and edits[index].at <= self._at.position:
-            at = self._at = replace(self.after(edits[index].set), edits_applied=index + 1)
+            at = self._at = replace(self._after(edits[index].set), edits_applied=index + 1)
             at.algorithm.parameters = at.settings.algorithm.parameters
             self._state = None
 
-    def after(self, changes: dict[str, Any]) -> _Place:
+    def can_take(self, changes: Mapping[str, Any]) -> bool:
+        """Whether it could go on with these changes, rather than start again."""
+        try:
+            self._after(changes)
+        except InputError:
+            return False
+        return True
+
+    def _after(self, changes: Mapping[str, Any]) -> _Place:
         """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
         at = self._at
         settings = at.settings.with_changes(changes)
@@ -199,8 +212,9 @@ class Run:
     def replan(self, plan: Plan) -> None:
         """Take a plan with the same start but other edits or length, going back to where the two part."""
         old, new = self.plan.experiment.edits[: self._at.edits_applied], plan.experiment.edits
-        same = next((i for i, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), None)
-        same = min(len(old), len(new)) if same is None else same
+        same = 0
+        while same < min(len(old), len(new)) and (old[same] is new[same] or old[same] == new[same]):
+            same += 1
         parting = min([edit.at for edit in (*old[same : same + 1], *new[same : same + 1])] + [self.position])
         self.plan, self._state = plan, None
         self._checkpoints = [saved for saved in self._checkpoints if saved[0].edits_applied <= same]
@@ -225,9 +239,9 @@ class Run:
 
     def _checkpoint(self) -> None:
         at, saved = self._at, self._checkpoints
-        since = at.seconds - (saved[-1][0].seconds if saved else 0)
+        effort, last = _effort(at), _effort(saved[-1][0]) if saved else 0
         affordable = self.online or at.scene.x.size <= _CHECKPOINT_SAMPLES
-        if affordable and since > max(_CHECKPOINT_SECONDS, at.seconds / _MAX_CHECKPOINTS):
+        if affordable and effort - last > max(_CHECKPOINT_SECONDS, effort / _MAX_CHECKPOINTS):
             if len(saved) == _MAX_CHECKPOINTS:
                 del saved[::2]
             saved.append((replace(at), copy.deepcopy(at.algorithm.state)))
@@ -240,16 +254,25 @@ class Run:
                 if moments[-1].position < at.position and (demixer := self._sound_demixer()):
                     moments += (self._moment(demixer),)
             self._state = RunState(
-                self.plan, at.settings, at.scene, self.status, self.online, at.position, self.budget,
-                getattr(at.algorithm, "samples_per_update", 1), moments, moments[-1], None, self.heard,
-                at.algorithm.explanation(), at.seconds,
-            )  # fmt: skip
-        state = self._state
-        if settled and state.result is None:
+                plan=self.plan,
+                settings=at.settings,
+                scene=at.scene,
+                status=self.status,
+                online=self.online,
+                position=at.position,
+                budget=self.budget,
+                samples_per_update=getattr(at.algorithm, "samples_per_update", 1),
+                moments=moments,
+                now=moments[-1],
+                heard=self.heard,
+                explanation=at.algorithm.explanation(),
+                seconds=at.seconds,
+            )
+        state, at = self._state, self._at
+        sound = state.now.position == state.position > 0 and not (at.diverged or at.interrupted)
+        if settled and sound and state.result is None and state.settings.outputs != "raw":
             started = time.perf_counter()
-            as_it_is = state.settings.outputs == "raw" or self._at.diverged or self._at.interrupted
-            as_it_is |= state.now.position < state.position or not state.position
-            result = state.now.demixer if as_it_is else self._at.algorithm.result()
+            result = at.algorithm.result()
             self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
         return self._state
 
@@ -258,16 +281,23 @@ class Run:
         latest = self.state(settled=False)
         if position >= latest.position:
             return self.state()
-        moment = latest.moments[self._history.count_until(position) - 1]
-        settings = self.plan.experiment.changed(edits=())
-        for edit in self.plan.experiment.edits:
-            if edit.at <= moment.position:
-                settings = settings.with_changes(edit.set)
-        scene = latest.scene if moment.truth is latest.scene.truth else build_scene(settings)
+        now = latest.moments[self._history.count_until(position) - 1]
+        scene = latest.scene if now.truth is latest.scene.truth else build_scene(now.settings)
+        status: Status = "adapting" if now.position else "ready"
         return replace(
-            latest, settings=settings, scene=scene, position=moment.position, now=moment,
-            result=moment.demixer, status="adapting" if moment.position else "ready",
-        )  # fmt: skip
+            latest,
+            settings=now.settings,
+            scene=scene,
+            position=now.position,
+            now=now,
+            result=None,
+            status=status,
+        )
+
+
+def _effort(place: _Place) -> float:
+    """Roughly the seconds that replaying up to here would take. An edit may mix everything anew."""
+    return place.seconds + 0.02 * place.edits_applied
 
 
 def _arrays(demixer: Demixer) -> list[np.ndarray]:

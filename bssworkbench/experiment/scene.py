@@ -12,6 +12,7 @@ from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
+from bssworkbench.mixing.caching import Version, version
 from bssworkbench.mixing.channel import Channel
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.noise import add_noise
@@ -70,6 +71,11 @@ class Scene:
     def has_references(self) -> bool:
         return bool(self.truth or (self.take and self.take.references is not None))
 
+    @property
+    def source_names(self) -> tuple[str, ...]:
+        """Of the references."""
+        return self.truth.sources.labels if self.truth else self.take.reference_names if self.take else ()
+
     @remembered
     def references(self) -> np.ndarray | None:
         """What a perfect separation would give: each source as the first microphone hears it."""
@@ -83,27 +89,36 @@ class Scene:
 
 
 def build_scene(e: Experiment) -> Scene:
-    """The last few are remembered, so runs on one mixture share it."""
+    """The last few are remembered, so runs on one mixture share it, until one of its files changes."""
+    versions = tuple(map(version, e.files if e.mixing else e.recording.files if e.recording else ()))
     if e.recording:
-        files = (*e.recording.files, *e.recording.references)
-        return _recorded(e.recording, tuple(path.exists() and path.stat().st_mtime_ns for path in files))
+        references = tuple(version(path) for path in e.recording.references if path.exists())
+        return _recorded(e.recording, versions + references)
     if e.mixing is None:
         raise InputError("the experiment has no signal: give it sources and their mixing, or a recording")
     n_samples = round(e.duration * e.sample_rate)
     require_memory(40 * n_samples * len(e.sources), "mixing these sources")
     drawn = e.shuffle or any(source.kind == "signal" for source in e.sources)
-    sources = _sources(e.sources, n_samples, e.sample_rate, e.level, e.seed if drawn else 0, e.shuffle)
+    sources = _sources(
+        e.sources, n_samples, e.sample_rate, e.level, e.seed if drawn else 0, e.shuffle, versions
+    )
     return _mixed(sources, e.mixing, e.sample_rate, e.seed, e.noise_db if e.noise else None)
 
 
 @lru_cache(maxsize=1)
-def _recorded(recording: Recording, _modified: tuple[int, ...]) -> Scene:
+def _recorded(recording: Recording, _versions: tuple[Version, ...]) -> Scene:
     return Scene.of_take(load_recording(recording), recording.sources)
 
 
 @lru_cache(maxsize=2)
 def _sources(
-    sources: tuple[Source, ...], n_samples: int, sample_rate: int, level: float, seed: int, shuffle: bool
+    sources: tuple[Source, ...],
+    n_samples: int,
+    sample_rate: int,
+    level: float,
+    seed: int,
+    shuffle: bool,
+    _versions: tuple[Version, ...],
 ) -> Sources:
     samples = load_sources(sources, n_samples, sample_rate, level, seed)
     if shuffle:
@@ -122,10 +137,12 @@ def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_
 
 
 @lru_cache(maxsize=2)
-def judge(scene: Scene, microphones: tuple[int, ...]) -> BssEval:
-    """BSS Eval against each source at its microphone. It can take 100 MB, so scenes do not each keep one."""
-    if truth := scene.truth if any(microphones) else None:
-        images = [truth.channel.images(truth.sources.samples, m)[:, j] for j, m in enumerate(microphones)]
+def judge(scene: Scene, own_microphones: bool) -> BssEval:
+    """BSS Eval against the references. It can take 100 MB, so scenes do not each keep one."""
+    if own_microphones and (truth := scene.truth):
+        images = [
+            truth.channel.images(truth.sources.samples, j)[:, j] for j in range(scene.problem.n_sources)
+        ]
         return BssEval(np.stack(images, axis=1))
     assert scene.references is not None
     return BssEval(scene.references)

@@ -1,6 +1,7 @@
 """The experiment: all that a preset or a saved file holds, as one frozen value."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -80,6 +81,13 @@ class Experiment(Settings):
             raise InputError("edits: should be in order of 'at'")
         return self
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """Every file that it reads."""
+        listed = (path for part in (self.mixing, self.recording) for path in getattr(part, "files", ()))
+        references = self.recording.references if self.recording else ()
+        return (*(source.path for source in self.sources if source.kind == "file"), *listed, *references)
+
     @classmethod
     def full_key(cls, key: str) -> str:
         """A key that is not the experiment's own is the algorithm's: step_size is algorithm.step_size."""
@@ -89,6 +97,8 @@ class Experiment(Settings):
         """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""
         algorithm = self.algorithm.table()
         flat = flattened(changes)
+        if "noise_db" in flat:  # a level for the noise means that there is some
+            flat.setdefault("noise", True)
         if "algorithm" in flat:
             flat["algorithm.name"] = flat.pop("algorithm")
         if flat.get("algorithm.name", algorithm["name"]) != algorithm["name"]:
@@ -98,5 +108,8 @@ class Experiment(Settings):
             bare = [*type(self).model_fields, *type(self.algorithm.parameters).model_fields]
             if algorithm and "." not in key and key not in bare:
                 raise unknown("setting", key, bare)
-            data = assigned(data, self.full_key(key).split("."), flat[key])
+            try:
+                data = assigned(data, self.full_key(key).split("."), flat[key])
+            except InputError as error:
+                raise InputError(f"{key}: {error}") from None
         return self.parse(data)

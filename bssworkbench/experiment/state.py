@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.history import Moment
 from bssworkbench.experiment.plan import Plan
@@ -14,6 +15,7 @@ from bssworkbench.experiment.spec import Experiment
 from bssworkbench.metrics.bss_eval import BssEval, Scores
 
 Status = Literal["ready", "adapting", "finished", "converged", "diverged"]
+ENDINGS = ("finished", "converged", "diverged")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +30,24 @@ class RunState:
     samples_per_update: int
     moments: tuple[Moment, ...]  # the whole history, which may go on past `now` while looking back
     now: Moment
-    result: Demixer | None  # what users get; known once the run has stopped or paused
     heard: np.ndarray | None  # an online run's outputs as it adapted; the run goes on writing to it
     explanation: str
     seconds: float  # spent in the algorithm
+    result: Demixer | None = None  # the algorithm's own, asked for once the run has stopped or paused
 
     @property
     def done(self) -> bool:
-        return self.status not in ("ready", "adapting")
+        return self.status in ENDINGS
 
-    @property
+    @remembered
     def demixer(self) -> Demixer:
-        return self.result or self.now.demixer
+        """What users get: as a rule, each source as the first microphone hears it."""
+        raw = self.now.demixer
+        as_it_is = self.settings.outputs == "raw" or self.settings.algorithm.method.own_microphones
+        # The identity has no such scale, and a spectral demixer has it already.
+        if self.result or as_it_is or not self.now.position or raw.kind == "spectral":
+            return self.result or raw
+        return at_first_microphone(raw.filters())
 
     @remembered
     def outputs(self) -> np.ndarray:
@@ -47,15 +55,8 @@ class RunState:
         return self.demixer.apply(self.scene.x)
 
     @property
-    def microphones(self) -> tuple[int, ...]:
-        """For each source, the microphone whose hearing of it the algorithm aims at."""
-        count = self.scene.references.shape[1] if self.scene.references is not None else 0
-        own = self.settings.algorithm.method.own_microphones and self.scene.truth is not None
-        return tuple(range(count)) if own else (0,) * count
-
-    @property
     def judge(self) -> BssEval:
-        return judge(self.scene, self.microphones)
+        return judge(self.scene, self.settings.algorithm.method.own_microphones)
 
     @remembered
     def scores(self) -> Scores | None:
@@ -93,7 +94,9 @@ class RunState:
     @property
     def remedy(self) -> str:
         """What to say when the run has diverged."""
-        step = dict(self.settings.algorithm.parameters).get("step_size")
-        advice = f"a smaller step size, such as {step / 4:.2g}" if step else "another algorithm"
+        parameters, advice = self.settings.algorithm.parameters, "another algorithm"
+        if step := dict(parameters).get("step_size"):
+            usual = type(parameters).model_fields["step_size"].default
+            advice = f"a smaller step size, such as {min(step / 4, usual):.2g}"
         when = f"{float(self.time(self.position)):,.{1 if self.time_unit == 's' else 0}f} {self.time_unit}"
         return f"{self.settings.algorithm.name} diverged after {when}; try {advice}"

@@ -10,8 +10,16 @@ from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.experiment.changes import names_a_file
+from bssworkbench.experiment.editing import (
+    is_live,
+    rewound,
+    scope,
+    with_edit,
+    with_start_changed,
+    without_stale_edits,
+)
 from bssworkbench.experiment.parts import Edit
-from bssworkbench.experiment.plan import Plan, is_live, plans, rewound, scope, with_edit, with_start_changed
+from bssworkbench.experiment.plan import Plan, plans
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.spec import Experiment
@@ -77,7 +85,7 @@ def for_each_run(
 
 def run_experiment(experiment: Experiment, progress: Progress | None = None) -> Snapshot:
     """Run everything to its end."""
-    _require_room(plans(experiment), bytes_per_sample=16)
+    _require_room(plans(experiment), bytes_per_sample=40)
     states = for_each_run(experiment, lambda plan, report: finish(Run(plan), progress and report), progress)
     return Snapshot(experiment, tuple(states))
 
@@ -136,22 +144,18 @@ class Study:
     def edited(self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]) -> Experiment:
         """The experiment after a user's change: a live edit if the runs can go on, else a new start."""
         only = scope(self.experiment, changes, self.runs[selected].plan.variant)
-        if self._can_take(dict(changes), only):
-            return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only))
-        return with_start_changed(rewound(self.experiment, scripted), changes, only)
+        if not self._can_take(changes, only):
+            return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
+        if "algorithm.name" in changes:  # the run keeps its length, or it might be over already
+            changes = {**changes, "algorithm.passes": dict(self.lead.settings.algorithm.parameters)["passes"]}
+        return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
 
-    def _can_take(self, changes: dict[str, Any], only: str) -> bool:
+    def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
         under_way = self.lead.position > 0 and not self.done
         alike = len({run.online for run in self.runs}) == 1
         if not (under_way and alike and is_live(changes)) or names_a_file(changes):
             return False
-        try:
-            for run in self.runs:
-                if only in ("", run.plan.variant):
-                    run.after(changes)
-        except InputError:
-            return False
-        return True
+        return all(run.can_take(changes) for run in self.runs if only in ("", run.plan.variant))
 
     def adopt(self, experiment: Experiment) -> bool:
         """Carry on as `experiment` if only its edits and length differ. False if it must start anew."""

@@ -155,7 +155,8 @@ class Transport:
         if self._stream and self._listening and heard.position > start:
             player, lane, pinned = self._listening
             signal = _signal(heard, lane) if pinned is None else pinned
-            player.feed(signal[np.arange(start, heard.position) % len(signal)], lane)
+            lag = 0 if lane.column == "output" else heard.latency  # so that all lanes keep in step
+            player.feed(signal[(np.arange(start, heard.position) - lag) % len(signal)], lane)
         self.running = not self.study.done
 
     def _extend(self) -> bool:

@@ -10,7 +10,7 @@ from bssworkbench.gui.commands import MENUS, TOOLBAR
 from bssworkbench.gui.editors.controls import em
 from bssworkbench.gui.theme import icon, theme_of
 
-_KEEP_THEIR_NAMES = ("presets", "run", "freeze", "reset")
+_KEEP_THEIR_NAMES = ("presets", "run", "reset", "freeze", "loop", "pin")
 
 
 def fill_menus(bar: QMenuBar, actions: Mapping[str, QAction], submenus: Mapping[str, QMenu]) -> None:
@@ -54,7 +54,7 @@ class Toolbar(QToolBar):
         narrow = self.width() < 74 * em(self)
         self.setIconSize(QSize(em(self), em(self)) * 1.1)
         for name, button in self.buttons.items():
-            named = not narrow or (name in _KEEP_THEIR_NAMES and self.width() > 44 * em(self))
+            named = not narrow or (name in _KEEP_THEIR_NAMES and self.width() > 56 * em(self))
             styles = Qt.ToolButtonStyle
             button.setToolButtonStyle(styles.ToolButtonTextBesideIcon if named else styles.ToolButtonIconOnly)
             button.defaultAction().setIcon(icon(name, theme_of(self).text))

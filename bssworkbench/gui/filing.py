@@ -8,14 +8,14 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QMessageBox, QWidget
+from PySide6.QtWidgets import QMenu, QWidget
 
 from bssworkbench.audio.files import AUDIO_SUFFIXES
 from bssworkbench.base.errors import MissingFileError, WorkbenchError
 from bssworkbench.experiment.files import load_experiment, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.spec import Experiment
-from bssworkbench.gui.asking import ask, ask_for_files, ask_for_name
+from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_name
 from bssworkbench.gui.editors.choosing import AUDIO_FILES
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.model.session import Session
@@ -86,6 +86,7 @@ class Filing(QObject):
     def _note_opening(self) -> None:
         version, left = self._session.document.current, self._session.document.neighbour(-1)
         assert version
+        self._recovered = version.recovered_from or self._recovered
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
             self._preferences.remember(paths)
@@ -98,12 +99,11 @@ class Filing(QObject):
             self._recovery.note_change()
 
     def _unsaved(self) -> Experiment | None:
-        version = self._session.document.current
-        return (
-            self._session.experiment
-            if version and version.modified and not self._session.live_scene
-            else None
-        )
+        """The newest work that is nowhere on disk."""
+        document = self._session.document
+        if document.current and document.current.modified and not self._session.live_scene:
+            return self._session.experiment
+        return next((version.experiment for version in reversed(document.left_unsaved())), None)
 
     def save(self, ask_name: bool = False) -> bool:
         version, experiment = self._session.document.current, self._session.experiment
@@ -126,20 +126,24 @@ class Filing(QObject):
         return True
 
     def may_leave(self) -> bool:
-        """Playing with a preset never interrupts a class with a question, since Undo can bring it back."""
         version = self._session.document.current
-        return version is None or (version.path is None and version.saved is not None) or self.may_discard()
+        return version is None or version.left_silently or self._ask_about_current()
 
     def may_discard(self) -> bool:
-        version, buttons = self._session.document.current, QMessageBox.StandardButton
-        if version is None or self._unsaved() is None:
+        """For closing, and all else that Undo cannot reverse."""
+        if not self._ask_about_current():
+            return False
+        names = ", ".join(dict.fromkeys(version.name for version in self._session.document.left_unsaved()))
+        question = f"Your earlier changes to {names} were not saved. Undo brings them back. Discard them?"
+        return not names or ask(self._window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
+
+    def _ask_about_current(self) -> bool:
+        version = self._session.document.current
+        if version is None or not version.modified or self._session.live_scene:
             return True
-        answer = ask(
-            self._window,
-            f"Save your changes to {version.name}?",
-            buttons.Save | buttons.Discard | buttons.Cancel,
-        )
-        return self.save() if answer == buttons.Save else answer == buttons.Discard
+        choices = Buttons.Save | Buttons.Discard | Buttons.Cancel
+        answer = ask(self._window, f"Save your changes to {version.name}?", choices)
+        return self.save() if answer == Buttons.Save else answer == Buttons.Discard
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
@@ -163,8 +167,7 @@ class Filing(QObject):
     def _recover(self, path: Path) -> None:
         """Its copy stays until this window closes in good order."""
         if self.may_leave():
-            self._session.open_version(Version(load_experiment(path), saved=None))
-            self._recovered = path
+            self._session.open_version(Version(load_experiment(path), saved=None, recovered_from=path))
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)

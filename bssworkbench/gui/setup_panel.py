@@ -129,7 +129,7 @@ class SetupPanel(QScrollArea):
             self.sections[name].heading.setText(f"{number}  " * numbered + name.capitalize())
         for name, section in self.sections.items():
             section.setVisible(bool(wanted[name]))
-            section.heading.setVisible(controls is None)
+            section.heading.setVisible(controls is None or name in controls)
             if controls is not None and wanted[name]:
                 section.set_open(True)
 

@@ -61,6 +61,8 @@ def _state(frame: Frame | None) -> str:
         return "Running. Change a setting to see and hear its effect." if run.online else "Running."
     if run.position < run.moments[-1].position:
         return "Looking back. Run resumes from this moment."
+    if frame.snapshot.run.status == "diverged":
+        return frame.snapshot.run.remedy
     if frame.snapshot.done:
         ending = frame.snapshot.run.status.capitalize()
         return f"{ending}. Click an output to hear it, or export the audio (Ctrl+E)."

@@ -81,7 +81,8 @@ class Window(QMainWindow):
             self.workspace.refresh(frame, settled=not self.session.doing)
 
     def _cancel(self) -> None:
-        (self.exports if self.exports.doing else self.session).cancel()
+        self.exports.cancel()
+        self.session.cancel()
 
     def _escape(self) -> None:
         if self.status.cancel.isVisibleTo(self.status):

@@ -50,7 +50,7 @@ def require_square(rows: tuple[tuple[float, ...], ...]) -> None:
     for number, row in enumerate(rows, 1):
         if len(row) != len(rows):
             raise InputError(
-                f"the matrix is not square: it has {len(rows)} rows, and {len(row)} numbers in row {number}"
+                f"the matrix is not square: it has {len(rows)} rows, and row {number} has length {len(row)}"
             )
 
 

@@ -73,7 +73,7 @@ def _chosen(
     # The middles of n equal shares: neighbouring positions, or the two ends, would be needlessly hard.
     sources = sources or tuple(int((k + 0.5) * len(positions) / n_sources) + 1 for k in range(n_sources))
     if (needed := max(*sources, n_sources)) > len(positions):
-        raise InputError(f"{name}: source position {needed} is needed, but there are only {len(positions)}")
+        raise InputError(f"{name}: source position {needed} is needed, but the last is {len(positions)}")
     microphones = microphones or tuple(range(1, max(2, min(n_sources, len(positions[0][2]))) + 1))
     columns = [_column(*positions[source - 1], microphones, sample_rate) for source in sources]
     taps = np.zeros((len(microphones), n_sources, max(column.shape[1] for column in columns)))

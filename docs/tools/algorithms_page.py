@@ -10,9 +10,10 @@ _HEAD = """<!-- Written by docs/tools/algorithms_page.py; edit the declarations 
 
 For a recording, use [`auto`](auto.md). [Equations](equations.md) gives each update as implemented.
 
-An *online* algorithm adapts as samples arrive, so it can be heard adapting and can take a live input. A *batch* one
-iterates over the whole signal. A *live* parameter changes mid-run without restarting the algorithm. The defaults work at
-any input level and through digital silence; the papers' presets turn those safeguards off.
+An *online* algorithm adapts as samples arrive, so it can be heard adapting and can take a live input.
+A *batch* one iterates over the whole signal. A *live* parameter changes mid-run without restarting the
+algorithm. The defaults work at any input level and through digital silence; the papers' presets turn
+those safeguards off.
 
 | Algorithm | Separates mixtures that are | Kind | Microphones |
 |---|---|---|---|"""

@@ -6,15 +6,17 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
+from bssworkbench.experiment.curves import CURVES
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.gui.app import tune_process
-from tests.benchmarks.harness import Row
+from tests.benchmarks.harness import Row, timed
 from tests.benchmarks.scenes import write_meeting
 from tests.gui.user import User, until, wait
 
@@ -59,7 +61,7 @@ class Watch(QObject):
         self.pause, self._last = max(self.pause, now - self._last), now
 
     def eventFilter(self, _widget, event):
-        self.paints += event.type() == QEvent.Type.UpdateRequest
+        self.paints += event.type() == QEvent.Type.Paint
         return False
 
     def stop(self):
@@ -106,8 +108,15 @@ def rows(data):
         user.leave()
 
 
+def redraw(window, cards):
+    for card in cards:
+        if card.stack.currentWidget() is card.plot:
+            card.show_content(card.content)
+    window.repaint()
+
+
 def presets(user, mode):
-    window, opening, frames, pauses = user.window, {}, {}, {}
+    window, opening, frames, redrawing, pauses = user.window, {}, {}, {}, {}
     for name in preset_paths():
         with watching() as switch:
             window.filing.open_preset(name)
@@ -118,16 +127,24 @@ def presets(user, mode):
         user.settle()
         user.click("run")
         until(lambda: user.run.position)
-        with watching(window) as drawing:
+        cards = [card for card in window.workspace.views.cards if card.isVisible()]
+        plot = next(card.plot for card in cards if card.name in CURVES or card is cards[-1])
+        with watching(plot.viewport()) as drawing:
             end = time.monotonic() + 3
             until(lambda end=end: time.monotonic() > end or not user.frame.running)
-        # A run that changes less often than the screen has no frames to count.
+        # A batch run changes less often than the screen, so it has no frames to count.
         if any(run.online for run in user.frame.snapshot.runs):
             frames[name] = drawing.frame
+        window.session.cancel()
+        user.settle()
+        redrawing[name] = timed(partial(redraw, window, cards), repeats=5)[0]
         pauses[name] = max(switch.pause, drawing.pause)
     for work, found, target in (
-        ("Switching preset", opening, 0.3), ("One frame", frames, 1 / 30), ("Longest pause", pauses, 0.1),
-    ):  # fmt: skip
+        ("Switching preset", opening, 0.3),
+        ("Between frames of a running curve", frames, 1 / 30),
+        ("Redrawing the whole window", redrawing, 1 / 30),
+        ("Longest pause", pauses, 0.1),
+    ):
         worst, median = max(found, key=found.get), sorted(found.values())[len(found) // 2]
         over = [name for name, seconds in found.items() if seconds > target]
         quality = f"{worst}; median {median:.3f} s; {len(over)} of {len(found)} over"

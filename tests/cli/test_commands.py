@@ -109,7 +109,7 @@ def test_nothing_is_overwritten_without_consent(command):
         ("separate a.wav --set iterations", "KEY=VALUE"),
         ("apply a.wav a.wav", "a.wav: not a saved demixer"),
         ("run der-2001/fig14", "did you mean 'der-2001/fig-14'"),
-        ("run a.wav", "a.wav: not UTF-8"),
+        ("run a.wav", "a.wav is audio"),
         ("run e.toml --set stepsize=1", "did you mean 'step_size'"),
         ("run e.toml --set step_size=1 --set limit_gain=false", "diverged"),
     ],

@@ -86,7 +86,7 @@ def test_channels_and_sample_rate_are_checked():
 
 
 def test_an_unstable_demixer_is_an_error():
-    unstable = FeedbackDemixer(np.ones(2), np.array([[[0, 0], [0, 2.0]], [[0, 2.0], [0, 0]]]))
+    unstable = FirDemixer(np.full((2, 2, 50), 1e308))
     with pytest.raises(InputError, match="unstable"):
         SavedDemixer(unstable, RATE, (1, 2), 2).apply(mixture(), RATE)
 

@@ -14,7 +14,7 @@ CHANNEL = FirMixing().build(2, RATE, 0)
 
 
 def moment(demixer):
-    return Moment(0, 0, demixer, None, {}, Truth(Sources(voices(2), ("1", "2")), CHANNEL))
+    return Moment(0, 0, demixer, {}, None, Truth(Sources(voices(2), ("1", "2")), CHANNEL), None)
 
 
 def test_eq_19_is_zero_for_the_ideal_filters_and_counts_an_echo():

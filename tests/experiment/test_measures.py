@@ -76,3 +76,11 @@ def test_claims_reduce_runs_as_stated():
     )
     assert (difference.outcome, time.outcome, never.outcome) == ("holds", "misses", "does not reproduce")
     assert (never.measured, share.measured, share.bound) == ("never", "100%", "≥ 100%")
+
+
+def test_separating_nothing_gains_nothing():
+    idle = {"step_size": 1e-8, "start": "identity"}
+    mixing = {"kind": "matrix", "values": [[1, 0.1], [0.2, 1]]}
+    run = run_experiment(experiment(mixing=mixing, parameters=idle, outputs="raw")).run
+    for name in ("sir-gain", "sdr-gain"):
+        np.testing.assert_allclose(measure(run, name), 0, atol=0.1)

@@ -5,13 +5,17 @@ import threading
 import numpy as np
 import pytest
 
+from bssworkbench.audio.files import write_audio
 from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.experiment import run as run_module
 from bssworkbench.experiment.curves import curve_values
-from bssworkbench.experiment.plan import Plan, rewound
+from bssworkbench.experiment.editing import rewound
+from bssworkbench.experiment.files import experiment_text, parse_experiment
+from bssworkbench.experiment.plan import Plan, plans
 from bssworkbench.experiment.run import Run
+from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.study import Study, finish, run_experiment
-from tests.experiment.examples import SET_1, experiment
+from tests.experiment.examples import SET_1, VOICES, experiment
 
 EDITED = experiment(
     edits=[
@@ -96,3 +100,41 @@ def test_a_change_goes_to_one_run_only_where_the_runs_differ():
         assert [run.settings.algorithm.parameters.step_size for run in candidate.runs] == [1e-5, 0.01]
         assert [run.settings.mixing.kind for run in candidate.runs] == ["fir", "fir"]
     assert not study.edited({"algorithm.name": "jade"}, 0, ()).runs
+
+
+def test_saved_edits_outlive_a_live_tweak_but_not_a_start_that_they_do_not_fit():
+    spec = experiment(edits=[{"at": 20_000, "set": {"mixing": SET_1}}])
+    study = Study(spec)
+    study.advance_to(1_000)
+    tweaked = study.edited({"algorithm.step_size": 0.01}, 0, spec.edits)
+    assert rewound(tweaked, spec.edits).edits == spec.edits
+    third = {"sources": [*VOICES, {"kind": "voice", "name": "italian"}], "mixing": {"kind": "matrix"}}
+    assert not parse_experiment(experiment_text(study.edited(third, 0, spec.edits))).edits
+
+
+def test_another_algorithm_takes_over_for_the_rest_of_the_run():
+    study = Study(experiment(parameters={"passes": 8}))
+    study.advance_to(100_000)
+    assert study.adopt(study.edited({"algorithm.name": "online-iva"}, 0, ()))
+    assert (study.done, study.lead.budget) == (False, 8 * 32_000)
+
+
+def test_an_earlier_moment_is_at_the_microphones_scale_too():
+    run = Run(Plan(experiment("fastica")))
+    finish(run)
+    earlier = run.state_at(run.position - 1)
+    np.testing.assert_allclose(earlier.outputs.sum(axis=1), run.scene.x[:, 0], atol=1e-9)
+
+
+def test_swept_values_that_read_alike_stay_apart():
+    runs = plans(experiment(sweep={"key": "step_size", "values": [0.001001, 0.001004]}))
+    assert [run.group for run in runs] == ["step size 0.001 (1)", "step size 0.001 (2)"]
+
+
+def test_a_source_file_is_read_again_once_it_changes(tmp_path):
+    spec = experiment(sources=[VOICES[0], {"kind": "file", "path": tmp_path / "a.wav"}])
+    scenes = []
+    for length in (3_000, 4_000):
+        write_audio(tmp_path / "a.wav", np.random.default_rng(length).normal(0, 0.1, (length, 1)), 16_000)
+        scenes.append(build_scene(spec))
+    assert not np.allclose(scenes[0].x, scenes[1].x)

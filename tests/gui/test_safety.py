@@ -48,6 +48,19 @@ def test_a_bad_file_is_named_and_the_last_experiment_stays(user, tmp_path, name,
     assert (user.window.session.document.current.preset, user.run.position) == ("der-2001/fig-14", position)
 
 
+def test_a_bad_file_at_launch_leaves_a_working_window(start, tmp_path):
+    user = start(tmp_path / "gone.toml")
+    assert "gone.toml: no such file" in user.message
+    assert len(user.run.settings.sources) == 4
+
+
+def test_tick_labels_are_never_rescaled(start):
+    user = start("lessons/01-cocktail-party")
+    user.press("dark")
+    user.finish()
+    assert user.window.workspace.views.cards[0].plot.getAxis("left").autoSIPrefixScale == 1
+
+
 def test_audio_that_has_moved_can_be_located(user, tmp_path):
     user.drop(noise(tmp_path / "take.wav"))
     user.files = [tmp_path / "work.toml"]
@@ -78,6 +91,9 @@ def test_undo_brings_back_a_changed_preset_after_another_is_opened(user):
     user.set("step_size", "0.001")
     user.open_preset("cocktail")
     assert not user.questions
+    user.answer = Answer.Cancel
+    assert not user.window.close()
+    assert "der-2001/fig-14" in user.questions[0]
     user.press("undo")
     user.settle()
     assert user.run.settings.algorithm.parameters.step_size == 0.001

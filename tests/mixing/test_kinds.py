@@ -104,7 +104,7 @@ def tap(microphone, source, lags=(0,), gains=(1,)):
         ({"kind": "matrix", "values": [[1e-9, 0], [0, 1e-9]]}, "silent"),
         ({"kind": "matrix", "values": [[1, 0], [1]]}, "not square"),
         ({"kind": "matrix", "values": np.eye(9).tolist()}, "2 to 8 rows"),
-        ({"kind": "matrix", "values": [[1, float("nan")], [0, 1]]}, "row.1.2"),
+        ({"kind": "matrix", "values": [[1, float("nan")], [0, 1]]}, "values.1.2"),
         ({"kind": "matrix", "values": np.eye(2).tolist(), "drift": np.eye(3).tolist()}, "drift has 3 rows"),
         ({"kind": "delays", "delays": [[0, -3], [1, 0]]}, "delays.1.2: a delay cannot be negative"),
         ({"kind": "delays", "delays": [[0, 10**9], [1, 0]]}, "less than 65536"),

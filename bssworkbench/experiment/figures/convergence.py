@@ -1,14 +1,15 @@
 """Curves against time."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.experiment.curves import CURVES, curve_values
-from bssworkbench.experiment.figures.model import Figure, Series, Style, Ticks, axis_label, groups
+from bssworkbench.experiment.figures.model import Figure, Series, Style, Ticks, axis_label
 from bssworkbench.experiment.permutation import outputs_over_time
-from bssworkbench.experiment.plan import describe
+from bssworkbench.experiment.plan import describe, grouped
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
@@ -43,11 +44,11 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     curve = CURVES.get(name)
     clock = _Clock(snapshot.runs + snapshot.pinned)
     # Der plots A1 and A2 apart, so two runs of two sources keep all four lines.
-    pairs = name == "attenuation" and len(groups(snapshot.runs)) == 2 == snapshot.run.scene.problem.n_sources
+    pairs = name == "attenuation" and len(grouped(snapshot.runs)) == 2 == snapshot.run.scene.problem.n_sources
     by_source = bool(curve and curve.per_source) and len(snapshot.runs) == 1 + pairs and not snapshot.pinned
     series = _per_source(name, snapshot, clock) if by_source else _per_group(name, snapshot, clock)
     for index, run in enumerate(snapshot.pinned):
-        shade = run_colour(len(groups(snapshot.runs)) + index)
+        shade = run_colour(len(grouped(snapshot.runs)) + index)
         series.append(Series(clock.times(run), mean_line(run, name), run.plan.label, shade, "dashed"))
     title, label, unit = (curve.title, curve.label, curve.unit) if curve else ("Cost", "Cost", "")
     if curve and curve.per_source and not by_source:
@@ -99,17 +100,18 @@ def _figure(
 
 
 def _marks(run: RunState, clock: _Clock) -> Ticks:
-    """Where settings changed. A drag makes many edits in a row; its last one stands for them."""
-    marks: list[tuple[float, str]] = []
-    last_keys: set[str] = set()
+    """Where settings changed. Edits too close to label apart, as a drag makes, share the last one's mark."""
+    merged: list[tuple[float, dict[str, Any]]] = []
     for edit in run.plan.experiment.edits:
         time = float(clock.at(run, edit.at))
-        if marks and last_keys == set(edit.set) and time - marks[-1][0] < clock.end / 25:
-            marks.pop()
-        marks.append((time, describe(edit.set)))
-        last_keys = set(edit.set)
+        earlier = merged.pop()[1] if merged and time - merged[-1][0] < clock.end / 25 else {}
+        merged.append((time, earlier | edit.set))
+    marks = [(time, describe(changes)) for time, changes in merged]
     if run.status == "diverged":
-        marks.append((float(clock.at(run, run.position)), "diverged"))
+        time = float(clock.at(run, run.position))
+        marks = [(at, label if time - at > clock.end / 25 else " ") for at, label in marks] + [
+            (time, "diverged")
+        ]
     return tuple(marks[-12:])
 
 
@@ -133,7 +135,7 @@ def mean_line(run: RunState, name: str) -> np.ndarray:
 
 def _per_group(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
     series = []
-    for index, (label, runs) in enumerate(groups(snapshot.runs).items()):
+    for index, (label, runs) in enumerate(grouped(snapshot.runs).items()):
         shade = run_colour(index)
         lines = [(clock.times(run), mean_line(run, name)) for run in runs]
         if len(runs) == 1:

@@ -8,8 +8,9 @@ import numpy as np
 from bssworkbench.algorithms.scores import LAPLACIAN, SHAPES, TANH, Score, density, squashing
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
-from bssworkbench.experiment.figures.model import Figure, Series, groups
+from bssworkbench.experiment.figures.model import Figure, Series
 from bssworkbench.experiment.figures.signals import AMPLITUDES, amplitude_density, histogram_figure
+from bssworkbench.experiment.plan import grouped
 from bssworkbench.experiment.scene import Sources
 from bssworkbench.experiment.speech_measures import UNIT_VARIANCE_ALPHA, lp_settings, residuals, sources_of
 from bssworkbench.experiment.state import RunState
@@ -36,7 +37,7 @@ def _of_each_score(
 ) -> Figure:
     """A matched α is drawn for mixtures of unit variance."""
     scores = {}
-    for group, (run, *_) in groups(snapshot.runs).items():
+    for group, (run, *_) in grouped(snapshot.runs).items():
         if has_score(run):
             p = dict(run.settings.algorithm.parameters)
             scores[group or p["score"]] = Score.start(

@@ -81,21 +81,13 @@ def axis_label(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
 
 
-def cell_text(value: str | float) -> str:
-    if isinstance(value, str):
-        return value
-    if not np.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if abs(value) >= 1000 or value == round(value) else f"{value:.3g}"
-
-
 def carried_sources(run: RunState) -> list[int | None]:
     """For each output, the source whose colour it takes: the one it carries, or None while it is a blend."""
     if run.scene.truth:
         power = source_powers(run.now)
         carried: list[int | None] = [None] * len(power)
         for source, output in enumerate(output_of_each_source(run.now)):
-            if output >= 0 and power[output, source] > 0.6 * power[output].sum():
+            if output >= 0 and power[output, source] > 0.8 * power[output].sum():
                 carried[output] = source
         return carried
     return list(range(run.now.demixer.filters().n_outputs))
@@ -108,11 +100,3 @@ def output_colours(run: RunState) -> list[str]:
 def per_run_title(title: str, snapshot: Snapshot) -> str:
     label = snapshot.run.plan.label
     return f"{title}: {label}" if label else title
-
-
-def groups(runs: tuple[RunState, ...]) -> dict[str, list[RunState]]:
-    """Runs that differ only by seed, by the label that they share."""
-    found: dict[str, list[RunState]] = {}
-    for run in runs:
-        found.setdefault(run.plan.group, []).append(run)
-    return found

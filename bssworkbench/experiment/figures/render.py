@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.numbers import shown
 from bssworkbench.base.saving import replacing
-from bssworkbench.experiment.figures.model import Figure, Series, Table, cell_text
+from bssworkbench.experiment.figures.model import Figure, Series, Table
 
 FORMATS = ("png", "svg", "pdf", "csv")
 _LINES: dict[str, dict[str, Any]] = {
@@ -80,7 +81,7 @@ def as_picture(
         axes.set_title(figure.title)
         if isinstance(figure, Table):
             axes.axis("off")
-            cells = [[cell_text(cell) for cell in row] for row in figure.rows] or [[""] * len(figure.header)]
+            cells = [[shown(cell) for cell in row] for row in figure.rows] or [[""] * len(figure.header)]
             table = axes.table(cells, colLabels=figure.header, loc="upper center", edges="horizontal")
             table.auto_set_column_width(range(len(figure.header)))
         else:

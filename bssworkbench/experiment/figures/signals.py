@@ -48,7 +48,9 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
             zip(np.linalg.pinv(w.taps[..., 0]).T, output_colours(run), strict=True)
         ):
             ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
-            series.append(Series(ends[0], ends[1], f"Axis {i + 1}", shade))
+            series.append(
+                Series(ends[0], ends[1], f"Demixing axis {i + 1}", shade, "dashed" if i % 2 else "line")
+            )
     return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", series)
 
 

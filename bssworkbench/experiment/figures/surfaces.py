@@ -38,7 +38,9 @@ def _likelihood_by_angle(scene: Scene) -> Image:
 def _paths(snapshot: Snapshot, points: list[np.ndarray]) -> tuple[Series, ...]:
     series = []
     for i, (run, path) in enumerate(zip(snapshot.runs, points, strict=False)):
-        series.append(Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i)))
+        series.append(
+            Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "dashed" if i else "line")
+        )
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
     return tuple(series)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from bssworkbench.experiment.figures.model import Row, Table, axis_label, groups
+from bssworkbench.experiment.figures.model import Row, Table, axis_label
 from bssworkbench.experiment.measures import described, mean, measure, summary
+from bssworkbench.experiment.plan import grouped
 from bssworkbench.experiment.study import Snapshot
 
 
@@ -20,7 +21,7 @@ def results(snapshot: Snapshot) -> Table:
         rows = [(_heading(name), *row, *[""] * (n_sources - len(row))) for name, row in values.items()]
         return Table("Results", ("", *(f"Source {i + 1}" for i in range(n_sources))), tuple(rows))
     names = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"]
-    labelled = {**groups(snapshot.runs), **{run.plan.label: [run] for run in snapshot.pinned}}
+    labelled = {**grouped(snapshot.runs), **{run.plan.label: [run] for run in snapshot.pinned}}
     rows = [
         (
             label or "This run",

@@ -37,6 +37,7 @@ class ComparisonWindow(QWidget):
         self._arrived: list[Outcome] = []  # the worker appends; this thread only reads
         self._order: dict[str, int] = {}
         self._share = 0.0
+        self._familiar: list[Experiment] = []  # what the results are of, and the runs opened from them
         self.form, self.banner, self.subject = ComparisonForm(), Banner(), Label(dim=True)
         self.start = configured(QPushButton("Compare", autoDefault=True), objectName="primary")
         self.save, self.copy = (
@@ -83,16 +84,21 @@ class ComparisonWindow(QWidget):
 
     def show_experiment(self, experiment: Experiment) -> None:
         """A saved comparison starts at once. One that is under way is left to finish."""
-        if not self.running:
+        if not self.running and experiment not in self._familiar:
+            self._familiar, self.comparison = [experiment], None
             self.form.show_experiment(experiment)
             self.subject.show_text(_subject(experiment))
+            self._clear("Tick some algorithms, then press Compare.")
             if experiment.display.comparison:
                 self._start_or_cancel()
-            elif self.comparison is None:
-                self.curves.show_message("Tick some algorithms, then press Compare.")
         self.show()
         self.raise_()
         self.activateWindow()
+
+    def _clear(self, message: str) -> None:
+        self.banner.hide()
+        for card in (self.curves, self.scatter, self.results):
+            card.show_message(message if card is self.curves else "")
 
     def _offer(self, to: Callable[[Experiment], object]) -> None:
         try:
@@ -107,10 +113,8 @@ class ComparisonWindow(QWidget):
             self._offer(self._begin)
 
     def _begin(self, experiment: Experiment) -> None:
-        self.banner.hide()
         self._arrived, self._share, self.comparison = [], 0.0, None
-        for card in (self.curves, self.scatter, self.results):
-            card.show_message("Running…")
+        self._clear("Running…")
         arrived = self._arrived
 
         def work() -> Comparison:
@@ -136,8 +140,7 @@ class ComparisonWindow(QWidget):
         self.bar.reset()
         self.start.setText("Compare")
         if self.comparison is None:
-            for card in (self.curves, self.scatter, self.results):
-                card.show_message("")
+            self._clear("")
         if isinstance(ending, Comparison):
             if problems := [f"{each.plan.label}: {each.problem}" for each in ending.outcomes if each.problem]:
                 self.banner.say(
@@ -150,7 +153,8 @@ class ComparisonWindow(QWidget):
         label = self.results.table.item(item.row(), 0)
         assert self.comparison and label
         plan = self.comparison.outcome_at(label.text(), item.column()).plan
-        self.run_chosen.emit(plan.experiment.changed(title=plan.label, display=Display()))
+        self._familiar.append(plan.experiment.changed(title=plan.label, display=Display()))
+        self.run_chosen.emit(self._familiar[-1])
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self._worker.cancel()
@@ -165,6 +169,4 @@ def _subject(experiment: Experiment) -> str:
     if experiment.mixing is None:
         return f"On {experiment.title}"
     names = ", ".join(source.label for source in experiment.sources)
-    return (
-        f"On the main window's signal: {names}; {experiment.mixing.kind} mixing; {experiment.duration:.3g} s"
-    )
+    return f"On {names}; {experiment.mixing.kind} mixing; {experiment.duration:.3g} s"

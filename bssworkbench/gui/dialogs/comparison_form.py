@@ -78,7 +78,7 @@ class ComparisonForm(QWidget):
                 Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked
             )
         sweep = experiment.sweep
-        if experiment.display.comparison:
+        if experiment.display.comparison or experiment.recording:  # a recording is the same for every seed
             self._numbers["seeds"] = sweep.seeds
         if sweep.values and all(isinstance(value, int | float) for value in sweep.values):
             self._numbers.update(low=sweep.values[0], high=sweep.values[-1], steps=len(sweep.values))
@@ -116,9 +116,7 @@ class ComparisonForm(QWidget):
         low, high, steps = self._numbers["low"], self._numbers["high"], int(self._numbers["steps"])
         if not 1 <= steps <= 100:
             raise InputError(f"a sweep takes from 1 to 100 values, not {steps}")
-        values = (np.geomspace if _is_geometric(declared) and min(low, high) > 0 else np.linspace)(
-            low, high, steps
-        )
+        values = (np.geomspace if declared.log and min(low, high) > 0 else np.linspace)(low, high, steps)
         return list(
             dict.fromkeys(round(v) if declared.kind is int else float(f"{v:.4g}") for v in values.tolist())
         )
@@ -152,9 +150,8 @@ class ComparisonForm(QWidget):
     def _choose_sweep(self) -> None:
         self._touched = True
         declared = self._sweepable.get(self.swept.currentData())
-        if declared and declared.low is not None and declared.high is not None:
-            low, high = _suggested_range(declared)
-            self._numbers.update(low=max(declared.low, low), high=min(declared.high, high))
+        if declared and declared.kind in (int, float):
+            self._numbers["low"], self._numbers["high"] = _suggested_range(declared)
         self._show_numbers()
 
     def _enter(self, key: str, number: float) -> None:
@@ -170,12 +167,10 @@ class ComparisonForm(QWidget):
             )
 
 
-def _is_geometric(declared: Declaration) -> bool:
-    return declared.log or declared.name in ("fft_size", "hop")
-
-
 def _suggested_range(declared: Declaration) -> tuple[float, float]:
-    if declared.name in ("fft_size", "hop"):
-        return (512, 8192) if declared.name == "fft_size" else (128, 2048)
-    centre, factor = declared.default or 2, 10 if declared.log else 2
-    return min(centre / factor, centre * factor), max(centre / factor, centre * factor)
+    """Around the default or, where that is automatic, the middle of the allowed range."""
+    assert declared.low is not None and declared.high is not None
+    middle = (declared.low * declared.high) ** 0.5 if declared.low > 0 else 2
+    centre, factor = declared.default or middle, (4 if declared.kind is int else 10) if declared.log else 2
+    low, high = sorted((centre / factor, centre * factor))
+    return max(declared.low, low), min(declared.high, high)

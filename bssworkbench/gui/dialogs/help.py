@@ -24,7 +24,7 @@ class HelpPage(QDialog):
         self.text = QTextBrowser(openLinks=False)
         self.text.setMarkdown(markdown)
         QVBoxLayout(self).addWidget(self.text)
-        self.resize(36 * em(self), min(40 * em(self), self.screen().availableSize().height() * 9 // 10))
+        self.resize(56 * em(self), min(40 * em(self), self.screen().availableSize().height() * 9 // 10))
 
 
 def shortcuts() -> str:

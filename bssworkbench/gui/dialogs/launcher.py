@@ -97,7 +97,7 @@ class Dialogs(QObject):
             self._filing.open([path])
 
     def _go_live(self, chosen: Input, algorithm: str) -> None:
-        if self._filing.may_leave():
+        if self._filing.may_discard():  # there is no undoing a live input
             self._playback.choose(None)  # the loudspeaker must not feed the microphones
             self._session.open_microphones(chosen.open, algorithm)
 

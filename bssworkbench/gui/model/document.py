@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from bssworkbench.experiment.parts import Edit
@@ -17,11 +18,17 @@ class Version:
     saved: Experiment | None  # as it was opened or last saved; None if it is nowhere on disk
     path: Path | None = None  # the user's own file
     preset: str = ""
+    recovered_from: Path | None = None
 
     @property
     def modified(self) -> bool:
         """Looping alone is no change worth asking about."""
         return self.saved is None or dict(self.saved, extra_passes=0) != dict(self.experiment, extra_passes=0)
+
+    @property
+    def left_silently(self) -> bool:
+        """Leaving a preset never interrupts a class: Undo brings it back, and closing asks."""
+        return bool(self.preset) and self.path is None
 
     @property
     def scripted(self) -> tuple[Edit, ...]:
@@ -47,6 +54,11 @@ class Document:
         """The version that an undo (-1) or a redo (+1) leads to."""
         index = self._index + step
         return self._versions[index] if 0 <= index < len(self._versions) else None
+
+    def left_unsaved(self) -> list[Version]:
+        """Changed presets that were left without a question, as they were left."""
+        here = self._versions[: self._index + 1]
+        return [a for a, b in pairwise(here) if a.saved is not b.saved and a.modified and a.left_silently]
 
     def move(self, step: int) -> None:
         self._index += step

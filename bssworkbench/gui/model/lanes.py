@@ -103,7 +103,7 @@ def output_column(run: RunState, as_heard: bool) -> Column:
         )
         return replace(column, filled=run.position)
     column = _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
-    if not (run.scene.take and run.result and run.position):
+    if not (run.scene.take and run.position):
         return column
     # Each lane is drawn at full height, so say when an output is only what was left over.
     levels = 20 * np.log10([lane.peak for lane in column.lanes])

@@ -27,7 +27,7 @@ class Runner(QThread):
             queue.SimpleQueue()
         )
         self._interruption = threading.Event()
-        self._published = 0.0
+        self._next_frame = 0.0
 
     def send(self, command: Callable[[Transport], Any]) -> None:
         self._commands.put((command, None))
@@ -55,7 +55,7 @@ class Runner(QThread):
                 try:
                     order = self._commands.get(timeout=rest)
                 except queue.Empty:
-                    rest = self._attempt(Transport.turn, None, always_publish=False)
+                    rest = self._turn()
                     continue
                 if order is None:
                     break
@@ -64,29 +64,38 @@ class Runner(QThread):
                 rest = 0
         self._transport.install(None)
 
-    def _attempt(
-        self, command: Callable[[Transport], Any], future: Future | None, always_publish: bool = True
-    ) -> Any:
-        transport, was_running = self._transport, self._transport.running
+    def _attempt(self, command: Callable[[Transport], Any], future: Future | None) -> None:
+        """A caller that waits gets its command's own outcome, whatever becomes of the frame."""
         try:
-            result = command(transport)
-            due = transport.running and time.perf_counter() - self._published > _FRAME_SECONDS
-            if always_publish or due or transport.running != was_running:
-                self._publish()
+            result = command(self._transport)
         except (Exception, Cancelled) as error:
-            if future:
-                future.set_exception(error)
-                return None
-            transport.pause()
-            if self.newest:
-                self.newest = Frame(self.newest.snapshot, self.newest.lead)
-            if not isinstance(error, Cancelled):
-                self.failed.emit(error)
-            return 0 if was_running else None
+            (future.set_exception if future else self._stop_on)(error)
+            return
+        self._publish()
         if future:
             future.set_result(result)
-        return result
+
+    def _turn(self) -> float | None:
+        transport, was_running = self._transport, self._transport.running
+        try:
+            rest = transport.turn()
+        except (Exception, Cancelled) as error:
+            self._stop_on(error)
+            return 0 if was_running else None
+        if transport.running != was_running or (was_running and time.perf_counter() > self._next_frame):
+            self._publish()
+        return rest
 
     def _publish(self) -> None:
-        self.newest = self._transport.frame()
-        self._published = time.perf_counter()
+        self._next_frame = time.perf_counter() + _FRAME_SECONDS
+        try:
+            self.newest = self._transport.frame()
+        except (Exception, Cancelled) as error:
+            self._stop_on(error)
+
+    def _stop_on(self, error: BaseException) -> None:
+        self._transport.pause()
+        if self.newest:
+            self.newest = Frame(self.newest.snapshot, self.newest.lead)
+        if not isinstance(error, Cancelled):
+            self.failed.emit(error)

@@ -1,8 +1,7 @@
 """What the user does to the experiment, done in order and off the window's thread."""
 
-from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,34 +10,24 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from bssworkbench.audio.microphone import Microphone
 from bssworkbench.audio.recording import Recording
-from bssworkbench.base.cancel import Cancelled, check_cancelled
+from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError
-from bssworkbench.experiment.changes import overlap
 from bssworkbench.experiment.choice import Choice
+from bssworkbench.experiment.editing import rewound
 from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.live_input import listen_for_scene
-from bssworkbench.experiment.plan import rewound
+from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Study
 from bssworkbench.experiment.transport import Frame, Transport
 from bssworkbench.gui.model.document import Document, Version
+from bssworkbench.gui.model.operations import Operation, Operations
 from bssworkbench.gui.model.runner import Runner
-from bssworkbench.gui.model.worker import Worker
 
 MOST_PINS = 3
 _FRAME_MILLISECONDS = 25
-
-
-@dataclass
-class _Operation:
-    """`prepare` runs on the window's thread when its turn comes, and gives the work for the loader."""
-
-    doing: str
-    prepare: Callable[[], Callable[[], Any] | None]
-    done: Callable[[Any], None]
-    changes: dict[str, Any] | None = None
 
 
 class Session(QObject):
@@ -57,11 +46,13 @@ class Session(QObject):
         self.frame: Frame | None = None
         self.pinned: tuple[RunState, ...] = ()
         self.runner = Runner(self)
-        self._loader = Worker(self)
-        self._operations: deque[_Operation] = deque()
-        self._current: _Operation | None = None
+        self._operations = Operations(self)
+        self._pins_made = 0
+        self._fell_back = False
         self._shown: Frame | None = None  # `frame` as the runner made it, without the pins
         self.runner.failed.connect(self.failed)
+        self._operations.failed.connect(self.failed)
+        self._operations.finished.connect(self._note_change)
         self.runner.start()
         self._timer = QTimer(self, interval=_FRAME_MILLISECONDS)
         self._timer.timeout.connect(self._tick)
@@ -70,7 +61,7 @@ class Session(QObject):
     @property
     def doing(self) -> str:
         """What it is busy with, if anything."""
-        return self._current.doing if self._current else ""
+        return self._operations.current.doing if self._operations.current else ""
 
     @property
     def live_scene(self) -> Scene | None:
@@ -87,35 +78,40 @@ class Session(QObject):
 
     def close(self) -> None:
         self._timer.stop()
-        self._operations.clear()
         self.runner.interrupt()
-        self._loader.stop()
+        self._operations.stop()
         self.runner.stop()
 
     def cancel(self) -> None:
-        self._operations.clear()
-        self._loader.cancel()
+        self._operations.cancel()
         self.runner.interrupt()
         self.runner.send(Transport.pause)
 
     def command(self, command: Callable[[Transport], Any]) -> None:
         """Run, pause, step and the like. Given during loading, it is for what is being loaded."""
-        if self._current:
-            self._enqueue(_Operation("Working", lambda: self.runner.send(command), lambda _: None))
-        else:
-            self.runner.send(command)
+        self._operations.add(Operation("Working", lambda: self.runner.send(command)))
 
     def look_at(self, position: int) -> None:
-        self.command(lambda transport: transport.look_at(position))
+        def work() -> None:
+            self.runner.call(lambda transport: transport.look_at(position))
+
+        self._operations.add(Operation("Looking back", lambda: work, gesture="scrub"))
 
     def open_preset(self, name: str) -> None:
-        self._open(lambda: _as_opened(load_experiment(name), preset=name))
+        self._open(partial(_preset, name))
 
     def open_files(self, paths: Sequence[Path]) -> None:
         """A saved experiment, or a recording in one file or several."""
 
         def read() -> Version:
-            if paths[0].suffix.lower() == ".toml":
+            suffixes = {path.suffix.lower() for path in paths}
+            if suffixes & {".npz", ".mat"}:
+                raise InputError(
+                    "to use a saved demixer, choose File > Apply; for a room, choose Measured room"
+                )
+            if ".toml" in suffixes and len(paths) > 1:
+                raise InputError("open one experiment, or the files of one recording, at a time")
+            if ".toml" in suffixes:
                 return _as_opened(load_experiment(paths[0]), path=paths[0].absolute())
             recording = Recording.parse({"files": paths})
             title = ", ".join(path.name for path in paths)
@@ -127,6 +123,10 @@ class Session(QObject):
         self._open(lambda: version)
 
     def _open(self, read: Callable[[], Version]) -> None:
+        self._operations.cancel()
+        self._enqueue(self._opening(read))
+
+    def _opening(self, read: Callable[[], Version]) -> Operation:
         def work() -> Version | Experiment | tuple[Version, MissingFileError]:
             version = read()
             if version.experiment.display.comparison:
@@ -146,9 +146,7 @@ class Session(QObject):
             else:
                 self._arrive(outcome)
 
-        self._operations.clear()
-        self._loader.cancel()
-        self._enqueue(_Operation("Opening", lambda: work, done))
+        return Operation("Opening", lambda: work, done, swaps_experiment=True)
 
     def open_microphones(self, open_device: Callable[[], Microphone], name: str) -> None:
         def work() -> Version:
@@ -162,7 +160,7 @@ class Session(QObject):
                 raise
             return _as_opened(experiment)
 
-        self._enqueue(_Operation("Listening to the room; keep talking", lambda: work, self._arrive))
+        self._enqueue(Operation("Listening to the room; keep talking", lambda: work, self._arrive))
 
     def _arrive(self, version: Version) -> None:
         if self.live_scene:
@@ -182,18 +180,15 @@ class Session(QObject):
         """Change settings: live if the run can go on, else from the start. A drag's backlog collapses."""
         if not changes:
             return
-        waiting = self._operations[-1].changes if self._operations else None
-        if waiting is not None and (waiting.keys() == changes.keys() or not _collide(waiting, changes)):
-            waiting.update(changes)
-            return
-        changes = dict(changes)
 
         def prepare() -> Callable[[], Experiment] | None:
             version, frame, scene = self.document.current, self.runner.newest, self.live_scene
             return partial(self._edit, changes, version, frame, scene) if version and frame else None
 
         self._enqueue(
-            _Operation("Applying", prepare, lambda new: self._record(new, frozenset(changes)), changes)
+            Operation(
+                "Applying", prepare, lambda new: self._record(new, frozenset(changes)), frozenset(changes)
+            )
         )
 
     def _edit(
@@ -243,7 +238,7 @@ class Session(QObject):
 
             return work if version else None
 
-        self._enqueue(_Operation("Resetting", prepare, self._record))
+        self._enqueue(Operation("Resetting", prepare, self._record))
 
     def travel(self, step: int) -> None:
         """Undo (-1) or redo (+1). Undoing a live edit takes the run back to when it was made."""
@@ -266,72 +261,51 @@ class Session(QObject):
                 self._refresh()
                 self.opened.emit()
 
-        self._enqueue(_Operation("Undoing" if step < 0 else "Redoing", prepare, done))
+        self._enqueue(Operation("Undoing" if step < 0 else "Redoing", prepare, done, swaps_experiment=True))
 
     def pin(self) -> None:
         """Keep the run as it stands, to be drawn and heard beside the next."""
         if self.frame:
-            run = self.frame.snapshot.run
-            self.pinned = (*self.pinned, run.pinned(f"Pin {len(self.pinned) % MOST_PINS + 1}"))[-MOST_PINS:]
+            self._pins_made = 1 + self._pins_made * bool(self.pinned)
+            pin = self.frame.snapshot.run.pinned(f"Pin {self._pins_made}")
+            self.pinned = (*self.pinned, pin)[-MOST_PINS:]
             self._shown = None
 
     def unpin(self) -> None:
         self.pinned, self._shown = (), None
 
-    def _enqueue(self, operation: _Operation) -> None:
+    def _enqueue(self, operation: Operation) -> None:
         self.began.emit()
-        self._operations.append(operation)
-        self._start_next()
+        self._operations.add(operation)
 
-    def _start_next(self) -> None:
-        while self._operations and not self._current:
-            operation = self._operations.popleft()
-            if work := operation.prepare():
-                self._current = operation
-                self._loader.submit(work, self._succeed, self._fail)
-
-    def _succeed(self, result: Any) -> None:
-        assert self._current
-        try:
-            self._current.done(result)
-        finally:
-            self._finish()
-
-    def _fail(self, error: BaseException) -> None:
-        if not isinstance(error, Cancelled):
-            self.failed.emit(error)
-        self._finish()
-
-    def _finish(self) -> None:
-        self._current = None
+    def _note_change(self) -> None:
         self._refresh()
         self.changed.emit()
-        self._start_next()
+        if not (self.frame or self._fell_back or self._operations.pending):  # the first thing did not open
+            self._fell_back = True
+            self._operations.add(self._opening(partial(_preset, DEFAULT_PRESET)))
 
     def _refresh(self) -> None:
         newest = self.runner.newest
         if newest and newest is not self._shown:
-            before = self.frame.snapshot.run if self.frame else None
-            run = newest.snapshot.run
-            if (
-                run.status == "diverged"
-                and before
-                and before.status != "diverged"
-                and before.plan is run.plan
-            ):
+            run, before = newest.snapshot.run, self.frame
+            if run.status == "diverged" and before and before.snapshot.run.status != "diverged":
                 self.diverged.emit(run.remedy)
+            # A pin at another rate could be neither drawn nor heard in step.
+            self.pinned = tuple(pin for pin in self.pinned if pin.scene.sample_rate == run.scene.sample_rate)
             self._shown = newest
             self.frame = replace(newest, snapshot=replace(newest.snapshot, pinned=self.pinned))
 
     def _tick(self) -> None:
-        if self.doing not in ("Opening", "Undoing", "Redoing"):  # their frames wait for their documents
+        current = self._operations.current
+        if not (current and current.swaps_experiment):  # its frames wait for its document
             self._refresh()
         self.ticked.emit()
 
 
+def _preset(name: str) -> Version:
+    return _as_opened(load_experiment(name), preset=name)
+
+
 def _as_opened(experiment: Experiment, path: Path | None = None, preset: str = "") -> Version:
     return Version(experiment, experiment, path, preset)
-
-
-def _collide(first: dict[str, Any], second: dict[str, Any]) -> bool:
-    return any(overlap(a, b) for a in first for b in second)

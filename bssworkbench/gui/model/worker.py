@@ -22,10 +22,9 @@ class Job:
 class Worker(QThread):
     """Exactly one of a job's `done` and `failed` is called, on the window's thread, unless it is stopped.
 
-    A cancelled job fails with `Cancelled`. The errors of a job that has no `failed` go to `crashed`.
+    A cancelled job fails with `Cancelled`. The error of a job that has no `failed` is raised there.
     """
 
-    crashed = Signal(object)
     _ended = Signal(object, object, object)
 
     def __init__(self, parent: QObject) -> None:
@@ -86,4 +85,4 @@ class Worker(QThread):
         elif job.failed:
             job.failed(error)
         elif not isinstance(error, Cancelled):
-            self.crashed.emit(error)
+            raise error

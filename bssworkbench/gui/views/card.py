@@ -85,7 +85,7 @@ def _legend(figure: Figure) -> str:
     """Above the plot rather than on it, where it would hide the curves."""
     entries = [
         f'<b style="color:{series.colour}">{_SAMPLES.get(series.style, "━━")}</b>&nbsp;'
-        + html.escape(series.label[:60]).replace(" ", "&nbsp;")
+        + html.escape(series.label[:60]).replace(" ", "&nbsp;").replace("-", "&#8209;")
         for series in figure.series
         if series.label and series.in_legend
     ]

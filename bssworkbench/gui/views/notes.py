@@ -6,8 +6,8 @@ from html import escape
 from PySide6.QtCore import QEvent, QSize
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
+from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.claims import Verdict, judge
-from bssworkbench.experiment.figures.model import cell_text
 from bssworkbench.experiment.measures import described, mean, summary
 from bssworkbench.experiment.study import Snapshot
 from bssworkbench.experiment.transport import Frame
@@ -99,8 +99,8 @@ class _Page(QTextBrowser):
 
 
 def _heading(text: str, theme: Theme) -> str:
-    shown = text.upper() if text.isascii() else text  # a capital μ would read as M
-    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(shown)}</span>'
+    capitals = text.upper() if text.isascii() else text  # a capital μ would read as M
+    return f'<span style="color:{theme.dim}; font-size:small; font-weight:600">{escape(capitals)}</span>'
 
 
 def _section(title: str, body: str, theme: Theme) -> str:
@@ -170,5 +170,5 @@ def _results(values: dict[str, list[float]], label: str, theme: Theme) -> str:
     rows = []
     for name, per_source in values.items():
         title, unit = described(name)
-        rows.append((escape(title), f"<b>{cell_text(mean(per_source))}</b> {unit}"))
+        rows.append((escape(title), f"<b>{shown(mean(per_source))}</b> {unit}"))
     return _table(label[:40] or "Result", "Mean", rows, theme)

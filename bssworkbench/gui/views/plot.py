@@ -38,6 +38,10 @@ class FigurePlot(pg.PlotWidget):
         self._box.addItem(self._image)
         self._box.disableAutoRange()
         self._box.sigRangeChangedManually.connect(self._stop_fitting)
+        for side in ("left", "bottom"):
+            self.getAxis(side).enableAutoSIPrefix(
+                False
+            )  # now: once there is a label, this rescales the ticks
         self.getPlotItem().hideButtons()
         self.getPlotItem().setContentsMargins(0, 6, 10, 0)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -77,7 +81,6 @@ class FigurePlot(pg.PlotWidget):
         )
         for side, label, ticks in sides:
             axis = self.getAxis(side)
-            axis.enableAutoSIPrefix(False)
             axis.setLabel(html.escape(label), color=theme.dim)
             axis.label.setFont(self.font())
             axis.setStyle(tickFont=self.font(), maxTickLevel=0, tickLength=0 if ticks else -3)
@@ -170,13 +173,12 @@ class FigurePlot(pg.PlotWidget):
         theme = theme_of(self)
         while len(self._marks) < len(marks):
             self._marks.append(pg.InfiniteLine(label=" ", labelOpts={"position": 1.0, "rotateAxis": (1, 0)}))
-            self._marks[-1].label.anchors = [(1, 1), (1, 1)]
-            self._marks[-1].label.setAnchor((1, 1))
             self._box.addItem(self._marks[-1], ignoreBounds=True)
         for index, line in enumerate(self._marks):
             line.setVisible(index < len(marks))
             if index < len(marks):
                 position, label = marks[index]
+                line.label.anchors = [(1, 0), (1, 1)]  # the label keeps to the side of the line that has room
                 line.setPos(position)
                 line.setPen(
                     pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine)

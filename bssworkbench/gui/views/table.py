@@ -6,13 +6,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
-from bssworkbench.experiment.figures.model import Table, cell_text
+from bssworkbench.base.numbers import shown
+from bssworkbench.experiment.figures.model import Table
 from bssworkbench.gui.editors.controls import em
 
 
 class _Cell(QTableWidgetItem):
     def __init__(self, value: str | float, side: Qt.AlignmentFlag) -> None:
-        super().__init__(cell_text(value))
+        super().__init__(shown(value))
         self.order: tuple = (
             (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
         )

@@ -1,0 +1,117 @@
+"""From a user's change back to the experiment: where it belongs, and what it displaces."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.changes import overlap
+from bssworkbench.experiment.parts import Edit, Sweep, Variant
+from bssworkbench.experiment.plan import plans
+from bssworkbench.experiment.spec import Experiment
+
+LIVE_KEYS = ("mixing", "noise", "noise_db", "algorithm", "frozen")
+
+
+def is_live(changes: Mapping[str, Any]) -> bool:
+    return all(Experiment.full_key(key).partition(".")[0] in LIVE_KEYS for key in changes)
+
+
+def _touches(changes: Mapping[str, Any], keys: Any) -> bool:
+    return any(overlap(Experiment.full_key(a), Experiment.full_key(b)) for a in changes for b in keys)
+
+
+def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> str:
+    """The variant that a change belongs to if the runs differ in that setting; else "", for all of them."""
+    if "algorithm.name" in changes:
+        return ""
+    if experiment.sweep.key and _touches(changes, [experiment.sweep.key]):
+        raise InputError(f"{experiment.sweep.key} is being swept; open this run on its own to change it")
+    return variant if any(_touches(changes, other.set) for other in experiment.runs) else ""
+
+
+def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only: str) -> Experiment:
+    """The experiment with other starting settings, for one variant or for all."""
+    if not only:
+        return (_algorithm_free(experiment) if "algorithm.name" in changes else experiment).with_changes(
+            changes
+        )
+
+    def merged(old: Mapping[str, Any]) -> dict[str, Any]:
+        def replaced(key: str) -> bool:
+            full = Experiment.full_key(key)
+            return any((full + ".").startswith(new.removesuffix(".name") + ".") for new in changes)
+
+        return {**{key: value for key, value in old.items() if not replaced(key)}, **changes}
+
+    runs = [run.changed(set=merged(run.set)) if run.label == only else run for run in experiment.runs]
+    return experiment.changed(runs=runs)
+
+
+def _algorithm_free(experiment: Experiment) -> Experiment:
+    """Without what belongs to its algorithm: runs that differ only in that, its sweep, edits and claims."""
+
+    def rest(changes: Mapping[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in changes.items() if not _touches({key: value}, ["algorithm"])}
+
+    runs: list[Variant] = []
+    for run in experiment.runs:
+        if all(rest(run.set) != kept.set for kept in runs):
+            runs.append(run.changed(set=rest(run.set)))
+    sweep = experiment.sweep
+    return experiment.changed(
+        runs=runs if len(runs) > 1 else (),
+        sweep=sweep if not sweep.key or rest({sweep.key: None}) else Sweep(seeds=sweep.seeds),
+        edits=[
+            edit.changed(set=rest(edit.set)) for edit in experiment.edits if rest(edit.set) and not edit.only
+        ],
+        claims=(),
+    ).with_changes(runs[0].set if len(runs) == 1 else {})
+
+
+def with_edit(experiment: Experiment, edit: Edit, scripted: tuple[Edit, ...]) -> Experiment:
+    """With one more live edit. Like typing after an undo, it discards the same run's later hand-made ones."""
+    earlier = [old for old in experiment.edits if old.at <= edit.at]
+    later = [
+        old
+        for old in experiment.edits[len(earlier) :]
+        if old in scripted or (edit.only and old.only != edit.only)
+    ]
+    last = earlier[-1] if earlier and earlier[-1] not in scripted else None
+    if last and (last.at, last.only, last.set.keys()) == (edit.at, edit.only, edit.set.keys()):
+        earlier.pop()
+    edited = experiment.changed(edits=(*earlier, edit, *later))
+    return without_stale_edits(edited) if later else edited
+
+
+def stale_edits(experiment: Experiment) -> dict[int, str]:
+    """Why each edit that cannot be made where it stands cannot, by its index."""
+    stale: dict[int, str] = {}
+    for plan in {plan.variant: plan for plan in plans(experiment.changed(edits=()))}.values():
+        settings = plan.experiment
+        for index, edit in enumerate(experiment.edits):
+            if edit.only in ("", plan.variant):
+                try:
+                    if not is_live(edit.set):
+                        raise InputError(f"only {', '.join(LIVE_KEYS)} can change mid-run")
+                    settings = settings.with_changes(edit.set)
+                except InputError as error:
+                    stale.setdefault(index, str(error))
+    return stale
+
+
+def without_stale_edits(experiment: Experiment) -> Experiment:
+    """A saved edit to a 2 × 2 mixing, say, makes no sense once there is a third source."""
+    stale = stale_edits(experiment) if experiment.edits else {}
+    return experiment.changed(edits=[edit for i, edit in enumerate(experiment.edits) if i not in stale])
+
+
+def rewound(experiment: Experiment, scripted: tuple[Edit, ...]) -> Experiment:
+    """Ready to start again: hand-made edits become the starting settings, and `scripted` ones stay."""
+    start = experiment.changed(edits=(), extra_passes=0, frozen=False)
+    for edit in experiment.edits:
+        if edit not in scripted:
+            kept = {key: value for key, value in edit.set.items() if key != "frozen"}
+            start = with_start_changed(start, kept, edit.only)
+    labels = ["", *(run.label for run in start.runs)]
+    kept_edits = [edit for edit in experiment.edits if edit in scripted and edit.only in labels]
+    return without_stale_edits(start.changed(edits=kept_edits))
