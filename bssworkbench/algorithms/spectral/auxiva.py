@@ -34,6 +34,7 @@ class IvaState(State):
 
 class AuxIva(SpectralAlgorithm[Parameters]):
     state: IvaState
+    mend_before = (20,)
 
     def _start(self, w: np.ndarray) -> IvaState:
         return IvaState(w, np.ones((self.problem.n_sources, self.observation.n_frames), np.float32))

@@ -15,8 +15,6 @@ from bssworkbench.base.settings import setting
 
 P = TypeVar("P", bound=Framing)
 
-_MEND_BEFORE = (10, 20)  # the iterations by which bins are separate, yet with time left to settle
-
 
 class Coupled(Framing):
     """The parameters of an algorithm whose source model ties all bins together."""
@@ -25,7 +23,7 @@ class Coupled(Framing):
     mend_order: bool = setting(
         True,
         "The model can settle with the sources swapped over a whole range of frequencies. This looks for "
-        "such ranges before iterations 10 and 20, and swaps them back.",
+        "such ranges once the bins are separate, and swaps them back.",
         label="Mend swapped bands",
         advanced=True,
     )
@@ -42,6 +40,8 @@ class State:
 
 class SpectralAlgorithm(BatchAlgorithm[P]):
     """Learns `state.w` from an observation: the problem's own, unless it is given one to share."""
+
+    mend_before: tuple[int, ...] = ()  # the iterations at which to look for swapped bands
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class SpectralAlgorithm(BatchAlgorithm[P]):
     def step(self) -> None:
         state = self.state
         state.iteration += 1
-        due = state.iteration in _MEND_BEFORE and getattr(self.parameters, "mend_order", False)
+        due = state.iteration in self.mend_before and dict(self.parameters)["mend_order"]
         if due and mend_ranges(self.observation, state.w, self.problem.n_sources):
             self._sweep(adapt=False)
         self._sweep(adapt=True)

@@ -13,6 +13,7 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.spectral import low_rank, spatial
 from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
+from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import LANES, as_complex, as_real, mean, real_zeros, total, totals
@@ -24,7 +25,15 @@ _LEAK = 1e-2  # the gain with which a source starts in outputs other than its ow
 
 class Parameters(Coupled):
     bases: int = low_rank.bases_setting(8)
-    flat_start: int = low_rank.flat_start_setting()
+    flat_start: int = setting(
+        10,
+        "Iterations for which the bases are held flat. The model is then that of IVA, which puts all "
+        "frequencies in one order before the bases can fit a wrong one.",
+        low=0,
+        high=1_000,
+        unit="iterations",
+        advanced=True,
+    )
     seed: int = low_rank.seed_setting()
 
 
@@ -35,13 +44,18 @@ class State(low_rank.LowRankState):
 
 class FastMnmf(SpectralAlgorithm[Parameters]):
     state: State
+    mend_before = (10, 20, 30)
 
     def _start(self, w: np.ndarray) -> State:
         p, n_sources = self.parameters, self.problem.n_sources
         source, output = np.ogrid[:n_sources, : w.shape[1]]
         own = (source - output) % min(n_sources, w.shape[1]) == 0  # the paper's circular start
+        gains = np.where(own, 1, _LEAK).astype(np.float32)
+        # A source with no output to itself starts in all of them, not as a twin. Several lean different ways.
+        surplus = gains[w.shape[1] :]
+        surplus[:] = (1 + (len(surplus) - 1) * surplus) / w.shape[1]
         factors = low_rank.random_factors(self.observation, n_sources, p.bases, p.seed)
-        return State(w, *factors, np.where(own, 1, _LEAK).astype(np.float32))
+        return State(w, *factors, gains)
 
     def demixer(self) -> Demixer:
         return self.result().stationary()

@@ -16,12 +16,12 @@ from bssworkbench.dsp.tiles import sum_tiles
 
 class Parameters(Coupled):
     bases: int = low_rank.bases_setting(2)
-    flat_start: int = low_rank.flat_start_setting()
     seed: int = low_rank.seed_setting()
 
 
 class Ilrma(SpectralAlgorithm[Parameters]):
     state: low_rank.LowRankState
+    mend_before = (10, 20, 30)
 
     def _start(self, w: np.ndarray) -> low_rank.LowRankState:
         p = self.parameters
@@ -31,17 +31,11 @@ class Ilrma(SpectralAlgorithm[Parameters]):
 
     def _sweep(self, adapt: bool) -> None:
         seen, state = self.observation, self.state
-        flat = state.iteration < self.parameters.flat_start
-        state.absorb(*sum_tiles(lambda run: _sweep(seen.part(run), state.factors(run), adapt, flat), seen.x))
+        state.absorb(*sum_tiles(lambda run: _sweep(seen.part(run), state.factors(run), adapt), seen.x))
 
 
 @kernel
-def _sweep(
-    part: spatial.Part,
-    factors: low_rank.Factors,
-    adapt: bool,
-    flat: bool,
-) -> tuple[np.ndarray, float, float]:
+def _sweep(part: spatial.Part, factors: low_rank.Factors, adapt: bool) -> tuple[np.ndarray, float, float]:
     """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
     x, noise, votes = spatial.unpack(part)
     w, bases, activations = low_rank.unpack(factors)
@@ -59,10 +53,9 @@ def _sweep(
             nmf.invert(model, down)
             rise += total(vote * spatial.update(x[tile], w[tile], noise[tile], weights, work))
         spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
-        if not flat:
-            nmf.gradient(powers, model, up, down)
-            nmf.update_bases(bases[tile], activations, up, down)
-            nmf.variances(bases[tile], activations, model)
+        nmf.gradient(powers, model, up, down)
+        nmf.update_bases(bases[tile], activations, up, down)
+        nmf.variances(bases[tile], activations, model)
         nmf.gradient(powers, model, up, down)
         nmf.add_activation_shares(bases[tile], vote, up, sums[0])
         nmf.add_activation_shares(bases[tile], vote, down, sums[1])

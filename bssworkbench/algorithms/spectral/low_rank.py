@@ -27,18 +27,6 @@ def bases_setting(default: int) -> Any:
     )
 
 
-def flat_start_setting() -> Any:
-    return setting(
-        10,
-        "Iterations for which the bases are held flat. The model is then that of IVA, which puts all "
-        "frequencies in one order before the bases can fit a wrong one.",
-        low=0,
-        high=1_000,
-        unit="iterations",
-        advanced=True,
-    )
-
-
 def seed_setting() -> Any:
     return setting(0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True)
 

@@ -89,7 +89,8 @@ def test_fdica():
 )
 def test_low_rank_models(name, n_microphones, n_sources, n_bases):
     """ILRMA is FastMNMF2 with the gains fixed at the identity."""
-    algorithm, x, w = begin(name, n_microphones, n_sources, bases=n_bases, flat_start=0)
+    published = {"flat_start": 0} if name == "fastmnmf" else {}
+    algorithm, x, w = begin(name, n_microphones, n_sources, bases=n_bases, **published)
     state = algorithm.state
     b, h = real_from_tiles(state.bases, 33).astype(float), state.activations.astype(float)
     g = state.gains.astype(float) if name == "fastmnmf" else np.eye(n_sources)
