@@ -33,9 +33,8 @@ def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> 
         map(slice, edges, edges[1:]),
     )
     orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in features]
-    bands = np.arange(len(features), dtype=np.float32)
     frequencies = (edges[:-1] * sample_rate / 2 / n_bins).astype(np.float32)
-    wide = 1 / (np.abs(bands[:, None] - bands) + 2)
+    wide = _closeness(len(features))
     near = wide / (1 + ((frequencies[:, None] - frequencies) / _REACH) ** 4)
     for _ in range(_ROUNDS):
         profiles = _unit(np.array(parallel_map(_profile, zip(features, orders, strict=True))))
@@ -48,6 +47,16 @@ def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> 
         )
         orders = parallel_map(_nearest, zip(features, targets, strict=True))
     return np.concatenate(orders)
+
+
+def range_order(profiles: np.ndarray) -> np.ndarray:
+    """For (bands, outputs, frames) profiles, the order of each band, moving only whole ranges."""
+    return _move_ranges(_agreement(_unit(profiles), _closeness(len(profiles))))
+
+
+def _closeness(n_bands: int) -> np.ndarray:
+    bands = np.arange(n_bands, dtype=np.float32)
+    return 1 / (np.abs(bands[:, None] - bands) + 2)
 
 
 def _band_edges(n_bins: int, sample_rate: int) -> np.ndarray:
