@@ -80,7 +80,7 @@ class BatchAlgorithm(Algorithm[P]):
     @property
     def n_steps(self) -> int:
         """The most steps that it will take."""
-        return dict(self.parameters)["iterations"]
+        return vars(self.parameters)["iterations"]
 
     @property
     def converged(self) -> bool:

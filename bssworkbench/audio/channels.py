@@ -36,7 +36,7 @@ def inspect_channels(
     loud = levels >= 0.03 * levels.max()
     frames = _frames(x, sample_rate)
     steps = [_rounding_step(channel) for channel in frames]
-    spectra = _spectra(frames)
+    spectra = _spectra(frames) if any(lossy) or not loud.all() else frames[..., :0]  # else never read
 
     def is_dead(i: int) -> bool:
         if levels[i] <= 1e-7 * abs(offsets[i]) or (steps[i] <= 2.0**-15 and peaks[i] <= 2.5 * steps[i]):
@@ -98,7 +98,9 @@ def _rounding_step(samples: np.ndarray) -> float:
     """The step of the integers that the samples once were, or 0."""
     if samples.any():
         for step in _STEPS:
-            if np.array_equal(np.rint(samples / step), samples / step):
+            # One frame is usually enough to say no.
+            parts = (samples[len(samples) // 2], samples)
+            if all(np.array_equal(np.rint(part / step), part / step) for part in parts):
                 return step
     return 0.0
 

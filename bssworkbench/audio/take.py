@@ -130,9 +130,12 @@ def _choose(
 def _overview(x: np.ndarray) -> np.ndarray:
     edges = np.linspace(0, len(x), min(len(x), OVERVIEW_COLUMNS) + 1).astype(int)
     overview = np.empty((len(edges) - 1, x.shape[1], 2), np.float32)
-    for column, start, end in zip(overview, edges, edges[1:], strict=False):
-        rows = np.ascontiguousarray(x[start:end].T)
-        column[:, 0], column[:, 1] = rows.min(axis=1), rows.max(axis=1)
+    step = max(BLOCK * len(overview) // len(x), 1)  # columns that fit the cache together
+    for first in range(0, len(overview), step):
+        bounds = edges[first : first + step + 1]
+        rows = np.ascontiguousarray(x[bounds[0] : bounds[-1]].T)
+        for side, extreme in enumerate((np.minimum, np.maximum)):
+            overview[first : first + step, :, side] = extreme.reduceat(rows, bounds[:-1] - bounds[0], 1).T
     return overview
 
 
@@ -140,7 +143,9 @@ def _keep(x: np.ndarray, region: slice, channels: tuple[int, ...], offsets: list
     """Shrink `x` in place to a region and some channels, less their offsets. No view of it may be in use."""
     flat, end = x.reshape(-1), 0
     for block in in_blocks(x[region]):
-        kept = block.take([k - 1 for k in channels], axis=1) - np.array(offsets, x.dtype)
+        kept = np.empty((len(block), len(channels)), x.dtype)
+        for column, number, offset in zip(kept.T, channels, offsets, strict=True):
+            np.subtract(block[:, number - 1], offset, out=column)
         start, end = end, end + kept.size
         flat[start:end] = kept.reshape(-1)
     x.resize((end // len(channels), len(channels)), refcheck=False)

@@ -42,11 +42,14 @@ class FirMatrix:
 
     def response(self, n_fft: int) -> np.ndarray:
         """The exact frequency response at the bins of an `n_fft` transform: (bins, outputs, inputs)."""
-        n_folds = -(-self.n_taps // n_fft)
-        padded = np.zeros((self.n_outputs, self.n_inputs, n_folds * n_fft), self.taps.dtype)
-        padded[..., : self.n_taps] = self.taps
-        folded = padded.reshape(self.n_outputs, self.n_inputs, n_folds, n_fft).sum(axis=2)
-        return np.fft.rfft(np.roll(folded, -self.origin, axis=-1)).transpose(2, 0, 1)
+        from scipy.fft import rfft
+
+        folded = np.zeros((self.n_outputs, self.n_inputs, n_fft), np.result_type(self.taps, np.float32))
+        for lag in range(-self.origin - (-self.origin) % n_fft, self.n_taps - self.origin, n_fft):
+            first = lag + self.origin  # the tap that falls on index 0
+            piece = self.taps[..., max(first, 0) : first + n_fft]
+            folded[..., max(-first, 0) :][..., : piece.shape[-1]] += piece
+        return rfft(folded).transpose(2, 0, 1)
 
     def __matmul__(self, first: "FirMatrix") -> "FirMatrix":
         """The filter that applies `first`, then this one."""

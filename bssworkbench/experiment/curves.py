@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from bssworkbench.algorithms.auto.overlap import overlap, spectrograms
+from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.experiment import filter_curves
@@ -16,7 +17,7 @@ from bssworkbench.experiment.history import Moment
 from bssworkbench.metrics import separation
 
 _OVERLAP_SECONDS = 6
-_BATCH_VALUES = 2**21  # frequency-response values in memory at once
+_BATCH_VALUES = 2**17  # frequency-response values at once: few enough to stay in the cache
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ def _memoised(
 
 @lru_cache(maxsize=4)
 def _mixing_response(filters: FirMatrix, n_fft: int) -> np.ndarray:
-    return np.ascontiguousarray(filters.response(n_fft))
+    """(microphones, sources, bins)"""
+    return np.ascontiguousarray(filters.response(n_fft).transpose(1, 2, 0), np.complex64)
 
 
 def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
@@ -78,13 +80,13 @@ def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
         size = 1 if a[0] is not a[-1] else max(1, _BATCH_VALUES // (n_fft * n_outputs * n_microphones))
         for start in range(0, len(w), size):
             check_cancelled()
-            stacked = FirMatrix(np.concatenate(w[start : start + size]).astype(np.float64, copy=False))
-            p = stacked.response(n_fft) @ _mixing_response(a[start], n_fft)
+            stacked = FirMatrix(np.concatenate(w[start : start + size], dtype=np.float32))
+            p = multiply(stacked.response(n_fft).transpose(1, 2, 0), _mixing_response(a[start], n_fft))
             if peaks:
-                reduced = np.abs(np.fft.irfft(p, axis=0)).max(axis=0)
+                reduced = np.abs(np.fft.irfft(p)).max(axis=-1)
             else:
-                reduced = np.einsum("fij,fj->ij", p.real**2 + p.imag**2, truth.sources.spectrum(n_fft))
-            found.extend(reduced.reshape(-1, n_outputs, reduced.shape[-1]))
+                reduced = np.vecdot(p.real**2 + p.imag**2, truth.sources.spectrum(n_fft).T)
+            found.extend(reduced.astype(float).reshape(-1, n_outputs, reduced.shape[-1]))
     return found
 
 

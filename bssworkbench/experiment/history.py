@@ -10,7 +10,7 @@ from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.scene import Truth
 from bssworkbench.experiment.spec import Experiment
 
-POINTS = 160  # over a run's planned length; there are never more than twice as many
+POINTS = 128  # over a run's planned length; there are never more than twice as many
 
 
 @dataclass(eq=False, slots=True)

@@ -1,6 +1,7 @@
 """The run loop, for the window, the command line and Python alike."""
 
 import copy
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Algorithm, BatchAlgorithm, OnlineAlgorithm
+from bssworkbench.algorithms.base import OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
@@ -32,7 +33,7 @@ class _Place:
 
     settings: Experiment
     scene: Scene
-    algorithm: Algorithm[Any]
+    algorithm: Any  # an OnlineAlgorithm or a BatchAlgorithm throughout, as `Run.online` says
     ceiling: float  # on the demixer's norm
     seconds: float
     position: int = 0
@@ -85,7 +86,7 @@ class Run:
     def budget(self) -> int:
         """The position at which it ends."""
         algorithm = self._at.algorithm
-        if isinstance(algorithm, BatchAlgorithm):
+        if not self.online:
             return algorithm.n_steps
         passes = algorithm.parameters.passes + self.plan.experiment.extra_passes
         return max(1, round(passes * len(self._at.scene.x)))
@@ -95,7 +96,7 @@ class Run:
         at = self._at
         if at.diverged:
             return "diverged"
-        if isinstance(at.algorithm, BatchAlgorithm) and at.algorithm.converged:
+        if not self.online and at.algorithm.converged:
             return "converged"
         return "finished" if at.position >= self.budget else "adapting" if at.position else "ready"
 
@@ -129,11 +130,10 @@ class Run:
     def _step(self, stop: int) -> None:
         at = self._at
         algorithm, x = at.algorithm, at.scene.x
-        if isinstance(algorithm, BatchAlgorithm):
+        if not self.online:
             algorithm.step()
             at.position += 1
             return
-        assert isinstance(algorithm, OnlineAlgorithm)
         start = at.position % len(x)
         block = x[start : start + min(stop - at.position, _LARGEST_BLOCK)]
         y = algorithm.process(block, not at.settings.frozen)
@@ -305,4 +305,4 @@ def _arrays(demixer: Demixer) -> list[np.ndarray]:
 
 
 def _norm(demixer: Demixer) -> float:
-    return sum(abs(np.vdot(array, array)) for array in _arrays(demixer)) ** 0.5
+    return math.sqrt(sum([np.vdot(array, array).real.item() for array in _arrays(demixer)]))

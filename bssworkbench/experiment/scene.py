@@ -35,7 +35,7 @@ class Sources:
             length = n_fft * -(-len(self.samples) // n_fft)
             nearest = np.rint(np.arange(length // 2 + 1) * n_fft / length).astype(int)
             periodograms = (np.abs(np.fft.rfft(source, length)) ** 2 for source in self.samples.T)
-            self._spectra[n_fft] = np.stack([np.bincount(nearest, p) for p in periodograms], axis=1)
+            self._spectra[n_fft] = np.array([np.bincount(nearest, p) for p in periodograms]).T
         return self._spectra[n_fft]
 
 

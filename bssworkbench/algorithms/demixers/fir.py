@@ -17,7 +17,7 @@ class FirDemixer(Demixer):
 
     @classmethod
     def from_matrix(cls, matrix: np.ndarray) -> "FirDemixer":
-        return cls(FirMatrix.from_matrix(matrix).taps)
+        return cls(np.array(matrix, float)[:, :, None])
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         return self.filters().apply(x)
