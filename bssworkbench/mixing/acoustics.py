@@ -53,9 +53,10 @@ def talker_responses(
     handover = max(_EARLY_SECONDS, math.hypot(*size) / SPEED_OF_SOUND + 0.01)
     seconds = (np.arange(responses.shape[1]) - LATENCY) / sample_rate
     fade = np.clip((handover - seconds) / 0.004 + 0.5, 0, 1)
-    for response, microphone in zip(responses, microphones, strict=True):
+    heard = _early_sound(size, rt60, talker, microphones, sample_rate, handover)
+    for response, microphone, whole in zip(responses, microphones, heard, strict=True):
         check_cancelled()
-        early = _early_sound(size, rt60, talker, microphone, sample_rate, handover)[: len(response)]
+        early = whole[: len(response)]
         response[: len(early)] = early * fade[: len(early)]
         if rt60 > handover:
             arrivals, gains = _late_waves(size, rt60, talker, microphone, handover)
@@ -65,8 +66,8 @@ def talker_responses(
 
 
 def _early_sound(
-    size: Point, rt60: float, talker: Point, microphone: Point, sample_rate: int, until: float
-) -> np.ndarray:
+    size: Point, rt60: float, talker: Point, microphones: tuple[Point, ...], sample_rate: int, until: float
+) -> list[np.ndarray]:
     import pyroomacoustics
 
     pyroomacoustics.constants.set("num_threads", 1)  # or its rounding would depend on the machine
@@ -77,9 +78,9 @@ def _early_sound(
         size, fs=sample_rate, materials=pyroomacoustics.Material(absorption), max_order=order if rt60 else 0
     )
     room.add_source(talker)
-    room.add_microphone(microphone)
+    room.add_microphone_array(np.transpose(microphones))
     room.compute_rir()
-    return room.rir[0][0]
+    return [responses[0] for responses in room.rir]
 
 
 @lru_cache(maxsize=2)

@@ -12,9 +12,9 @@ from pydantic import Field, field_validator
 from bssworkbench.audio.decoding import open_audio
 from bssworkbench.audio.files import resample
 from bssworkbench.audio.voices import voice_path
-from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SECONDS, require_memory
+from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.mixing.caching import Version, version
 from bssworkbench.mixing.tagging import known_kind
@@ -114,14 +114,17 @@ def load_sources(
     """(samples, sources), each with zero mean and an RMS of `level` times its gain."""
     require_memory(12 * n_samples * (len(sources) + 2), "loading the sources")
     loaded = np.empty((n_samples, len(sources)))
-    for index, source in enumerate(sources):
-        check_cancelled()
+
+    def load(index: int) -> None:
+        source = sources[index]
         raw = source.samples(n_samples, sample_rate, np.random.default_rng([seed, _STREAM, index]))
         signal = raw.astype(float) - raw.mean(dtype=float)
         rms = math.sqrt(np.mean(np.square(signal)))
         if rms <= 1e-6 * abs(float(raw[0])):
             raise InputError(f"source {index + 1} ({source.label}) is silent in the stretch that is used")
         loaded[:, index] = signal * (level * 10 ** (source.gain_db / 20) / rms)
+
+    parallel_map(load, range(len(sources)))
     _require_distinct(loaded, sources)
     return loaded
 
