@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from bssworkbench.algorithms.auto.overlap import overlap, spectrograms
 from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
+from bssworkbench.dsp.overlap import overlap, spectrograms
 from bssworkbench.experiment import filter_curves
 from bssworkbench.experiment.history import Moment
 from bssworkbench.metrics import separation

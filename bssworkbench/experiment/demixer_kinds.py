@@ -11,6 +11,7 @@ from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.demixers.wiener import WienerDemixer
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
 
@@ -67,10 +68,15 @@ def _feedback(content: Content, n: int) -> Demixer:
     return FeedbackDemixer(content.array("gains", n), content.array("cross", n, n, lags))
 
 
-def _spectral(content: Content, n_inputs: int) -> SpectralDemixer:
+def _framing(content: Content) -> tuple[int, int]:
     fft_size = content.integer("fft_size", 2, limits.MAX_FFT_SIZE)
+    return fft_size, content.integer("hop", 1, fft_size // 2)
+
+
+def _spectral(content: Content, n_inputs: int) -> SpectralDemixer:
+    fft_size, hop = _framing(content)
     matrices = content.array("matrices", fft_size // 2 + 1, _OUTPUTS, n_inputs, kinds="cfiu")
-    return SpectralDemixer(matrices, fft_size, content.integer("hop", 1, fft_size // 2))
+    return SpectralDemixer(matrices, fft_size, hop)
 
 
 def _low_rank(content: Content, n_inputs: int) -> Demixer:
@@ -82,9 +88,16 @@ def _low_rank(content: Content, n_inputs: int) -> Demixer:
     return LowRankDemixer(w.matrices, images, gains, bases, content.array("votes", n_bins), w.fft_size, w.hop)
 
 
+def _wiener(content: Content, n: int) -> Demixer:
+    fft_size, hop = _framing(content)
+    factors = content.array("factors", fft_size // 2 + 1, _OUTPUTS, n, n, kinds="cfiu")
+    return WienerDemixer(factors, fft_size, hop)
+
+
 KINDS: dict[str, Callable[[Content, int], Demixer]] = {
     "fir": _fir,
     "feedback": _feedback,
     "spectral": _spectral,
     "low-rank": _low_rank,
+    "wiener": _wiener,
 }

@@ -13,6 +13,7 @@ from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.demixers.wiener import WienerDemixer
 from bssworkbench.experiment import demixer_files
 from bssworkbench.experiment.demixer_files import SavedDemixer
 from bssworkbench.experiment.demixer_kinds import KINDS
@@ -32,7 +33,8 @@ LOW_RANK = LowRankDemixer(
     64,
     16,
 )
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK]
+WIENER = WienerDemixer(random.normal(size=(33, 3, 2, 2)) + 1j * random.normal(size=(33, 3, 2, 2)), 64, 16)
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER]
 
 
 def saved_with(path, demixer=FILTERS, **changes):

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from bssworkbench.algorithms.auto.clustering import Clustering
 from bssworkbench.algorithms.auto.search import Search
-from bssworkbench.algorithms.auto.underdetermined import Underdetermined
 from bssworkbench.algorithms.base import Algorithm, Method, Problem
-from bssworkbench.algorithms.spectral import fastmnmf
 from bssworkbench.base.settings import Settings
 
 
@@ -15,16 +14,16 @@ class Parameters(Settings):
 
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
     if problem.n_sources > problem.n_microphones:
-        return Underdetermined(fastmnmf.Parameters(), problem)
+        return Clustering(parameters, problem)
     return Search(parameters, problem)
 
 
 METHOD = Method(
     Parameters,
     build,
-    rule="Tries one matrix, then IVA at several window lengths, and keeps the outputs that overlap least. "
-    "Then solves ⟨ψ<sub>i</sub> y<sub>j</sub><sup>*</sup>⟩ = 0 in long windows, with "
-    "ψ = y / r and r = |y|<sup>2</sup> in short ones.",
+    rule="Tries one matrix, or IVA at several window lengths, and keeps the outputs that overlap least. "
+    "Then refines:<br>⟨ψ<sub>i</sub> y<sub>j</sub><sup>*</sup>⟩ = 0 in long windows,<br>"
+    "ψ = y / r, r = |y|<sup>2</sup> in short ones",
     reference="Built on N. Ono's auxiliary-function IVA (WASPAA 2011) and H. Sawada, S. Araki and "
     "S. Makino's permutation alignment (ISCAS 2007)",
     mixture="convolutive",

@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bssworkbench.algorithms.auto.overlap import detail_stft, overlap, spectrograms
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.pool import parallel_map
+from bssworkbench.dsp.overlap import detail_stft, overlap, spectrograms
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.whitening import mean_and_covariance
 
@@ -70,8 +70,8 @@ def _varied_pieces(
     def signature(piece: np.ndarray) -> tuple[float, np.ndarray]:
         """Its power, and each microphone's coherence with the first, which tells where sound comes from."""
         spectra = stft.analyse(levelled(piece))
-        cross = np.vecdot(spectra[:1], spectra, axis=1)
-        power = np.vecdot(spectra, spectra, axis=1).real + 1e-12
+        cross = np.sum(spectra[0].conj() * spectra, axis=1)
+        power = np.sum(np.abs(spectra) ** 2, axis=1) + 1e-12
         return float(power.sum()), (cross / np.sqrt(power[0] * power))[1:].ravel()
 
     powers, signatures = map(np.array, zip(*parallel_map(signature, pieces), strict=True))

@@ -1,10 +1,12 @@
 """The passes over the signal that refinement needs: from long windows to short ones, and back."""
 
+from functools import reduce
+
 import numpy as np
 
-from bssworkbench.algorithms.auto.overlap import detail_stft, local_power
 from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.overlap import detail_stft, local_power
 from bssworkbench.dsp.stft import Stft
 
 _SMOOTHING = 16  # bins
@@ -52,7 +54,7 @@ class LongWindows:
             return gradient, curvature
 
         gradients, curvatures = zip(*parallel_map(add_up, range(len(self._blocks))[:_SUMS]), strict=True)
-        return sum(gradients), sum(curvatures)
+        return reduce(np.add, gradients), reduce(np.add, curvatures)
 
     def _filtered(self, rows: np.ndarray, frames: slice) -> np.ndarray:
         filtered = np.zeros((len(rows), frames.stop - frames.start, rows.shape[2]), np.complex64)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from bssworkbench.algorithms.auto.excerpt import Excerpt
-from bssworkbench.algorithms.auto.grouping import Likeness
+from bssworkbench.algorithms.auto.grouping import Grouping
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.spectral import auxiva
@@ -24,7 +25,7 @@ _FLOOR = 1e-3  # of its mean
 
 def whole_spectrum(seen: Observation, problem: Problem, w: np.ndarray) -> None:
     """One loudness for all bins of a source: crude, but it keeps most of them in order."""
-    iva = auxiva.AuxIva(auxiva.Parameters(), problem, seen, w)
+    iva = auxiva.AuxIva(auxiva.Parameters(model="gauss", mend_order=False), problem, seen, w)
     for _ in range(_SWEEPS):
         iva.step()
 
@@ -33,14 +34,7 @@ def bin_by_bin(seen: Observation, problem: Problem, w: np.ndarray) -> None:
     """Laplacian ICA in each bin, which frees the bins that the shared loudness describes badly."""
     for _ in range(_SWEEPS):
         powers = seen.powers(w, problem.n_sources)
-
-        def to_variances(run: slice, powers: np.ndarray = powers) -> None:
-            part = powers[run]
-            part /= _means(part)
-            part += _FLOOR
-            np.sqrt(part, out=part)
-
-        tiles.map_tiles(to_variances, powers)
+        tiles.map_tiles(partial(_to_magnitudes, powers), powers)
         seen.update(w, powers)
 
 
@@ -113,17 +107,17 @@ class NarrowbandTrial:
         if self.steps < self.n_steps:
             self.images = seen.demixer(self.w, self.n_sources).matrices
         else:
-            self._finish(seen, self.w)
+            self._finish(seen, self.w, excerpt.sample_rate)
 
-    def _finish(self, seen: Observation, w: np.ndarray) -> None:
+    def _finish(self, seen: Observation, w: np.ndarray, sample_rate: int) -> None:
         matrices, mixing = seen.matrices(w), seen.mixing(w) * (seen.levels / seen.gain)[:, None]
-        likeness = Likeness.of(seen, w)
-        order = likeness.ranking(self.n_sources)
-        nearest = mixing[:, likeness.heard.sum(axis=0).argmax(axis=0), np.arange(self.n_rows)]
+        grouping = Grouping(seen, w, sample_rate)
+        order = grouping.ranking(self.n_sources)
+        nearest = mixing[:, grouping.nearest_microphones, np.arange(self.n_rows)]
         self.rows = (nearest[..., None] * matrices).astype(np.complex64)[:, order]
         images = (mixing[:, 0, :, None] * matrices).astype(np.complex64)
-        self.images = likeness.membership(order[: self.n_sources]) @ images
-        self.n_found = int(likeness.seem_sources().sum())
+        self.images = grouping.membership(order[: self.n_sources]) @ images
+        self.n_found = int(grouping.seem_sources.sum())
 
 
 def count_sources(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
@@ -136,6 +130,13 @@ def count_sources(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
 def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:
     """The same filters at the bins of a longer window."""
     return FirMatrix.from_response(matrices, len(matrices) - 1).response(fft_size)
+
+
+def _to_magnitudes(powers: np.ndarray, run: slice) -> None:
+    part = powers[run]
+    part /= _means(part)
+    part += _FLOOR
+    np.sqrt(part, out=part)
 
 
 def _means(powers: np.ndarray) -> np.ndarray:

@@ -25,8 +25,13 @@ def local_power(spectra: np.ndarray) -> np.ndarray:
 def spectrograms(y: np.ndarray, sample_rate: int) -> np.ndarray:
     """(outputs, frames, bins) local powers in the detail transform."""
     stft = detail_stft(sample_rate)
-    blocks = parallel_map(lambda frames: local_power(stft.analyse_block(y, frames)), stft.blocks(len(y)))
-    return np.concatenate(blocks, axis=1)
+    powers = np.empty((y.shape[1], stft.n_frames(len(y)), stft.n_bins), np.float32)
+
+    def fill(frames: slice) -> None:
+        powers[:, frames] = local_power(stft.analyse_block(y, frames))
+
+    parallel_map(fill, stft.blocks(len(y)))
+    return powers
 
 
 def overlap(y: np.ndarray, sample_rate: int, importance: np.ndarray) -> float:
