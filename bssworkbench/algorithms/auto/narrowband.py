@@ -121,10 +121,11 @@ class NarrowbandTrial:
 
 
 def count_sources(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
+    """Nearly as many as the rows counts as all: in a crowded mixture, a real source can look like echo."""
     trial = NarrowbandTrial(fft_size, n_rows, n_rows)
     for _ in range(trial.n_steps):
         trial.step(excerpt)
-    return trial.n_found
+    return max(trial.n_found, 2) if 3 * trial.n_found <= 2 * n_rows else n_rows
 
 
 def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:

@@ -53,7 +53,7 @@ class Search(BatchAlgorithm[Settings]):
         else:
             sizes = self._sizes(_COUNTING_WINDOWS, problem.n_sources)
             if not problem.sources_known and problem.n_sources > 2 and sizes:
-                self._n_sources = max(count_sources(self._excerpt, problem.n_sources, sizes[-1]), 2)
+                self._n_sources = count_sources(self._excerpt, problem.n_sources, sizes[-1])
             trials = self._ladder()
             self._n_steps = sum(trial.n_steps for trial in trials) + len(_STRETCHES) * RefinementTrial.n_steps
         self.state = State(trials, self._microphones())
