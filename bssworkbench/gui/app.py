@@ -20,6 +20,7 @@ from bssworkbench.gui.window import Window
 
 def open_window(target: str | None = None) -> Window:
     """The window, on a preset, a saved experiment or a recording. A QApplication must exist."""
+    gc.disable()  # the window's Collector takes over
     preferences = Preferences()
     apply_theme(preferences.theme)
     window = Window(preferences)

@@ -78,7 +78,8 @@ def apply_theme(name: str, scale: float = 1.0) -> None:
     app = QApplication.instance()
     assert isinstance(app, QApplication)
     app.setStyleSheet("")  # a style sheet would hold on to the old palette and font
-    app.setStyle("Fusion")
+    if app.style().name() != "fusion":
+        app.setStyle("Fusion")
     app.setPalette(palette)
     app.setFont(font)
     app.setStyleSheet(

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QApplication, QMainWindow
 
 from bssworkbench.gui.appearance import Appearance
 from bssworkbench.gui.bars import Toolbar, fill_menus
+from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.commands import make_actions
 from bssworkbench.gui.dialogs.launcher import Dialogs
 from bssworkbench.gui.exports import Exports
@@ -48,6 +49,7 @@ class Window(QMainWindow):
             self.menuBar(), commands, {"recent": self.filing.recent, "loudspeaker": self.dialogs.loudspeakers}
         )
         self.appearance = Appearance(self, commands, workspace, preferences)
+        self.collector = Collector(self, self._is_idle)
         self._connect()
         workspace.signals.lanes.setFocus()
 
@@ -79,6 +81,10 @@ class Window(QMainWindow):
         self.status.refresh(frame, self.session.doing or self.exports.doing, self.preparation.compiling)
         if frame:
             self.workspace.refresh(frame, settled=not self.session.doing)
+
+    def _is_idle(self) -> bool:
+        frame, busy = self.session.frame, self.session.doing or self.exports.doing or self.playback.sounding
+        return not (busy or (frame and frame.running) or QApplication.mouseButtons())
 
     def _cancel(self) -> None:
         self.exports.cancel()
@@ -119,5 +125,6 @@ class Window(QMainWindow):
             self.dialogs,
             self.presenter,
             self.preparation,
+            self.collector,
         ):
             part.close()
