@@ -81,9 +81,9 @@ def _sweep(
 METHOD = Method(
     Parameters,
     AuxIva,
-    rule="V<sub>k</sub>(f) = ⟨φ(r<sub>k</sub>) x x<sup>H</sup>⟩, "
-    "r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup>, "
-    "φ = 1/r (Laplace) or 1/r<sup>2</sup> (Gauss)<br>" + spatial.RULE,
+    rule="r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>"
+    "φ = 1/r (Laplace) or 1/r<sup>2</sup> (Gauss)<br>"
+    "V<sub>k</sub>(f) = ⟨φ(r<sub>k</sub>) x x<sup>H</sup>⟩<br>" + spatial.RULE,
     reference="N. Ono, Stable and fast update rules for independent vector analysis based on auxiliary "
     "function technique, WASPAA 2011",
     mixture="convolutive",

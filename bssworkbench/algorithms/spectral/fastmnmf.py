@@ -177,10 +177,10 @@ def _mean_powers(part: spatial.Part, demixers: np.ndarray) -> np.ndarray:
 METHOD = Method(
     Parameters,
     FastMnmf,
-    rule="σ<sub>k</sub>(f, t) = Σ<sub>n</sub> g<sub>nk</sub> "
-    "Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t), "
-    "fitted to |y<sub>k</sub>|<sup>2</sup>; V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>"
-    + spatial.RULE,
+    rule="λ<sub>n</sub> = Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t)<br>"
+    "σ<sub>k</sub> = Σ<sub>n</sub> g<sub>nk</sub> λ<sub>n</sub><br>"
+    "Fit B, H and g to |y<sub>k</sub>|<sup>2</sup><br>"
+    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + spatial.RULE,
     reference="K. Sekiguchi, Y. Bando, A. A. Nugraha, K. Yoshii and T. Kawahara, Fast multichannel "
     "nonnegative matrix factorization with directivity-aware jointly-diagonalizable spatial covariance "
     "matrices for blind source separation, IEEE/ACM TASLP 28, 2020",

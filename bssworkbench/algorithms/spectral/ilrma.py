@@ -66,8 +66,9 @@ def _sweep(part: spatial.Part, factors: low_rank.Factors, adapt: bool) -> tuple[
 METHOD = Method(
     Parameters,
     Ilrma,
-    rule="λ<sub>k</sub>(f, t) = Σ<sub>b</sub> B<sub>kb</sub>(f) H<sub>kb</sub>(t), fitted to "
-    "|y<sub>k</sub>|<sup>2</sup>; V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / λ<sub>k</sub>⟩<br>" + spatial.RULE,
+    rule="λ<sub>k</sub> = Σ<sub>b</sub> B<sub>kb</sub>(f) H<sub>kb</sub>(t)<br>"
+    "Fit B and H to |y<sub>k</sub>|<sup>2</sup><br>"
+    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / λ<sub>k</sub>⟩<br>" + spatial.RULE,
     reference="D. Kitamura, N. Ono, H. Sawada, H. Kameoka and H. Saruwatari, Determined blind source "
     "separation unifying independent vector analysis and nonnegative matrix factorization, "
     "IEEE/ACM TASLP 24(9), 2016",

@@ -158,10 +158,10 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
 METHOD = Method(
     Parameters,
     OnlineIva,
-    rule="Every half window, over the frames remembered: "
-    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / (r<sub>k</sub> √(|y<sub>k</sub>|<sup>2</sup> + 0.1 "
-    "r<sub>k</sub><sup>2</sup>))⟩, "
-    "r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>" + spatial.RULE,
+    rule="Over the frames remembered:<br>"
+    "r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>"
+    "σ<sub>k</sub> = r<sub>k</sub> √(|y<sub>k</sub>|<sup>2</sup> + 0.1 r<sub>k</sub><sup>2</sup>)<br>"
+    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + spatial.RULE,
     reference="After T. Taniguchi, N. Ono, A. Kawamura and S. Sagayama, An auxiliary-function approach to "
     "online independent vector analysis for real-time blind source separation, HSCMA 2014",
     mixture="convolutive",

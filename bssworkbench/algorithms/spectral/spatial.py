@@ -29,7 +29,7 @@ from bssworkbench.dsp.lanes import (
 Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # the spectra, noise and votes of a run of tiles
 
 RULE = (
-    "w<sub>k</sub> ← (W V<sub>k</sub>)<sup>−1</sup> e<sub>k</sub>, "
+    "w<sub>k</sub> ← (W V<sub>k</sub>)<sup>−1</sup> e<sub>k</sub><br>"
     "w<sub>k</sub> ← w<sub>k</sub> / √(w<sub>k</sub><sup>H</sup> V<sub>k</sub> w<sub>k</sub>)"
 )
 
