@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.algorithms.permutations import _agreement, _move_ranges, _unit
+from bssworkbench.algorithms.permutations import range_order
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.dsp.kernel import kernel
@@ -41,11 +41,6 @@ def mend_ranges(seen: Observation, w: np.ndarray, n_sources: int) -> bool:
     order = np.repeat(range_order(np.add.reduceat(profiles, edges[:-1])), np.diff(edges), axis=0)
     w[:, :n] = w[np.arange(len(w))[:, None], order]
     return bool(np.any(order != np.arange(n)))
-
-
-def range_order(profiles: np.ndarray) -> np.ndarray:
-    bands = np.arange(len(profiles), dtype=np.float32)
-    return _move_ranges(_agreement(_unit(profiles), 1 / (np.abs(bands[:, None] - bands) + 2)))
 
 
 @kernel
