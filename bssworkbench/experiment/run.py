@@ -1,10 +1,9 @@
 """The run loop, for the window, the command line and Python alike."""
 
-import copy
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.history import POINTS, History, Moment
+from bssworkbench.experiment.place import Checkpoints, Place
 from bssworkbench.experiment.plan import Plan
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.spec import Experiment
@@ -22,24 +22,7 @@ from bssworkbench.experiment.state import ENDINGS, RunState, Status
 _LARGEST_BLOCK = 8_192  # samples between chances to cancel
 _RUNAWAY = 1e6  # the gain, over that at the start or that to full scale, which counts as divergence
 _HISTORY_BYTES = 48 * 2**20
-_CHECKPOINT_SECONDS = 0.25
-_MAX_CHECKPOINTS = 8
 _CHECKPOINT_SAMPLES = 2**21  # a batch algorithm's state can be several times its signal's size
-
-
-@dataclass
-class _Place:
-    """All that changes as a run advances, beside the algorithm's own state."""
-
-    settings: Experiment
-    scene: Scene
-    algorithm: Any  # an OnlineAlgorithm or a BatchAlgorithm throughout, as `Run.online` says
-    ceiling: float  # on the demixer's norm
-    seconds: float
-    position: int = 0
-    edits_applied: int = 0
-    diverged: bool = False
-    interrupted: bool = False  # a step was cancelled half way, so the algorithm's state is of no use
 
 
 class Run:
@@ -56,7 +39,7 @@ class Run:
         self.heard: np.ndarray | None = None
         self._given_scene = scene
         self._watched = watched
-        self._checkpoints: list[tuple[_Place, Any]] = []
+        self._checkpoints = Checkpoints()
         self._state: RunState | None = None
         self._at = self._started(plan.experiment.changed(edits=()))
         self.online = isinstance(self._at.algorithm, OnlineAlgorithm)
@@ -149,8 +132,8 @@ class Run:
             at.diverged = True
         elif at.position > self._history.moments[-1].position:
             self._history.add(self._moment(demixer))
-            if self._watched:
-                self._checkpoint()
+            if self._watched and (self.online or at.scene.x.size <= _CHECKPOINT_SAMPLES):
+                self._checkpoints.consider(at)
 
     def _sound_demixer(self) -> Demixer | None:
         """The demixer, unless it has run away."""
@@ -169,13 +152,13 @@ class Run:
         truth, problem = at.scene.truth, None if at.scene.truth else at.scene.problem
         return Moment(at.position, sample, demixer, at.algorithm.tracks(), at.settings, truth, problem)
 
-    def _started(self, settings: Experiment) -> _Place:
+    def _started(self, settings: Experiment) -> Place:
         scene = self._given_scene or build_scene(settings)
         started = time.perf_counter()
         algorithm = settings.algorithm.method.start(settings.algorithm.parameters, scene.problem)
         seconds = time.perf_counter() - started
         ceiling = _RUNAWAY * max(_norm(algorithm.demixer()), 1 / max(scene.peak, 1e-30))
-        return _Place(settings, scene, algorithm, ceiling, seconds)
+        return Place(settings, scene, algorithm, ceiling, seconds)
 
     def _apply_edits(self) -> None:
         edits = self.plan.experiment.edits
@@ -192,7 +175,7 @@ class Run:
             return False
         return True
 
-    def _after(self, changes: Mapping[str, Any]) -> _Place:
+    def _after(self, changes: Mapping[str, Any]) -> Place:
         """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
         at = self._at
         settings = at.settings.with_changes(changes)
@@ -217,34 +200,19 @@ class Run:
             same += 1
         parting = min([edit.at for edit in (*old[same : same + 1], *new[same : same + 1])] + [self.position])
         self.plan, self._state = plan, None
-        self._checkpoints = [saved for saved in self._checkpoints if saved[0].edits_applied <= same]
+        self._checkpoints.keep(lambda place: place.edits_applied <= same)
         if same < len(old) or parting < self.position:
             self.rewind_to(parting)
         self._apply_edits()
 
     def rewind_to(self, position: int) -> None:
         """Go back, by replaying from the last checkpoint before `position`."""
-        self._checkpoints = [saved for saved in self._checkpoints if saved[0].position <= position]
-        if self._checkpoints:
-            place, state = self._checkpoints[-1]
-            self._at = replace(place)
-            place.algorithm.state = copy.deepcopy(state)
-            place.algorithm.parameters = place.settings.algorithm.parameters
-        else:
-            self._at = self._started(self.plan.experiment.changed(edits=()))
+        self._checkpoints.keep(lambda place: place.position <= position)
+        self._at = self._checkpoints.restore_last() or self._started(self.plan.experiment.changed(edits=()))
         self._history.forget_after(self._at.position)
         self._state = None
         self._apply_edits()
         self.advance_to(position)
-
-    def _checkpoint(self) -> None:
-        at, saved = self._at, self._checkpoints
-        effort, last = _effort(at), _effort(saved[-1][0]) if saved else 0
-        affordable = self.online or at.scene.x.size <= _CHECKPOINT_SAMPLES
-        if affordable and effort - last > max(_CHECKPOINT_SECONDS, effort / _MAX_CHECKPOINTS):
-            if len(saved) == _MAX_CHECKPOINTS:
-                del saved[::2]
-            saved.append((replace(at), copy.deepcopy(at.algorithm.state)))
 
     def state(self, settled: bool = True) -> RunState:
         """The run as it stands. Only a `settled` state has the result, which can be costly to find."""
@@ -293,11 +261,6 @@ class Run:
             result=None,
             status=status,
         )
-
-
-def _effort(place: _Place) -> float:
-    """Roughly the seconds that replaying up to here would take. An edit may mix everything anew."""
-    return place.seconds + 0.02 * place.edits_applied
 
 
 def _arrays(demixer: Demixer) -> list[np.ndarray]:

@@ -1,11 +1,11 @@
 """Writing audio, demixers, figures and scripts, off the window's thread."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction, QGuiApplication
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from bssworkbench.audio.recording import Recording
@@ -18,30 +18,20 @@ from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.script import python_script
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_folder, ask_for_name
+from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES
 from bssworkbench.gui.filing import EXPERIMENTS
-from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.model.worker import Worker
-from bssworkbench.gui.preferences import Preferences
-from bssworkbench.gui.status import Status
 from bssworkbench.gui.views.banner import Banner
 
 _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, as CSV (*.csv)"
 
 
 class Exports(QObject):
-    def __init__(
-        self,
-        window: QWidget,
-        actions: Mapping[str, QAction],
-        session: Session,
-        banner: Banner,
-        status: Status,
-        preferences: Preferences,
-    ) -> None:
-        super().__init__(window)
-        self._window, self._session, self._banner = window, session, banner
-        self._status, self._preferences = status, preferences
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk.window)
+        self._desk = desk
+        actions, session = desk.actions, desk.session
         self._worker = Worker(self)
         self._folder: Path | None = None  # where the last export went
         actions["export"].triggered.connect(self._export_audio)
@@ -61,7 +51,7 @@ class Exports(QObject):
     def copy_python(self, experiment: Experiment | None) -> None:
         if experiment:
             QGuiApplication.clipboard().setText(python_script(experiment))
-            self._status.announce("A script that repeats this experiment is on the clipboard.")
+            self._desk.status.announce("A script that repeats this experiment is on the clipboard.")
 
     def export_figure(self, figure: Figure | Table, view: tuple[QWidget, Banner] | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
@@ -82,20 +72,22 @@ class Exports(QObject):
         view: tuple[QWidget, Banner] | None,
     ) -> None:
         """`view` is the window that asked and its banner, if not the main one."""
-        parent, banner = view or (self._window, self._banner)
-        if path := ask_for_name(parent, title, (self._folder or self._preferences.folder) / name, patterns):
+        parent, banner = view or (self._desk.window, self._desk.banner)
+        if path := ask_for_name(
+            parent, title, (self._folder or self._desk.preferences.folder) / name, patterns
+        ):
             self._folder = path.parent
 
             def done(_: None) -> None:
                 if view:
                     banner.say(f"Saved {path}", trouble=False)
                 else:
-                    self._status.announce(f"Saved {path}")
+                    self._desk.status.announce(f"Saved {path}")
 
             self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
 
     def _export_audio(self) -> None:
-        session = self._session
+        session = self._desk.session
 
         def write(folder: Path, overwrite: bool) -> list[str]:
             # Asked of the runner, since only a settled state has its outputs at the microphone's scale.
@@ -106,9 +98,11 @@ class Exports(QObject):
         self._write_folder(write)
 
     def _apply_demixer(self) -> None:
-        folder = self._folder or self._preferences.folder
-        demixers = ask_for_files(self._window, "Choose a saved demixer", folder, "Demixers (*.npz *.mat)")
-        files = demixers and ask_for_files(self._window, "Choose a recording", folder, AUDIO_FILES)
+        folder = self._folder or self._desk.preferences.folder
+        demixers = ask_for_files(
+            self._desk.window, "Choose a saved demixer", folder, "Demixers (*.npz *.mat)"
+        )
+        files = demixers and ask_for_files(self._desk.window, "Choose a recording", folder, AUDIO_FILES)
 
         def write(output: Path, overwrite: bool) -> list[str]:
             recording = Recording.parse({"files": files})
@@ -119,22 +113,22 @@ class Exports(QObject):
 
     def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
         folder = ask_for_folder(
-            self._window, "Export to this folder", self._folder or self._preferences.folder
+            self._desk.window, "Export to this folder", self._folder or self._desk.preferences.folder
         )
         if folder is None:
             return
         self._folder = folder
 
         def done(notes: list[str]) -> None:
-            self._banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
+            self._desk.banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
 
         def failed(error: BaseException) -> None:
             if not isinstance(error, WouldOverwrite):
-                self._fail(error, self._banner)
+                self._fail(error, self._desk.banner)
                 return
             names = ", ".join(path.name for path in error.paths[:12])
             if (
-                ask(self._window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
+                ask(self._desk.window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
                 == Buttons.Yes
             ):
                 self._worker.submit(lambda: write(folder, True), done, failed)

@@ -1,14 +1,13 @@
 """Opening, saving and recovering experiments."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from bssworkbench.audio.files import AUDIO_SUFFIXES
 from bssworkbench.base.errors import MissingFileError, WorkbenchError
@@ -16,34 +15,23 @@ from bssworkbench.experiment.files import load_experiment, relocated, save_exper
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_name
+from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES
 from bssworkbench.gui.model.document import Version
-from bssworkbench.gui.model.session import Session
-from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.recovery import Recovery, abandoned_work
-from bssworkbench.gui.status import Status
-from bssworkbench.gui.views.banner import Banner
 
 EXPERIMENTS = "Experiments (*.toml)"
 _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
 
 
 class Filing(QObject):
-    def __init__(
-        self,
-        window: QWidget,
-        actions: Mapping[str, QAction],
-        session: Session,
-        banner: Banner,
-        status: Status,
-        preferences: Preferences,
-    ) -> None:
-        super().__init__(window)
-        self._window, self._session, self._banner = window, session, banner
-        self._status, self._preferences = status, preferences
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk.window)
+        self._desk = desk
+        actions, session = desk.actions, desk.session
         self._recovery = Recovery(self, self._unsaved)
         self._recovered: Path | None = None
-        self.recent = QMenu("Open &recent", window)
+        self.recent = QMenu("Open &recent", desk.window)
         self.recent.aboutToShow.connect(self._list_recent)
         actions["open"].triggered.connect(self._choose)
         actions["save"].triggered.connect(lambda: self.save())
@@ -57,104 +45,110 @@ class Filing(QObject):
     def open(self, paths: list[Path]) -> None:
         """Several files are one microphone each, in the order of their names: mic2 comes before mic10."""
         if paths and self.may_leave():
-            self._session.open_files(sorted(paths, key=_natural_order))
+            self._desk.session.open_files(sorted(paths, key=_natural_order))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
-            self._session.open_preset(name)
+            self._desk.session.open_preset(name)
 
     def open_experiment(self, experiment: Experiment) -> None:
         if self.may_leave():
-            self._session.open_version(Version(experiment, experiment))
+            self._desk.session.open_version(Version(experiment, experiment))
 
     def _choose(self) -> None:
-        self.open(ask_for_files(self._window, "Open", self._preferences.folder, _ANYTHING))
+        self.open(ask_for_files(self._desk.window, "Open", self._desk.preferences.folder, _ANYTHING))
 
     def _turn_page(self, step: int) -> None:
-        names, version = list(preset_paths()), self._session.document.current
+        names, version = list(preset_paths()), self._desk.session.document.current
         index = names.index(version.preset) + step if version and version.preset in names else 0
         self.open_preset(names[index % len(names)])
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for paths in self._preferences.recent:
+        for paths in self._desk.preferences.recent:
             text = ", ".join(path.name for path in paths)[:80].replace("&", "&&")
             self.recent.addAction(text, partial(self.open, paths))
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _note_opening(self) -> None:
-        version, left = self._session.document.current, self._session.document.neighbour(-1)
+        version, left = self._desk.session.document.current, self._desk.session.document.neighbour(-1)
         assert version
         self._recovered = version.recovered_from or self._recovered
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
-            self._preferences.remember(paths)
+            self._desk.preferences.remember(paths)
         if left and left.modified:
-            self._status.announce(f"Undo brings back your changes to {left.name}.")
+            self._desk.status.announce(f"Undo brings back your changes to {left.name}.")
 
     def _note_change(self) -> None:
-        if version := self._session.document.current:
-            self._window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
+        if version := self._desk.session.document.current:
+            self._desk.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
             self._recovery.note_change()
 
     def _unsaved(self) -> Experiment | None:
         """The newest work that is nowhere on disk."""
-        document = self._session.document
-        if document.current and document.current.modified and not self._session.live_scene:
-            return self._session.experiment
+        document = self._desk.session.document
+        if document.current and document.current.modified and not self._desk.session.live_scene:
+            return self._desk.session.experiment
         return next((version.experiment for version in reversed(document.left_unsaved())), None)
 
     def save(self, ask_name: bool = False) -> bool:
-        version, experiment = self._session.document.current, self._session.experiment
+        version, experiment = self._desk.session.document.current, self._desk.session.experiment
         assert version and experiment
         path = version.path
         if ask_name or path is None:
-            suggested = path or self._preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
-            path = ask_for_name(self._window, "Save experiment", suggested, EXPERIMENTS)
+            suggested = (
+                path or self._desk.preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
+            )
+            path = ask_for_name(self._desk.window, "Save experiment", suggested, EXPERIMENTS)
         if path is None:
             return False
         try:
             save_experiment(experiment, path)
         except WorkbenchError as error:
-            self._banner.report(error)
+            self._desk.banner.report(error)
             return False
-        self._session.document.mark_saved(version, experiment, path)
-        self._preferences.remember([path])
-        self._status.announce(f"Saved {path}")
+        self._desk.session.document.mark_saved(version, experiment, path)
+        self._desk.preferences.remember([path])
+        self._desk.status.announce(f"Saved {path}")
         self._note_change()
         return True
 
     def may_leave(self) -> bool:
-        version = self._session.document.current
+        version = self._desk.session.document.current
         return version is None or version.left_silently or self._ask_about_current()
 
     def may_discard(self) -> bool:
         """For closing, and all else that Undo cannot reverse."""
         if not self._ask_about_current():
             return False
-        names = ", ".join(dict.fromkeys(version.name for version in self._session.document.left_unsaved()))
+        names = ", ".join(
+            dict.fromkeys(version.name for version in self._desk.session.document.left_unsaved())
+        )
         question = f"Your earlier changes to {names} were not saved. Undo brings them back. Discard them?"
-        return not names or ask(self._window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
+        return (
+            not names or ask(self._desk.window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
+        )
 
     def _ask_about_current(self) -> bool:
-        version = self._session.document.current
-        if version is None or not version.modified or self._session.live_scene:
+        version = self._desk.session.document.current
+        if version is None or not version.modified or self._desk.session.live_scene:
             return True
         choices = Buttons.Save | Buttons.Discard | Buttons.Cancel
-        answer = ask(self._window, f"Save your changes to {version.name}?", choices)
+        answer = ask(self._desk.window, f"Save your changes to {version.name}?", choices)
         return self.save() if answer == Buttons.Save else answer == Buttons.Discard
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
             for found in ask_for_files(
-                self._window, f"Locate {error.path.name}", self._preferences.folder, AUDIO_FILES
+                self._desk.window, f"Locate {error.path.name}", self._desk.preferences.folder, AUDIO_FILES
             )[:1]:
-                self._session.open_version(
+                self._desk.session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )
 
-        self._banner.say(str(error), {"Locate it…": locate})
+        self._desk.banner.say(str(error), {"Locate it…": locate})
 
     def offer_recovery(self) -> None:
         for path in abandoned_work()[:1]:
@@ -162,12 +156,14 @@ class Filing(QObject):
                 "Recover it": partial(self._recover, path),
                 "Discard it": path.unlink,
             }
-            self._banner.say("Some work was not saved when the workbench last closed.", offers, trouble=False)
+            self._desk.banner.say(
+                "Some work was not saved when the workbench last closed.", offers, trouble=False
+            )
 
     def _recover(self, path: Path) -> None:
         """Its copy stays until this window closes in good order."""
         if self.may_leave():
-            self._session.open_version(Version(load_experiment(path), saved=None, recovered_from=path))
+            self._desk.session.open_version(Version(load_experiment(path), saved=None, recovered_from=path))
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)

@@ -1,30 +1,20 @@
 """What the Run and Sound menus do."""
 
-from collections.abc import Mapping
-
 from PySide6.QtCore import QObject
-from PySide6.QtGui import QAction
 
 from bssworkbench.experiment.pacing import opening_pace
 from bssworkbench.experiment.transport import Frame, LaneKey, Transport
-from bssworkbench.gui.model.playback import Playback
-from bssworkbench.gui.model.session import Session
+from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.timeline import Timeline
 from bssworkbench.gui.views.lanes import LanesView
 
 
 class RunControls(QObject):
-    def __init__(
-        self,
-        actions: Mapping[str, QAction],
-        session: Session,
-        playback: Playback,
-        timeline: Timeline,
-        lanes: LanesView,
-    ) -> None:
-        super().__init__(session)
-        self._actions, self._session, self._playback = actions, session, playback
+    def __init__(self, desk: Desk, timeline: Timeline, lanes: LanesView) -> None:
+        super().__init__(desk.window)
+        self._desk = desk
         self._timeline, self._lanes = timeline, lanes
+        actions, session, playback = desk.actions, desk.session, desk.playback
         self._suggested_pace = 1.0
         handlers = {
             "run": lambda: session.command(Transport.toggle),
@@ -51,16 +41,16 @@ class RunControls(QObject):
 
     def _begin(self) -> None:
         """A made-up mixture is heard as it runs. A recording or a live input is silent until asked."""
-        assert self._session.frame
-        run = self._session.frame.snapshot.run
-        self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
-        self._actions["loop"].setChecked(run.settings.display.loop)
+        assert self._desk.session.frame
+        run = self._desk.session.frame.snapshot.run
+        self._desk.playback.choose(LaneKey("output", 0) if run.scene.truth else None)
+        self._desk.actions["loop"].setChecked(run.settings.display.loop)
         self._suggested_pace = opening_pace(run)
         self._set_pace(self._suggested_pace)
 
     def _follow_algorithm(self) -> None:
         """A change in the run's length gets a pace to suit, unless the user has chosen one."""
-        frame = self._session.frame
+        frame = self._desk.session.frame
         if (
             frame
             and not frame.snapshot.run.position
@@ -70,7 +60,7 @@ class RunControls(QObject):
             self._set_pace(self._suggested_pace)
 
     def refresh(self, frame: Frame | None) -> None:
-        session, run = self._session, frame.snapshot.run if frame else None
+        session, run = self._desk.session, frame.snapshot.run if frame else None
         live = bool(run and run.scene.live)
         # Running a finished recording again would only throw away what may have taken minutes.
         spent = bool(frame and run and frame.snapshot.done and run.scene.take and not run.online)
@@ -87,33 +77,33 @@ class RunControls(QObject):
             **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
         }
         for name, on in enabled.items():
-            self._actions[name].setEnabled(bool(on))
+            self._desk.actions[name].setEnabled(bool(on))
         if frame and run:
             self._timeline.show_frame(frame)
             if not session.doing:
-                self._actions["freeze"].setChecked(run.settings.frozen)
+                self._desk.actions["freeze"].setChecked(run.settings.frozen)
 
     def _set_pace(self, pace: float) -> None:
         self._timeline.show_pace(pace)
-        self._session.runner.send(lambda transport: setattr(transport, "pace", pace))
+        self._desk.session.runner.send(lambda transport: setattr(transport, "pace", pace))
 
     def _shift_pace(self, step: int) -> None:
         choice = self._timeline.pace
         self._set_pace(choice.itemData(min(max(choice.currentIndex() + step, 0), choice.count() - 1)))
 
     def _set_loop(self, on: bool) -> None:
-        self._playback.loop = on
-        self._session.runner.send(lambda transport: setattr(transport, "loop", on))
+        self._desk.playback.loop = on
+        self._desk.session.runner.send(lambda transport: setattr(transport, "loop", on))
 
     def _hear(self, column: str) -> None:
         """The first lane of a column, or the next one if that column is being heard."""
         lanes = [
             (lane, each) for each in self._lanes.columns for lane in each.lanes if lane.key.column == column
         ]
-        chosen = self._playback.chosen
+        chosen = self._desk.playback.chosen
         if lanes:
             following = (
-                chosen.index + 1 if chosen and chosen.column == column and self._playback.sounding else 0
+                chosen.index + 1 if chosen and chosen.column == column and self._desk.playback.sounding else 0
             )
             lane, owner = lanes[following % len(lanes)]
-            self._playback.click(lane, owner.sample_rate)
+            self._desk.playback.click(lane, owner.sample_rate)

@@ -9,6 +9,7 @@ from bssworkbench.gui.appearance import Appearance
 from bssworkbench.gui.bars import Toolbar, fill_menus
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.commands import make_actions
+from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.dialogs.launcher import Dialogs
 from bssworkbench.gui.exports import Exports
 from bssworkbench.gui.filing import Filing
@@ -38,10 +39,10 @@ class Window(QMainWindow):
         self.workspace = workspace = Workspace(self.presenter, self.playback)
         self.timeline, self.status = Timeline(), Status()
         self.toolbar = Toolbar(commands, self.timeline)
-        self.controls = RunControls(commands, session, self.playback, self.timeline, workspace.signals.lanes)
-        self.filing = Filing(self, commands, session, workspace.banner, self.status, preferences)
-        self.exports = Exports(self, commands, session, workspace.banner, self.status, preferences)
-        self.dialogs = Dialogs(self, commands, session, self.playback, self.filing, self.exports, preferences)
+        desk = Desk(self, commands, session, self.playback, workspace.banner, self.status, preferences)
+        self.controls = RunControls(desk, self.timeline, workspace.signals.lanes)
+        self.filing, self.exports = Filing(desk), Exports(desk)
+        self.dialogs = Dialogs(desk, self.filing, self.exports)
         self.setCentralWidget(workspace)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)

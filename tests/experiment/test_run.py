@@ -7,7 +7,7 @@ import pytest
 
 from bssworkbench.audio.files import write_audio
 from bssworkbench.base.cancel import Cancelled, cancellable
-from bssworkbench.experiment import run as run_module
+from bssworkbench.experiment import place
 from bssworkbench.experiment.curves import curve_values
 from bssworkbench.experiment.editing import rewound
 from bssworkbench.experiment.files import experiment_text, parse_experiment
@@ -37,7 +37,7 @@ def same(a, b):
 @pytest.mark.parametrize("spec", [EDITED, BATCH])
 @pytest.mark.parametrize("checkpoint_seconds", [0, 100])
 def test_any_pacing_and_any_going_back_give_the_same_numbers(spec, checkpoint_seconds, monkeypatch):
-    monkeypatch.setattr(run_module, "_CHECKPOINT_SECONDS", checkpoint_seconds)
+    monkeypatch.setattr(place, "CHECKPOINT_SECONDS", checkpoint_seconds)
     run, rng = Run(Plan(spec), watched=True), np.random.default_rng(0)
     for _ in range(25):
         run.advance_to(run.position + 1 + rng.integers(run.budget // 5))

@@ -1,50 +1,40 @@
 """Opens each dialog when it is first wanted, and acts on what it decides."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtWidgets import QMenu
 
 from bssworkbench.audio import devices
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.experiment.spec import Experiment
+from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.dialogs import help as pages
 from bssworkbench.gui.dialogs.comparison import ComparisonWindow
 from bssworkbench.gui.dialogs.microphones import Input, MicrophoneDialog
 from bssworkbench.gui.dialogs.presets import PresetBrowser
 from bssworkbench.gui.exports import Exports
 from bssworkbench.gui.filing import Filing
-from bssworkbench.gui.model.playback import Playback
-from bssworkbench.gui.model.session import Session
-from bssworkbench.gui.preferences import Preferences, home
+from bssworkbench.gui.preferences import home
 from bssworkbench.mixing.sources import FileSource
 
 
 class Dialogs(QObject):
     source_recorded = Signal(object)
 
-    def __init__(
-        self,
-        window: QWidget,
-        actions: Mapping[str, QAction],
-        session: Session,
-        playback: Playback,
-        filing: Filing,
-        exports: Exports,
-        preferences: Preferences,
-    ) -> None:
-        super().__init__(window)
-        self._window, self._session, self._playback = window, session, playback
-        self._filing, self._exports, self._preferences = filing, exports, preferences
+    def __init__(self, desk: Desk, filing: Filing, exports: Exports) -> None:
+        super().__init__(desk.window)
+        self._desk = desk
+        self._filing, self._exports = filing, exports
+        actions, session = desk.actions, desk.session
         self.presets: PresetBrowser | None = None
         self.comparison: ComparisonWindow | None = None
         self.microphones: MicrophoneDialog | None = None
         self.pages: dict[str, pages.HelpPage] = {}
-        self.loudspeakers = QMenu("&Play through", window)
+        self.loudspeakers = QMenu("&Play through", desk.window)
         self.loudspeakers.aboutToShow.connect(self._list_loudspeakers)
         actions["presets"].triggered.connect(self._browse)
         actions["compare"].triggered.connect(lambda: self._compare(None))
@@ -55,14 +45,14 @@ class Dialogs(QObject):
 
     def _browse(self) -> None:
         if self.presets is None:
-            self.presets = PresetBrowser(self._window)
+            self.presets = PresetBrowser(self._desk.window)
             self.presets.chosen.connect(self._filing.open_preset)
-        version = self._session.document.current
+        version = self._desk.session.document.current
         self.presets.browse(version.preset if version else "")
 
     def _compare(self, saved: Experiment | None) -> None:
         if self.comparison is None:
-            view = self.comparison = ComparisonWindow(self._window)
+            view = self.comparison = ComparisonWindow(self._desk.window)
             view.run_chosen.connect(self._open_run)
             view.save_requested.connect(
                 lambda experiment: self._exports.save_comparison(experiment, (view, view.banner))
@@ -71,7 +61,7 @@ class Dialogs(QObject):
             view.export_requested.connect(
                 lambda figure: self._exports.export_figure(figure, (view, view.banner))
             )
-        frame = self._session.frame
+        frame = self._desk.session.frame
         if experiment := saved or (frame and frame.snapshot.run.settings):
             self.comparison.show_experiment(experiment)
 
@@ -79,15 +69,15 @@ class Dialogs(QObject):
         assert self.comparison
         if not self.comparison.running:
             self.comparison.hide()
-        self._window.activateWindow()
+        self._desk.window.activateWindow()
         self._filing.open_experiment(experiment)
 
     def _choose_microphones(self) -> None:
         if self.microphones is None:
-            self.microphones = MicrophoneDialog(self._window, home() / "recordings")
+            self.microphones = MicrophoneDialog(self._desk.window, home() / "recordings")
             self.microphones.recorded.connect(self._use_take)
             self.microphones.live_requested.connect(self._go_live)
-        experiment = self._session.experiment
+        experiment = self._desk.session.experiment
         self.microphones.choose(can_add_source=bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES))
 
     def _use_take(self, path: Path, as_source: bool) -> None:
@@ -98,8 +88,8 @@ class Dialogs(QObject):
 
     def _go_live(self, chosen: Input, algorithm: str) -> None:
         if self._filing.may_discard():  # there is no undoing a live input
-            self._playback.choose(None)  # the loudspeaker must not feed the microphones
-            self._session.open_microphones(chosen.open, algorithm)
+            self._desk.playback.choose(None)  # the loudspeaker must not feed the microphones
+            self._desk.session.open_microphones(chosen.open, algorithm)
 
     def _list_loudspeakers(self) -> None:
         self.loudspeakers.clear()
@@ -111,15 +101,15 @@ class Dialogs(QObject):
         for name, text in names.items():
             action = self.loudspeakers.addAction(text.replace("&", "&&"), partial(self._play_through, name))
             action.setCheckable(True)
-            action.setChecked(name == self._preferences.get("loudspeaker", ""))
+            action.setChecked(name == self._desk.preferences.get("loudspeaker", ""))
 
     def _play_through(self, name: str) -> None:
-        self._preferences.set("loudspeaker", name)
-        self._playback.use_device(name or None)
+        self._desk.preferences.set("loudspeaker", name)
+        self._desk.playback.use_device(name or None)
 
     def _show_page(self, title: str, text: Callable[[], str]) -> None:
         if title not in self.pages:
-            self.pages[title] = pages.HelpPage(self._window, title, text())
+            self.pages[title] = pages.HelpPage(self._desk.window, title, text())
         self.pages[title].show()
 
     def close(self) -> None:
