@@ -41,9 +41,13 @@ def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> 
         when, where = np.split(profiles, [n_frames], axis=2)
         moved = _move_ranges(_agreement(when, wide) + _agreement(where, near))[..., None]
         when, where = np.take_along_axis(when, moved, axis=1), np.take_along_axis(where, moved, axis=1)
-        targets = sum(
-            _unit(np.concatenate([np.tensordot(wide**k, when, 1), np.tensordot(near**k, where, 1)], axis=2))
-            for k in (1, 3)
+        targets = np.add(
+            *(
+                _unit(
+                    np.concatenate([np.tensordot(wide**k, when, 1), np.tensordot(near**k, where, 1)], axis=2)
+                )
+                for k in (1, 3)
+            )
         )
         orders = parallel_map(_nearest, zip(features, targets, strict=True))
     return np.concatenate(orders)
