@@ -147,10 +147,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         noise = self._spectrum * np.float32(NOISE + _DOUBT / state.n_learnt**4)
         measured = tiles.empty(len(x), 2, n, min(state.n_recent, x.shape[2]), LANES)
         loudness, profiles = sliding.measure(x, noise, self._votes, w, images, measured)
-        targets = self._closeness @ profiles.reshape(len(x), -1)
-        sliding.improve(
-            x, noise, w, images, self._levels, measured, loudness, targets.reshape(profiles.shape)
-        )
+        sliding.improve(x, noise, w, images, self._levels, measured, loudness, profiles, self._closeness)
         rows, gains = (tiles.complex_from_tiles(array, self.stft.n_bins)[:n] for array in (w, images))
         state.matrices = gains[:, None] * rows
 

@@ -21,6 +21,7 @@ from bssworkbench.dsp.lanes import (
     totals,
     where_positive,
 )
+from bssworkbench.dsp.nmf import combine
 
 _COMMON = 0.1  # how much of a bin's variance comes from its source's loudness over all bins
 _SOFTEST = 1e-3  # added to r², whose mean is 1
@@ -74,10 +75,12 @@ def improve(
     levels: np.ndarray,
     measurements: np.ndarray,
     loudness: np.ndarray,
-    targets: np.ndarray,
+    profiles: np.ndarray,
+    trust: np.ndarray,
 ) -> None:
-    """Order each bin's outputs to match `targets`, update W, and project it back into `gains`."""
-    n_tiles, n_sources, n_frames = targets.shape
+    """Order each bin's outputs to match the other tiles', update W, and project it back into `gains`."""
+    n_tiles, n_sources, n_frames = profiles.shape
+    targets = np.empty((n_sources, n_frames), np.float32)
     x, noise, w, images = as_complex(spectra), as_real(floors), as_complex(demixers), as_complex(gains)
     measured = as_real(measurements)
     work = spatial.workspace(w.shape[1], w.shape[2])
@@ -85,7 +88,9 @@ def improve(
     merits = real_zeros((n_sources, n_sources))
     for tile in range(n_tiles):
         powers, patterns = measured[tile, 0], measured[tile, 1]
-        _agreement(patterns, targets[tile], merits)
+        # Not a BLAS product: its threads stall a live stream when the other cores are busy.
+        combine(trust[tile], profiles.reshape(n_tiles, targets.size), targets.reshape(targets.size))
+        _agreement(patterns, targets, merits)
         for i in range(n_sources):
             for j in range(i):
                 advantage = merits[i, j] + merits[j, i] - merits[i, i] - merits[j, j]
