@@ -1,6 +1,7 @@
 """Finding the channels of a recording that are dead, or copies of another."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -34,26 +35,30 @@ def inspect_channels(
     offsets, peaks, covariance = _moments(x)
     levels = np.sqrt(covariance.diagonal())
     loud = levels >= 0.03 * levels.max()
-    frames = _frames(x, sample_rate)
-    steps = [_rounding_step(channel) for channel in frames]
-    spectra = _spectra(frames) if any(lossy) or not loud.all() else frames[..., :0]  # else never read
+    # Most recordings give no cause to look this closely.
+    frames = cache(lambda: _frames(x, sample_rate))
+    step = cache(lambda i: _rounding_step(frames()[i]))
+    spectra = cache(lambda: _spectra(frames()))
 
     def is_dead(i: int) -> bool:
-        if levels[i] <= 1e-7 * abs(offsets[i]) or (steps[i] <= 2.0**-15 and peaks[i] <= 2.5 * steps[i]):
+        faint = peaks[i] <= 2.5 * 2.0**-15 and step(i) <= 2.0**-15 and peaks[i] <= 2.5 * step(i)
+        if faint or levels[i] <= 1e-7 * abs(offsets[i]):
             return True
-        return not loud[i] and _is_idle_noise(spectra[i], spectra[loud])
+        return not loud[i] and _is_idle_noise(spectra()[i], spectra()[loud])
 
     def is_copy(i: int, j: int) -> bool:
         gain = covariance[i, j] / covariance[j, j]
         difference = covariance[i, i] - gain * covariance[i, j]
         share = difference / covariance[i, i]
+        if share >= 0.2:
+            return False
         # However alike two lossless channels are, they are two unless rounding explains the difference.
-        rounding = (steps[i] ** 2 + (gain * steps[j]) ** 2) / 2  # dither included
+        rounding = (step(i) ** 2 + (gain * step(j)) ** 2) / 2  # dither included
         float_rounding = 1e-12 * (covariance[i, i] + offsets[i] ** 2)
         if share < 0.01 and difference <= rounding + float_rounding:
             return True
-        coded = (lossy[i] or lossy[j]) and share < 0.2
-        return coded and _is_coding_noise(gain * spectra[j], spectra[i] - gain * spectra[j], share)
+        coded = lossy[i] or lossy[j]
+        return coded and _is_coding_noise(gain * spectra()[j], spectra()[i] - gain * spectra()[j], share)
 
     reports, distinct = [], list[int]()
     for i, name in enumerate(names):
@@ -85,7 +90,7 @@ def _frames(x: np.ndarray, sample_rate: int) -> np.ndarray:
     """Frames spread over the whole of `x`: (channels, frames, samples)."""
     size = min(round(_FRAME_SECONDS * sample_rate), len(x))
     starts = np.linspace(0, len(x) - size, min(len(x) // size, _MOST_FRAMES)).astype(int)
-    return np.stack([x[start : start + size].T for start in starts], axis=1)
+    return np.lib.stride_tricks.sliding_window_view(x, size, axis=0)[starts].transpose(1, 0, 2)
 
 
 def _spectra(frames: np.ndarray) -> np.ndarray:

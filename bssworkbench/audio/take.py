@@ -24,7 +24,9 @@ class Take:
     used: tuple[int, ...]  # channel numbers, from 1
     channels: tuple[ChannelReport, ...]  # all of them, used or not, measured over the region
     duration: float  # of the whole recording, in seconds
-    overview: np.ndarray  # (columns, all channels, 2): minimum and maximum, over the whole recording
+    overview: (
+        np.ndarray
+    )  # (columns, all channels, 2): minimum and maximum over whole files; an array has no columns
     references: np.ndarray | None  # (samples, sources), aligned with x
     notes: tuple[str, ...]
     reference_names: tuple[str, ...] = ()
@@ -39,7 +41,7 @@ def take_from_array(x: Any, sample_rate: int, channels: tuple[int, ...] | None =
         check_finite(block, "x", k * BLOCK / rate, rate)
     names = [f"channel {k + 1}" for k in range(x.shape[1])]
     copy = np.array(x, dtype, order="C")
-    return make_take(copy, rate, "x", names, [False] * len(names), channels, slice(0, len(x)))
+    return make_take(copy, rate, "x", names, [False] * len(names), channels, slice(0, len(x)), outlined=False)
 
 
 def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
@@ -73,6 +75,7 @@ def make_take(
     lossy: list[bool],
     channels: tuple[int, ...] | None,
     region: slice,
+    outlined: bool = True,
 ) -> Take:
     """Choose from `x`, whose memory becomes the take's. Messages call the recording `subject`."""
     if x.shape[1] == 1:
@@ -89,7 +92,7 @@ def make_take(
     used, notes = _choose(reports, channels, subject)
     if shifted := [str(k) for k in used if abs(reports[k - 1].offset) > 0.1 * reports[k - 1].level]:
         notes.append(f"A DC offset was removed from channel{'s' * (len(shifted) > 1)} {', '.join(shifted)}.")
-    duration, overview = len(x) / sample_rate, _overview(x)
+    duration, overview = len(x) / sample_rate, _overview(x) if outlined else np.zeros((0, x.shape[1], 2))
     _keep(x, region, used, [reports[k - 1].offset for k in used])
     return Take(x, sample_rate, used, reports, duration, overview, None, tuple(notes))
 

@@ -17,6 +17,8 @@ MAX_TEXT_BYTES = 8 * 2**20
 
 def require_memory(n_bytes: float, job: str) -> None:
     """Refuse a job that would not fit in the memory that is free now."""
+    if n_bytes < 2**26:  # not worth the tenth of a millisecond that asking takes
+        return
     import psutil
 
     free = psutil.virtual_memory().available

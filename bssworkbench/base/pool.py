@@ -1,11 +1,15 @@
-"""Spreading work over the cores with threads, which suits kernels that release the GIL."""
+"""Spreading work over the cores with threads, which suits kernels that release the GIL.
+
+An iteration can take a fifth of a millisecond, and futures would add a quarter to that, so the hand-over
+is a queue and a lock.
+"""
 
 import contextvars
 import os
-import weakref
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
+from queue import SimpleQueue
+from typing import Any, TypeVar
 
 from bssworkbench.base.cancel import check_cancelled
 
@@ -13,19 +17,54 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 N_THREADS = int(os.environ.get("BSSWORKBENCH_THREADS") or os.cpu_count() or 1)
-_executor = ThreadPoolExecutor(max(1, N_THREADS - 1), thread_name_prefix="bssworkbench-pool")
+_idle: list[SimpleQueue | None] = []  # each idle helper's inbox; None for one that is not started yet
+
+
+def _forget_helpers() -> None:
+    _idle[:] = [None] * (N_THREADS - 1)
+
+
+_forget_helpers()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_helpers)  # a forked process has none of these threads
+
+
+def _help(inbox: SimpleQueue) -> None:
+    while True:
+        context, work, finished = inbox.get()
+        context.run(work)
+        del context, work
+        _idle.append(inbox)
+        finished.release()
+
+
+def _hand_over(work: Callable[[], None]) -> Any:
+    """Give `work` to an idle helper. Returns a lock held until it is done, or None if all are busy."""
+    try:
+        inbox = _idle.pop()
+    except IndexError:
+        return None
+    if inbox is None:
+        inbox = SimpleQueue()
+        threading.Thread(target=_help, args=[inbox], name="bssworkbench-pool", daemon=True).start()
+    finished = threading.Lock()
+    finished.acquire()
+    inbox.put((contextvars.copy_context(), work, finished))
+    return finished
 
 
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`[function(item) for item in items]` on all cores, checking for cancellation between items.
 
-    The caller works too and waits only for helpers that have started, so calls may nest. Cut work into
-    items by the data's size, never by the number of threads: then results do not depend on the machine.
+    The caller works too and takes only idle helpers, so calls may nest. Cut work into items by the data's
+    size, never by the number of threads: then results do not depend on the machine.
     """
     jobs = list(enumerate(items))[::-1]
-    results: dict[int, R] = {}
+    results: list[Any] = [None] * len(jobs)
+    errors: list[BaseException] = []
+    helpers = []
 
-    def drain() -> None:
+    def drain(share: Callable[[], None] | None = None) -> None:
         try:
             while True:
                 check_cancelled()
@@ -33,19 +72,16 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
                     index, item = jobs.pop()
                 except IndexError:
                     return
+                while share and len(helpers) < len(jobs) and (finished := _hand_over(share)):
+                    helpers.append(finished)
                 results[index] = function(item)
-        finally:
-            jobs.clear()  # after a failure the other threads start nothing new
+        except BaseException as error:
+            errors.append(error)
+            jobs.clear()
 
-    # A helper that never starts stays queued while the pool is busy, so it must not keep the work alive.
-    offer = weakref.proxy(drain)
-    n_helpers = min(N_THREADS, len(jobs)) - 1
-    helpers = [_executor.submit(contextvars.copy_context().run, offer) for _ in range(n_helpers)]
-    try:
-        drain()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
-    return [results[index] for index in range(len(results))]
+    drain(share=drain)
+    for finished in helpers:
+        finished.acquire()
+    if errors:
+        raise errors[0]
+    return results

@@ -6,6 +6,7 @@ A tile holds everything about its bins in one stretch of memory, which stays in 
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from bssworkbench.dsp.lanes import LANES
 R = TypeVar("R")
 
 _FLOATS_PER_JOB = 2**19  # enough work to hide the cost of handing it to a thread
+_HEAD_START = 80_000  # floats
 MOST_JOBS = 32
 
 
@@ -59,14 +61,21 @@ def complex_from_tiles(tiles: np.ndarray, n_bins: int) -> np.ndarray:
 
 def map_tiles(function: Callable[[slice], R], tiles: np.ndarray) -> list[R]:
     """Call `function` on runs of tiles, on all cores. The runs depend only on the size of `tiles`."""
-    n_jobs = min(2 * math.ceil(tiles.size / _FLOATS_PER_JOB / 2), MOST_JOBS, len(tiles))
-    edges = [len(tiles) * job // n_jobs for job in range(n_jobs + 1)]
-    return parallel_map(function, map(slice, edges, edges[1:]))
+    return parallel_map(function, _runs(len(tiles), tiles.size))
+
+
+@lru_cache(maxsize=64)
+def _runs(n_tiles: int, size: int) -> list[slice]:
+    """The first is the caller's, and longer by what a helper loses in waking up."""
+    n_jobs = min(2 * math.ceil(size / _FLOATS_PER_JOB / 2), MOST_JOBS, n_tiles)
+    lead = min(n_tiles * _HEAD_START // max(size, 1), n_tiles - n_jobs)
+    edges = [0, *(lead + (n_tiles - lead) * job // n_jobs for job in range(1, n_jobs + 1))]
+    return list(map(slice, edges, edges[1:]))
 
 
 def sum_tiles(function: Callable[[slice], tuple[Any, ...]], tiles: np.ndarray) -> list[Any]:
     """`map_tiles`, with each element of the results added up in a fixed order."""
-    return [sum(terms) for terms in zip(*map_tiles(function, tiles), strict=True)]
+    return [sum(terms[1:], terms[0]) for terms in zip(*map_tiles(function, tiles), strict=True)]
 
 
 @kernel

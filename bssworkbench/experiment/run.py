@@ -114,8 +114,10 @@ class Run:
         at = self._at
         algorithm, x = at.algorithm, at.scene.x
         if not self.online:
-            algorithm.step()
-            at.position += 1
+            while at.position < stop and not algorithm.converged:
+                check_cancelled()
+                algorithm.step()
+                at.position += 1
             return
         start = at.position % len(x)
         block = x[start : start + min(stop - at.position, _LARGEST_BLOCK)]

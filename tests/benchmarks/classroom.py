@@ -38,9 +38,12 @@ def test_the_interferer_falls_rises_when_moved_and_falls_again(qtbot, loopback):
     lag = locate(sources[4 * RATE : 8 * RATE, wanted], output[: 9 * RATE]).start - 4 * RATE
     heard = heard[start + lag - 256 :]
 
-    def sir(second, length=1.5):
+    def sir(second, length=1.0):
+        """Corrected for who happens to be louder in that stretch."""
         span = slice(round(second * RATE), round((second + length) * RATE))
-        return BssEval(sources[span], 1_024).pairs(heard[span, None])[1][wanted, 0]
+        power = sources[span].var(axis=0)
+        as_heard = BssEval(sources[span], 1_024).pairs(heard[span, None])[1][wanted, 0]
+        return as_heard - 10 * np.log10(power[wanted] / power[1 - wanted])
 
     at_first, learnt, disturbed, relearnt = sir(0), sir(moved - 3, 2.5), sir(moved), sir(21, 2.5)
     print(f"\nSIR as heard: {at_first:.1f}, {learnt:.1f}, {disturbed:.1f} moved, then {relearnt:.1f} dB")

@@ -40,14 +40,17 @@ class AuxIva(SpectralAlgorithm[Parameters]):
         return IvaState(w, np.ones((self.problem.n_sources, self.observation.n_frames), np.float32))
 
     def _sweep(self, adapt: bool) -> None:
-        seen, state, laplace = self.observation, self.state, self.parameters.model == "laplace"
-        variances = np.sqrt(state.power) if laplace else state.power
+        seen, state = self.observation, self.state
+        variances = np.sqrt(state.power) if self.parameters.model == "laplace" else state.power
         state.power, rise = sum_tiles(
             lambda run: _sweep(seen.part(run), state.w[run], variances, adapt), seen.x
         )
         state.log_det += rise
-        contrast = 2 * np.sqrt(state.power) if laplace else np.log(state.power)
-        state.misfit = float(contrast.sum(dtype=float)) / seen.n_frames
+
+    def tracks(self) -> dict[str, float]:
+        power = self.state.power
+        contrast = 2 * np.sqrt(power) if self.parameters.model == "laplace" else np.log(power)
+        return {"cost": float(contrast.sum(dtype=float)) / power.shape[1] - self.state.log_det}
 
 
 @kernel

@@ -52,11 +52,11 @@ class NotesCard(QFrame):
         # While it runs, the numbers change slowly enough to be read.
         moment = (snapshot.experiment.claims, 40 * run.position // run.budget) if frame.running else snapshot
         self._presenter.want("claims", moment, partial(judge, snapshot), self._take_verdicts, slow=True)
-        if frame.running or not run.position or self.brief:
+        if frame.running or not run.position:
             self._summary = {}
         else:
             self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
-        theme = theme_of(self)
+        theme, values = theme_of(self), {} if self.brief else self._summary
         key: tuple = (
             snapshot.experiment.notes,
             snapshot.experiment.title,
@@ -66,14 +66,12 @@ class NotesCard(QFrame):
         if (key := (*key, run.scene.take, self.brief, theme)) != self._key:
             self._key = key
             self.words.show_html(_words(snapshot, self.brief, theme))
-        self.numbers.show_html(
-            _claims(self._verdicts, theme) + _results(self._summary, run.plan.label, theme)
-        )
+        self.numbers.show_html(_claims(self._verdicts, theme) + _results(values, run.plan.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._rule):
-            widget.setVisible(bool(self._verdicts or self._summary))
+            widget.setVisible(bool(self._verdicts or values))
 
     def _take_verdicts(self, verdicts: list[Verdict]) -> None:
         self._verdicts = verdicts
