@@ -8,6 +8,7 @@ from tests.loopback import loopback
 
 __all__ = ["loopback"]
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 if sys.platform == "linux":
     os.environ["QT_QPA_PLATFORM"] = "xcb" if shutil.which("Xvfb") else "offscreen"
 

@@ -62,7 +62,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     jobs = list(enumerate(items))[::-1]
     results: list[Any] = [None] * len(jobs)
     errors: list[BaseException] = []
-    helpers = []
+    helpers: list[Any] = []
 
     def drain(share: Callable[[], None] | None = None) -> None:
         try:

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need as they run, so that help and lists are instant."""
 
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def _start(
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit: 0, 1 for a failure, 2 for a misused command, or 130 after Ctrl-C."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy and SciPy load; see base/blas.py
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has μ and ≥
     given = sys.argv[1:] if arguments is None else arguments

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bssworkbench.audio.take import take_from_array
+from bssworkbench.base.blas import serial_blas
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.progress import Progress
@@ -23,6 +24,7 @@ from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.study import finish, for_each_run, run_experiment
 
 
+@serial_blas()
 def separate(
     x: Any, sample_rate: int, algorithm: str = "auto", n_sources: int | None = None, **parameters: Any
 ) -> Separation:
@@ -51,6 +53,7 @@ def separation(
     return Separation(state)
 
 
+@serial_blas()
 def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None = None) -> Results:
     """Run a preset, a saved file or an experiment, with `changes` such as {"step_size": 0.001}."""
     return results(prepared(experiment, changes or {}))

@@ -36,9 +36,7 @@ def open_window(target: str | None = None) -> Window:
 def tune_process() -> None:
     """Settings of the whole process that keep the window smooth while its workers are busy."""
     sys.setswitchinterval(0.0005)  # how long each call from Qt into Python may wait for the GIL
-    # BLAS's spinning threads would starve the window; the work has its own. SciPy loads a second copy later.
-    threadpool_limits(1, "blas")
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    threadpool_limits(1, "blas")  # its spinning threads would starve the window; the work has its own
     gc.freeze()  # or each full collection would walk every imported module
 
 

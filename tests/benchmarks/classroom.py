@@ -27,7 +27,7 @@ def test_the_interferer_falls_rises_when_moved_and_falls_again(qtbot, loopback):
         user.click("run")
         until(lambda: user.run.position > 11 * RATE)
         wanted = list(output_of_each_source(user.run.now)).index(0)
-        user.drag_talker(1 - wanted, (0.12 * (-1) ** wanted, 0.2))
+        user.drag_talker(1 - wanted, (-0.16 * (-1) ** wanted, -0.1))
         until(lambda: user.run.position > 24.5 * RATE)
     experiment = user.window.session.experiment
     user.leave()

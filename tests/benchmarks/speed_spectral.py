@@ -21,7 +21,7 @@ CONTESTS = {
     "ilrma": ({"bases": 2}, ("pyroomacoustics ilrma", "ssspy ilrma")),
     "fastmnmf": ({"bases": 8}, ("pyroomacoustics fastmnmf2",)),
 }
-MIXTURES_PER_SIZE = 5
+FEWEST_MIXTURES, MOST_MIXTURES = 3, 5  # of each size
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -38,7 +38,9 @@ def square_mixtures(data, n):
         for seed, recipe in enumerate(RECIPES)
         if recipe.microphones == len(recipe.sources) == n
     ]
-    return [mixture(data, "held-out", *choice) for choice in chosen[:MIXTURES_PER_SIZE]]
+    # Where there are few recipes, other seeds give other voices and positions.
+    chosen += [(chosen[0][0], 100 + extra) for extra in range(FEWEST_MIXTURES - len(chosen))]
+    return [mixture(data, "held-out", *choice) for choice in chosen[:MOST_MIXTURES]]
 
 
 def contest(name, cases):

@@ -128,7 +128,7 @@ def presets(user, mode):
         user.click("run")
         until(lambda: user.run.position)
         cards = [card for card in window.workspace.views.cards if card.isVisible()]
-        plot = next(card.plot for card in cards if card.name in CURVES or card is cards[-1])
+        plot = next((card for card in cards if card.name in CURVES), cards[0]).plot
         with watching(plot.viewport()) as drawing:
             end = time.monotonic() + 3
             until(lambda end=end: time.monotonic() > end or not user.frame.running)

@@ -6,7 +6,8 @@ from scipy import signal, stats
 
 from bssworkbench.experiment.claims import judge
 from bssworkbench.experiment.curves import curve_values, output_of_each_source
-from bssworkbench.experiment.measures import measure
+from bssworkbench.experiment.figures.registry import build_view
+from bssworkbench.experiment.measures import measure, wanted_parts
 from bssworkbench.experiment.study import run_experiment
 from bssworkbench.metrics import separation, statistics
 from tests.experiment.examples import MATRIX, SET_1, experiment
@@ -84,3 +85,12 @@ def test_separating_nothing_gains_nothing():
     run = run_experiment(experiment(mixing=mixing, parameters=idle, outputs="raw")).run
     for name in ("sir-gain", "sdr-gain"):
         np.testing.assert_allclose(measure(run, name), 0, atol=0.1)
+
+
+def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
+    snapshot = run_experiment(experiment("feedforward", SET_1, {"whitening": 1, "lp_order": 0}, duration=8))
+    spoken, delivered = (series.y for series in build_view("autocorrelation", snapshot).series)
+    np.testing.assert_allclose(
+        delivered, statistics.autocorrelation(wanted_parts(snapshot.run))[:, 0], atol=0.02
+    )
+    assert np.sum(delivered**2) < np.sum(spoken**2) / 2

@@ -9,7 +9,7 @@ from bssworkbench.dsp.fir import FirMatrix
 
 
 class Demixer(ABC):
-    """An immutable value. Each kind is a frozen dataclass of arrays and numbers, so it saves as plain data."""
+    """An immutable value. Each kind is a frozen dataclass of arrays and numbers, to save as plain data."""
 
     kind: ClassVar[str]  # its name in saved files
     linear: ClassVar[bool] = True  # False where `apply` also estimates something from the signal

@@ -4,9 +4,9 @@ import numpy as np
 
 from bssworkbench.algorithms.scores import SHAPES, density
 from bssworkbench.base.colours import NEUTRAL, run_colour
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.curves import output_of_each_source
 from bssworkbench.experiment.figures.model import Figure, Series, output_colours, per_run_title
-from bssworkbench.experiment.measures import wanted_parts
-from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 from bssworkbench.metrics import statistics
@@ -93,42 +93,49 @@ def histogram_figure(title: str, series: list[Series]) -> Figure:
     return Figure(title, "Amplitude (× RMS)", "Density", tuple(series), (-5, 5), (1e-4, 10), log_y=True)
 
 
-def _first_image(scene: Scene) -> np.ndarray:
-    """Source 1 at microphone 1, or else that microphone's own signal."""
-    return _excerpt((scene.references if scene.truth and scene.references is not None else scene.x)[:, :1])
+def _first_source_through(filters: FirMatrix, row: int, run: RunState, n_fft: int) -> np.ndarray:
+    """The power spectrum of source 1 after one filter, at unit power. No signal need be filtered for it."""
+    assert run.scene.truth
+    response = FirMatrix(filters.taps[row : row + 1, :1]).response(n_fft)[:, 0, 0]
+    power = np.abs(response) ** 2 * run.scene.truth.sources.spectrum(n_fft)[:, 0]
+    return power / (power.mean() or 1)
 
 
-def _first_source(run: RunState) -> np.ndarray:
-    return _excerpt(wanted_parts(run)[:, :1]) if run.scene.truth else _outputs(run)[:, :1]
+def _as_delivered(run: RunState, n_fft: int) -> np.ndarray:
+    return _first_source_through(run.now.overall(), output_of_each_source(run.now)[0], run, n_fft)
 
 
 def autocorrelation(snapshot: Snapshot) -> Figure:
     """Source 1 as spoken, and as each run delivers it: whitening narrows the peak."""
-    truth = snapshot.run.scene.truth
-    assert truth
-    lags = np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
-    original = statistics.autocorrelation(_excerpt(truth.sources.samples[:, :1]))[:, 0]
-    series = [Series(lags, original, "As spoken", NEUTRAL)]
+    n_fft, lags = 4096, np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
+
+    def line(power: np.ndarray) -> np.ndarray:
+        r = np.fft.irfft(power)
+        return r[lags] / (r[0] or 1)
+
+    spoken = _first_source_through(FirMatrix(np.ones((1, 1, 1))), 0, snapshot.run, n_fft)
+    series = [Series(lags, line(spoken), "As spoken", NEUTRAL)]
     for i, run in enumerate(snapshot.runs[:4]):
-        delivered = statistics.autocorrelation(_first_source(run))[:, 0]
-        series.append(Series(lags, delivered, run.plan.label or "At its output", run_colour(i), "thin"))
-    return Figure(
-        "Autocorrelation of source 1", "Lag (samples)", "r(k) / r(0)", tuple(series), y_range=(-0.8, 1.05)
-    )
+        label = run.plan.label or "At its output"
+        series.append(Series(lags, line(_as_delivered(run, n_fft)), label, run_colour(i), "thin"))
+    title = "Autocorrelation of source 1"
+    return Figure(title, "Lag (samples)", "r(k) / r(0)", tuple(series), (lags[0], lags[-1]), (-0.8, 1.05))
 
 
 def spectra(snapshot: Snapshot) -> Figure:
     """Source 1 at microphone 1 and at its output, each at unit power: whitening flattens the second."""
-    scene = snapshot.run.scene
-    x = np.fft.rfftfreq(512, 1000 / scene.sample_rate)
-
-    def line(signal: np.ndarray) -> np.ndarray:
-        return decibels(statistics.power_spectrum(statistics.standardised(signal))[:, 0]).clip(-90)
-
-    series = [Series(x, line(_first_image(scene)), "At microphone 1", NEUTRAL)]
-    for i, run in enumerate(snapshot.runs[:4]):
-        series.append(
-            Series(x, line(_first_source(run)), run.plan.label or "At the output", run_colour(i), "thin")
-        )
-    title = "Spectrum of source 1" if scene.truth else "Spectrum of output 1"
+    n_fft, shown, runs = 512, snapshot.run, snapshot.runs[:4]
+    x = np.fft.rfftfreq(n_fft, 1000 / shown.scene.sample_rate)
+    if truth := shown.scene.truth:
+        heard = _first_source_through(truth.channel.filters_at(shown.now.sample), 0, shown, n_fft)
+        delivered = [_as_delivered(run, n_fft) for run in runs]
+    else:
+        signals = [_excerpt(shown.scene.x), *map(_outputs, runs)]
+        firsts = statistics.standardised(np.stack([signal[:, 0] for signal in signals], axis=1))
+        heard, *delivered = statistics.power_spectrum(firsts, n_fft).T
+    series = [Series(x, decibels(heard).clip(-90), "At microphone 1", NEUTRAL)]
+    for i, (run, power) in enumerate(zip(runs, delivered, strict=True)):
+        label = run.plan.label or "At the output"
+        series.append(Series(x, decibels(power).clip(-90), label, run_colour(i), "thin"))
+    title = "Spectrum of source 1" if truth else "Spectrum of output 1"
     return Figure(title, "Frequency (kHz)", "Power (dB)", tuple(series), x_range=(0, x[-1]))
