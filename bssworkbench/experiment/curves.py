@@ -2,18 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Literal
 
 import numpy as np
 
 from bssworkbench.algorithms.demixers.spectral import multiply
-from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.dsp.overlap import overlap, spectrograms
 from bssworkbench.experiment import filter_curves
 from bssworkbench.experiment.history import Moment
+from bssworkbench.experiment.scene import Truth
 from bssworkbench.metrics import separation
 
 _OVERLAP_SECONDS = 6
@@ -61,6 +62,19 @@ def _mixing_response(filters: FirMatrix, n_fft: int) -> np.ndarray:
     return np.ascontiguousarray(filters.response(n_fft).transpose(1, 2, 0), np.complex64)
 
 
+def _reduce_batch(
+    truth: Truth, n_fft: int, peaks: bool, batch: tuple[Sequence[np.ndarray], FirMatrix]
+) -> np.ndarray:
+    """Several demixers' taps and one mixing, to (demixers, outputs, sources)."""
+    stacked = FirMatrix(np.concatenate(batch[0], dtype=np.float32))
+    p = multiply(stacked.response(n_fft).transpose(1, 2, 0), _mixing_response(batch[1], n_fft))
+    if peaks:
+        reduced = np.abs(np.fft.irfft(p)).max(axis=-1)
+    else:
+        reduced = np.vecdot(p.real**2 + p.imag**2, truth.sources.spectrum(n_fft).T)
+    return reduced.astype(float).reshape(len(batch[0]), -1, reduced.shape[-1])
+
+
 def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
     """For each moment, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
     truth = moments[0].truth
@@ -78,15 +92,9 @@ def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
         # Power needs no more than a fine sampling of the response; the taps need all of it.
         n_fft = power_of_two(length if peaks else min(max(length, 512), 4096))
         size = 1 if a[0] is not a[-1] else max(1, _BATCH_VALUES // (n_fft * n_outputs * n_microphones))
-        for start in range(0, len(w), size):
-            check_cancelled()
-            stacked = FirMatrix(np.concatenate(w[start : start + size], dtype=np.float32))
-            p = multiply(stacked.response(n_fft).transpose(1, 2, 0), _mixing_response(a[start], n_fft))
-            if peaks:
-                reduced = np.abs(np.fft.irfft(p)).max(axis=-1)
-            else:
-                reduced = np.vecdot(p.real**2 + p.imag**2, truth.sources.spectrum(n_fft).T)
-            found.extend(reduced.astype(float).reshape(-1, n_outputs, reduced.shape[-1]))
+        batches = [(w[start : start + size], a[start]) for start in range(0, len(w), size)]
+        for reduced in parallel_map(partial(_reduce_batch, truth, n_fft, peaks), batches):
+            found.extend(reduced)
     return found
 
 

@@ -42,8 +42,8 @@ class History:
     def _stride_at(self, position: int) -> int:
         stride = self._stride
         if self._growing:
-            # Iterations that matter come early: the grid widens with the position, eight points an octave.
-            return max(stride, 1 << max(0, position.bit_length() - 4))
+            # The iterations that matter come early, so the grid widens: four points an octave.
+            return max(stride, 1 << max(0, position.bit_length() - 3))
         while position >= 2 * self._points * stride:
             stride *= 2
         return stride

@@ -91,11 +91,11 @@ class Run:
         """Go on to `target`, or to the end if that comes first."""
         if self._at.interrupted:
             self.rewind_to(self.position)
+        edits = self.plan.experiment.edits
         with np.errstate(all="ignore"):
             while (at := self._at).position < target and not self.done:
                 check_cancelled()
                 self._state = None
-                edits = self.plan.experiment.edits
                 next_edit = edits[at.edits_applied].at if at.edits_applied < len(edits) else target
                 tick = min(self._history.next_tick(at.position), self.budget)
                 started = time.perf_counter()
@@ -108,7 +108,8 @@ class Run:
                 at.seconds += time.perf_counter() - started
                 if at.position == tick or self.done:
                     self._record()
-                self._apply_edits()
+                if at.position >= next_edit:
+                    self._apply_edits()
 
     def _step(self, stop: int) -> None:
         at = self._at

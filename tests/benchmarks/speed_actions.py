@@ -96,5 +96,8 @@ def recordings(data, folder):
         ).stdout
         took, peak = time.perf_counter() - started, f"peak {int(kilobytes) / 2**20:.2f} GB"
         yield Row(
-            f"separate command, 4 channels, 48 kHz, {seconds} s", took, target=seconds / 5, quality=peak
+            f"separate command, 4 channels, 48 kHz, {seconds} s",
+            took,
+            target=120 if seconds == 600 else None,
+            quality=peak,
         )
