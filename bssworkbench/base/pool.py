@@ -61,10 +61,11 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """
     jobs = list(enumerate(items))[::-1]
     results: list[Any] = [None] * len(jobs)
-    errors: list[BaseException] = []
+    errors: dict[int, BaseException] = {}
     helpers: list[Any] = []
 
     def drain(share: Callable[[], None] | None = None) -> None:
+        index = len(results)
         try:
             while True:
                 check_cancelled()
@@ -76,12 +77,12 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
                     helpers.append(finished)
                 results[index] = function(item)
         except BaseException as error:
-            errors.append(error)
+            errors[index] = error
             jobs.clear()
 
     drain(share=drain)
     for finished in helpers:
         finished.acquire()
     if errors:
-        raise errors[0]
+        raise errors[min(errors)]  # the first item's, whichever thread failed first
     return results

@@ -144,9 +144,7 @@ CURVES = {
     "crosstalk": Curve(
         "Cross-talk error", "Cross-talk error ε", "", _of_overall(separation.crosstalk_error, True)
     ),
-    "sir": Curve(
-        "Signal-to-interference ratio", "SIR", "dB", _of_overall(separation.sir, False), per_source=True
-    ),
+    "sir": Curve("Signal to interference", "SIR", "dB", _of_overall(separation.sir, False), per_source=True),
     "attenuation": Curve(
         "Attenuation of the unwanted source",
         "Attenuation",

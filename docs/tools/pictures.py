@@ -42,7 +42,7 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
         until(lambda step=step: user.run.position >= step * 6_000)
         frames.append(window.grab())
         if 20 <= step < 25:
-            user.drag_talker(1, (0.025, 0.04))
+            user.drag_talker(1, (-0.032, -0.02))
     user.click("run")
     small = [
         ImageQt.fromqpixmap(frame).convert("RGB").resize((900, 506), Image.Resampling.LANCZOS)
@@ -56,9 +56,11 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
 
     user.open_preset("natural standard")
     user.click("present")
+    window.resize(window.screen().size())  # there is no window manager to do it
     user.finish()
     save(window, "presenting.png")
     user.press("escape")
+    window.resize(1366, 768)
 
     user.open_preset("plain ICA")
     user.click("compare")

@@ -100,12 +100,14 @@ def _figure(
 
 
 def _marks(run: RunState, clock: _Clock) -> Ticks:
-    """Where settings changed. Edits too close to label apart, as a drag makes, share the last one's mark."""
+    """Where settings changed. Edits too close to label apart, as a drag makes, share the first one's mark."""
     merged: list[tuple[float, dict[str, Any]]] = []
+    last = -np.inf
     for edit in run.plan.experiment.edits:
         time = float(clock.at(run, edit.at))
-        earlier = merged.pop()[1] if merged and time - merged[-1][0] < clock.end / 25 else {}
-        merged.append((time, earlier | edit.set))
+        first, earlier = merged.pop() if time - last < clock.end / 25 else (time, {})
+        merged.append((first, earlier | edit.set))
+        last = time
     marks = [(time, describe(changes)) for time, changes in merged]
     if run.status == "diverged":
         time = float(clock.at(run, run.position))

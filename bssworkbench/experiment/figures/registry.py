@@ -57,12 +57,8 @@ VIEWS = {
     "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
     "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
     "output-scatter": View("Scatter of the outputs", signals.output_scatter, per_run=True),
-    "cost-surface": View(
-        "Cost surface (bright is better)", surfaces.cost_surface, surfaces.suits_cost_surface
-    ),
-    "delay-surface": View(
-        "Delay surface (bright is better)", surfaces.delay_surface, surfaces.suits_delay_surface
-    ),
+    "cost-surface": View("Cost surface", surfaces.cost_surface, surfaces.suits_cost_surface),
+    "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
     "histogram": View("Output histograms", signals.histogram, per_run=True),
     "assignment": View(
         "Which output carries each source", convergence.assignment_figure, has_truth, per_run=True

@@ -13,6 +13,7 @@ from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 
 _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
+_BRIGHTEST = "#FDE737"  # of the colour map
 _DELAY_EXCERPT = 16_384
 _DELAY_COLUMNS = 48
 
@@ -39,10 +40,11 @@ def _paths(snapshot: Snapshot, points: list[np.ndarray]) -> tuple[Series, ...]:
     series = []
     for i, (run, path) in enumerate(zip(snapshot.runs, points, strict=False)):
         series.append(
-            Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "dashed" if i else "line")
+            Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "thin" if i else "line")
         )
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
-    return tuple(series)
+    key = Series(np.zeros(0), np.zeros(0), "Brighter is better", _BRIGHTEST, "markers")
+    return (*series, key)
 
 
 def _so_far(run: RunState) -> tuple[Moment, ...]:
@@ -62,7 +64,7 @@ def cost_surface(snapshot: Snapshot) -> Figure:
     low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
     high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
     return Figure(
-        "Likelihood (bright is high)",
+        "Likelihood",
         "Angle of row 1 of W (°)",
         "Angle of row 2 of W (°)",
         _paths(snapshot, points),
@@ -106,7 +108,7 @@ def delay_surface(snapshot: Snapshot) -> Figure:
     ]
     image = _entropy_by_delay(snapshot.run.scene)
     return Figure(
-        "Entropy by delay (bright is high)",
+        "Entropy by delay",
         "Delay d12 (samples)",
         "Delay d21 (samples)",
         _paths(snapshot, points),

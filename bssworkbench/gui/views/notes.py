@@ -150,7 +150,8 @@ def _claims(verdicts: list[Verdict], theme: Theme) -> str:
     for verdict in verdicts:
         claim = verdict.claim
         shade = {"holds": theme.good, "pending": theme.dim}.get(verdict.outcome, theme.trouble)
-        small = f"{claim.what} ({verdict.bound})" if claim.what else verdict.bound
+        bound = verdict.bound.replace(" ", "\N{NO-BREAK SPACE}")
+        small = f"{claim.what} ({bound})" if claim.what else bound
         if verdict.outcome == "does not reproduce":
             small += f". Does not reproduce: {claim.does_not_reproduce}"
         got = f"{verdict.measured.strip('–')} {_OUTCOMES[verdict.outcome]}"
