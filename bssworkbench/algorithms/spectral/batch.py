@@ -68,9 +68,13 @@ class SpectralAlgorithm(BatchAlgorithm[P]):
         state = self.state
         state.iteration += 1
         due = state.iteration in self.mend_before and dict(self.parameters)["mend_order"]
-        if due and mend_ranges(self.observation, state.w, self.problem.n_sources):
+        if due and self._mend():
             self._sweep(adapt=False)
         self._sweep(adapt=True)
+
+    def _mend(self) -> bool:
+        """Put the sources back in order across frequency. True if W changed."""
+        return mend_ranges(self.observation, self.state.w, self.problem.n_sources)
 
     def tracks(self) -> dict[str, float]:
         return {"cost": self.state.misfit - self.state.log_det}

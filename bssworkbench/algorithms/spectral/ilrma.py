@@ -13,6 +13,8 @@ from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.lanes import real_zeros, total, totals
 from bssworkbench.dsp.tiles import sum_tiles
 
+_FEW_SOURCES = 4
+
 
 class Parameters(Coupled):
     bases: int = low_rank.bases_setting(2)
@@ -28,6 +30,14 @@ class Ilrma(SpectralAlgorithm[Parameters]):
         return low_rank.LowRankState(
             w, *low_rank.random_factors(self.observation, self.problem.n_sources, p.bases, p.seed)
         )
+
+    def _mend(self) -> bool:
+        """Among many sources single bins go astray too, so the last look orders every bin."""
+        state, problem = self.state, self.problem
+        if problem.n_sources <= _FEW_SOURCES or state.iteration != self.mend_before[-1]:
+            return super()._mend()
+        state.w[:] = self.observation.aligned(state.w, problem.n_sources, problem.sample_rate)
+        return True
 
     def _sweep(self, adapt: bool) -> None:
         seen, state = self.observation, self.state
