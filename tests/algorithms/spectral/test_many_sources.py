@@ -11,10 +11,16 @@ def ring(radius, height):
     return [[2.9 + radius * np.cos(a), 2.4 + radius * np.sin(a), height] for a in angles]
 
 
-def test_ordering_every_bin_helps_ilrma_among_many_sources(monkeypatch):
+def mean_sir():
+    """Over five seatings, since one seating's figure can move by 3 dB with the processor's rounding."""
     names = ("french", "italian", "russian", "librivox", "english")
+    voices = [{"kind": "voice", "name": name} for name in names]
     room = {"kind": "room", "talkers": ring(1.3, 1.4), "microphones": ring(0.08, 1.2)}
-    spec = experiment("ilrma", room, sources=[{"kind": "voice", "name": name} for name in names], duration=12)
-    every_bin = measure(run_experiment(spec).run, "sir").mean()
+    specs = [experiment("ilrma", room, sources=voices[k:] + voices[:k], duration=12) for k in range(5)]
+    return np.mean([measure(run_experiment(spec).run, "sir") for spec in specs])
+
+
+def test_ordering_every_bin_helps_ilrma_among_many_sources(monkeypatch):
+    every_bin = mean_sir()
     monkeypatch.setattr(ilrma, "_FEW_SOURCES", 8)
-    assert every_bin > measure(run_experiment(spec).run, "sir").mean() + 1
+    assert every_bin > mean_sir() + 1

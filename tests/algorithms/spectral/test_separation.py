@@ -35,8 +35,13 @@ def test_the_sources_are_separate_and_add_up_to_the_first_microphone(name):
 
 @every
 def test_extra_microphones_are_used(name):
-    x, images = room(n_microphones=4, rt60=0.2)
-    assert gain(images, separate(name, x), "sir") > gain(images, separate(name, x[:, :2]), "sir") + 2
+    def benefit(talkers):
+        x, images = room(talkers, n_microphones=4, rt60=0.2)
+        return gain(images, separate(name, x), "sir") - gain(images, separate(name, x[:, :2]), "sir")
+
+    # One placement's figure can move by 3 dB with the processor's rounding.
+    placements = (LEFT, RIGHT), (LEFT, AHEAD), (AHEAD, RIGHT), (RIGHT, LEFT)
+    assert np.mean([benefit(talkers) for talkers in placements]) > 2
 
 
 @every
