@@ -114,7 +114,7 @@ def _move_ranges(agreement: np.ndarray) -> np.ndarray:
     sums = np.zeros((n_bands + 1, n_bands + 1, n_outputs, n_outputs), np.float32)
     for _ in range(_MOST_MOVES):
         check_cancelled()
-        sums[1:, 1:] = agreement.cumsum(axis=0).cumsum(axis=1)
+        _running_sums(agreement.reshape(n_bands, n_bands, -1), sums.reshape(n_bands + 1, n_bands + 1, -1))
         inside = sums[stops, stops] - sums[starts, stops] - sums[stops, starts] + sums[starts, starts]
         across = sums[-1, stops] - sums[-1, starts] - inside  # [range, output outside, output inside]
         moves = _best_orders(across)
@@ -130,6 +130,18 @@ def _move_ranges(agreement: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _running_sums(values: np.ndarray, sums: np.ndarray) -> None:
+    """sums[i + 1, j + 1] = the sum of values[: i + 1, : j + 1]. numpy's cumsum is slow along outer axes."""
+    n_rows, n_columns, depth = values.shape
+    above = np.zeros((n_columns, depth), values.dtype)
+    for i in range(n_rows):
+        for j in range(n_columns):
+            for k in range(depth):
+                above[j, k] += values[i, j, k]
+                sums[i + 1, j + 1, k] = sums[i + 1, j, k] + above[j, k]
+
+
+@kernel
 def _best_orders(merits: np.ndarray) -> np.ndarray:
     """For each square matrix, the column for each row that makes the sum greatest.
 
@@ -139,6 +151,12 @@ def _best_orders(merits: np.ndarray) -> np.ndarray:
     orders = np.empty((count, n), np.int64)
     value, last = np.zeros(1 << n), np.zeros(1 << n, np.int64)
     for k in range(count):
+        wanted = 0
+        for row in range(n):
+            orders[k, row] = merits[k, row].argmax()
+            wanted |= 1 << orders[k, row]
+        if wanted == (1 << n) - 1:  # no two rows want the same column
+            continue
         for columns in range(1, 1 << n):
             row = -1
             for j in range(n):
