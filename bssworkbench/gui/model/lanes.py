@@ -33,18 +33,18 @@ class Lane:
             blocks = slice(start // _BLOCK, -(-stop // _BLOCK))
             _, low, high = extremes(self.low[blocks], self.high[blocks], n_columns)
         else:
-            piece = self.signal[start:stop]
+            piece = _drawable(self.signal[start:stop])
             if len(piece) < n_columns:
                 piece = np.interp(np.linspace(0, len(piece) - 1, n_columns), np.arange(len(piece)), piece)
             _, low, high = extremes(piece, piece, n_columns)
-        return np.nan_to_num(low / self.peak), np.nan_to_num(high / self.peak)
+        return low / self.peak, high / self.peak
 
     def spectrogram(self, start: int, stop: int, n_columns: int, n_fft: int) -> np.ndarray:
         """One frame per pixel, in dB below the peak sample: (bins, columns)."""
         centres = np.linspace(start, stop, n_columns, endpoint=False).astype(int)
         frames = self.signal[(centres[:, None] + np.arange(n_fft) - n_fft // 2).clip(0, len(self.signal) - 1)]
         window = np.hanning(n_fft) / (self.peak * n_fft / 4)
-        return 20 * np.log10(np.abs(np.fft.rfft(np.nan_to_num(frames * window))).T + 1e-9)
+        return 20 * np.log10(np.abs(np.fft.rfft(_drawable(frames) * window)).T + 1e-9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +55,11 @@ class Column:
     filled: int | None = None  # how many samples there are so far
 
 
+def _drawable(samples: np.ndarray) -> np.ndarray:
+    """Finite, with room to be scaled: a diverging run reaches the limit of 32-bit floats, and passes it."""
+    return np.nan_to_num(samples.astype(float), copy=False, posinf=0, neginf=0)
+
+
 def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: list[str], rate: int) -> Column:
     lows, highs = [], []
     for start in range(0, len(x), _CHUNK):
@@ -63,10 +68,7 @@ def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: li
         starts = np.arange(0, rows.shape[1], _BLOCK)
         lows.append(np.minimum.reduceat(rows, starts, axis=1))
         highs.append(np.maximum.reduceat(rows, starts, axis=1))
-    low, high = (
-        np.nan_to_num(np.hstack(lows), posinf=0, neginf=0),
-        np.nan_to_num(np.hstack(highs), posinf=0, neginf=0),
-    )
+    low, high = _drawable(np.hstack(lows)), _drawable(np.hstack(highs))
     sizes = np.maximum(high, -low)
     # One jolt while adapting must not flatten the rest of the picture.
     peaks = [min(size.max(), 2 * np.quantile(size[size > 0], 0.97)) if size.any() else 1.0 for size in sizes]
