@@ -7,7 +7,9 @@ MAX_DECIBELS = 150.0
 
 
 def decibels(power_ratio: np.ndarray) -> np.ndarray:
-    return np.clip(10 * np.log10(np.maximum(power_ratio, _TINY)), -MAX_DECIBELS, MAX_DECIBELS)
+    return np.clip(
+        10 * np.log10(np.maximum(np.asarray(power_ratio, float), _TINY)), -MAX_DECIBELS, MAX_DECIBELS
+    )
 
 
 def crosstalk_error(p: np.ndarray) -> np.ndarray:
