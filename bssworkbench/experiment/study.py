@@ -146,7 +146,7 @@ class Study:
         only = scope(self.experiment, changes, self.runs[selected].plan.variant)
         if not self._can_take(changes, only):
             return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
-        if "algorithm.name" in changes:  # the run keeps its length, or it might be over already
+        if "algorithm.name" in changes and self.lead.online:  # keep its length, or it might be over already
             changes = {**changes, "algorithm.passes": dict(self.lead.settings.algorithm.parameters)["passes"]}
         return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
 
