@@ -12,6 +12,8 @@ from bssworkbench.experiment.figures.model import (
     Series,
     Ticks,
     carried_sources,
+    frequency_figure,
+    kilohertz,
     output_colours,
     per_run_title,
 )
@@ -103,36 +105,29 @@ def _occupied(scaled: np.ndarray) -> slice:
     return slice(max(0, (large[0] - 8) // step * step), min(n_taps, (large[-1] // step + 1) * step))
 
 
-def _frequencies(snapshot: Snapshot, n_fft: int) -> np.ndarray:
-    return np.fft.rfftfreq(n_fft, 1000 / snapshot.run.scene.sample_rate)
-
-
 def demixer_gain(snapshot: Snapshot) -> Figure:
     """|w_i(f)|², which is also the gain for sensor noise: per output for one run, else their mean per run."""
     n_fft, runs = 2048, snapshot.runs[:8]
     gains = [np.sum(np.abs(run.now.demixer.filters().response(n_fft)) ** 2, axis=2) for run in runs]
-    x = _frequencies(snapshot, n_fft)
     if len(runs) == 1:
         shades = output_colours(runs[0])
         series = [
-            Series(x, decibels(gain), f"Output {i + 1}", shades[i], "thin")
+            Series(kilohertz(runs[0], n_fft), decibels(gain), f"Output {i + 1}", shades[i], "thin")
             for i, gain in enumerate(gains[0].T)
         ]
     else:
         series = [
-            Series(x, decibels(gain.mean(axis=1)), run.plan.label, run_colour(i), "thin")
+            Series(kilohertz(run, n_fft), decibels(gain.mean(axis=1)), run.plan.label, run_colour(i), "thin")
             for i, (run, gain) in enumerate(zip(runs, gains, strict=True))
         ]
-    return Figure(
-        "Demixer gain by frequency", "Frequency (kHz)", "Gain (dB)", tuple(series), x_range=(0, x[-1])
-    )
+    return frequency_figure("Demixer gain by frequency", "Gain (dB)", series)
 
 
 def overall_response(snapshot: Snapshot) -> Figure:
     """Each source's path to its own output, and the strongest path of any other source to that output."""
     n_fft = 512
     power = np.abs(snapshot.run.now.overall().response(n_fft)) ** 2
-    x, series = _frequencies(snapshot, n_fft), []
+    x, series = kilohertz(snapshot.run, n_fft), []
     strongest = power.sum(axis=0).argmax(axis=1)
     for output, source in enumerate(strongest):
         own = power[:, output, source] + 1e-30
@@ -142,7 +137,7 @@ def overall_response(snapshot: Snapshot) -> Figure:
             Series(x, decibels(leak / own.mean()), f"Leak into {output + 1}", colour(source), "faint")
         )
     title = per_run_title("Response of P = W A", snapshot)
-    return Figure(title, "Frequency (kHz)", "Gain (dB)", tuple(series), x_range=(0, x[-1]), y_range=(-60, 20))
+    return frequency_figure(title, "Gain (dB)", series, (-60, 20))
 
 
 def bands(snapshot: Snapshot) -> Figure:
@@ -150,7 +145,7 @@ def bands(snapshot: Snapshot) -> Figure:
     n_fft = 256
     power = np.abs(snapshot.run.now.overall().response(n_fft)[:, 0]) ** 2 + 1e-30
     x, lead, winner = (
-        _frequencies(snapshot, n_fft),
+        kilohertz(snapshot.run, n_fft),
         power[:, 0] / power[:, 1:].max(axis=1),
         power.argmax(axis=1),
     )
@@ -165,9 +160,7 @@ def bands(snapshot: Snapshot) -> Figure:
         for j in range(power.shape[1])
     ]
     title = per_run_title("Output 1, band by band", snapshot)
-    return Figure(
-        title, "Frequency (kHz)", "Source 1 over the others (dB)", tuple(series), (0, x[-1]), (-42, 42)
-    )
+    return frequency_figure(title, "Source 1 over the others (dB)", series, (-42, 42))
 
 
 def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:

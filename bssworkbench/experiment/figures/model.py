@@ -64,6 +64,13 @@ class Table:
     header: tuple[str, ...]
     rows: tuple[Row, ...]
 
+    @classmethod
+    def by_source(cls, title: str, rows: list[Row]) -> "Table":
+        """Each row is a label, then a value for each of its sources; a short one is filled with blanks."""
+        width = max(map(len, rows), default=1)
+        header = ("", *(f"Source {number}" for number in range(1, width)))
+        return cls(title, header, tuple((*row, *[""] * (width - len(row))) for row in rows))
+
 
 def has_truth(run: RunState) -> bool:
     return run.scene.truth is not None
@@ -79,6 +86,16 @@ class View:
 
 def axis_label(name: str, unit: str) -> str:
     return f"{name} ({unit})" if unit else name
+
+
+def kilohertz(run: RunState, n_fft: int) -> np.ndarray:
+    """The frequency of each bin."""
+    return np.fft.rfftfreq(n_fft, 1000 / run.scene.sample_rate)
+
+
+def frequency_figure(title: str, label: str, series: list[Series], y_range: Range | None = None) -> Figure:
+    highest = max(line.x.max(initial=0) for line in series)
+    return Figure(title, "Frequency (kHz)", label, tuple(series), (0, highest), y_range)
 
 
 def carried_sources(run: RunState) -> list[int | None]:

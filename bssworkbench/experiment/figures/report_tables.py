@@ -1,6 +1,8 @@
 """Runs side by side, in the terms of Der's two tables: how much they whiten, and what converging costs."""
 
-from bssworkbench.experiment.figures.model import Table
+from itertools import groupby
+
+from bssworkbench.experiment.figures.model import Row, Table
 from bssworkbench.experiment.measures import measure
 from bssworkbench.experiment.study import Snapshot
 
@@ -8,13 +10,15 @@ _MOST_RUNS = 8
 
 
 def correlation_factors(snapshot: Snapshot) -> Table:
-    spoken = measure(snapshot.run, "source-correlation-factor").tolist()
-    rows = [
-        (run.plan.label or "At its output", *measure(run, "correlation-factor").tolist())
-        for run in snapshot.runs[:_MOST_RUNS]
-    ]
-    headings = ("", *(f"Source {i + 1}" for i in range(len(spoken))))
-    return Table("Correlation factors", headings, (("As spoken", *spoken), *rows))
+    """Each run comes under a row for its own sources, as spoken."""
+    rows: list[Row] = []
+    for spoken, runs in groupby(
+        snapshot.runs[:_MOST_RUNS], key=lambda run: measure(run, "source-correlation-factor").tolist()
+    ):
+        rows.append(("As spoken", *spoken))
+        for run in runs:
+            rows.append((run.plan.label or "At its output", *measure(run, "correlation-factor").tolist()))
+    return Table.by_source("Correlation factors", rows)
 
 
 def convergence_times(snapshot: Snapshot) -> Table:

@@ -6,7 +6,14 @@ from bssworkbench.algorithms.scores import SHAPES, density
 from bssworkbench.base.colours import NEUTRAL, run_colour
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.curves import output_of_each_source
-from bssworkbench.experiment.figures.model import Figure, Series, output_colours, per_run_title
+from bssworkbench.experiment.figures.model import (
+    Figure,
+    Series,
+    frequency_figure,
+    kilohertz,
+    output_colours,
+    per_run_title,
+)
 from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot
 from bssworkbench.metrics import statistics
@@ -125,17 +132,16 @@ def autocorrelation(snapshot: Snapshot) -> Figure:
 def spectra(snapshot: Snapshot) -> Figure:
     """Source 1 at microphone 1 and at its output, each at unit power: whitening flattens the second."""
     n_fft, shown, runs = 512, snapshot.run, snapshot.runs[:4]
-    x = np.fft.rfftfreq(n_fft, 1000 / shown.scene.sample_rate)
     if truth := shown.scene.truth:
         heard = _first_source_through(truth.channel.filters_at(shown.now.sample), 0, shown, n_fft)
         delivered = [_as_delivered(run, n_fft) for run in runs]
     else:
         signals = [_excerpt(shown.scene.x), *map(_outputs, runs)]
-        firsts = statistics.standardised(np.stack([signal[:, 0] for signal in signals], axis=1))
-        heard, *delivered = statistics.power_spectrum(firsts, n_fft).T
-    series = [Series(x, decibels(heard).clip(-90), "At microphone 1", NEUTRAL)]
+        firsts = (statistics.standardised(signal[:, :1]) for signal in signals)
+        heard, *delivered = (statistics.power_spectrum(first, n_fft)[:, 0] for first in firsts)
+    series = [Series(kilohertz(shown, n_fft), decibels(heard).clip(-90), "At microphone 1", NEUTRAL)]
     for i, (run, power) in enumerate(zip(runs, delivered, strict=True)):
         label = run.plan.label or "At the output"
-        series.append(Series(x, decibels(power).clip(-90), label, run_colour(i), "thin"))
+        series.append(Series(kilohertz(run, n_fft), decibels(power).clip(-90), label, run_colour(i), "thin"))
     title = "Spectrum of source 1" if truth else "Spectrum of output 1"
-    return Figure(title, "Frequency (kHz)", "Power (dB)", tuple(series), x_range=(0, x[-1]))
+    return frequency_figure(title, "Power (dB)", series)

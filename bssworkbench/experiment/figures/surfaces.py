@@ -1,5 +1,6 @@
 """For two sources: the landscape that an algorithm climbs, and the path that it takes."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -16,6 +17,7 @@ _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a
 _BRIGHTEST = "#FDE737"  # of the colour map
 _DELAY_EXCERPT = 16_384
 _DELAY_COLUMNS = 48
+_MOST_PATHS = 6
 
 
 def suits_cost_surface(run: RunState) -> bool:
@@ -36,11 +38,24 @@ def _likelihood_by_angle(scene: Scene) -> Image:
     return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), values.max()))
 
 
-def _paths(snapshot: Snapshot, points: list[np.ndarray]) -> tuple[Series, ...]:
-    series = []
-    for i, (run, path) in enumerate(zip(snapshot.runs, points, strict=False)):
+def _travellers(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
+    """By index, the selected run and a few others on its mixture. Any other crosses another landscape."""
+    shown, found = snapshot.run, {snapshot.selected: snapshot.run}
+    for i, run in enumerate(snapshot.runs):
+        if len(found) == _MOST_PATHS:
+            break
+        if suits(run) and (run.scene is shown.scene or np.array_equal(run.scene.x, shown.scene.x)):
+            found[i] = run
+    return dict(sorted(found.items()))
+
+
+def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series, ...]:
+    series: list[Series] = []
+    for (i, run), path in zip(runs.items(), points, strict=True):
         series.append(
-            Series(path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "thin" if i else "line")
+            Series(
+                path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "thin" if series else "line"
+            )
         )
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
     key = Series(np.zeros(0), np.zeros(0), "Brighter is better", _BRIGHTEST, "markers")
@@ -52,10 +67,10 @@ def _so_far(run: RunState) -> tuple[Moment, ...]:
 
 
 def cost_surface(snapshot: Snapshot) -> Figure:
-    points = []
-    for run in snapshot.runs[:6]:
+    runs, points = _travellers(snapshot, suits_cost_surface), []
+    for run in runs.values():
         taps = [moment.demixer.filters().taps for moment in _so_far(run)]
-        rows = np.array([w[..., 0] if w.shape == (2, 2, 1) else np.eye(2) for w in taps])
+        rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
         angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
         points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
     image = _likelihood_by_angle(snapshot.run.scene)
@@ -67,7 +82,7 @@ def cost_surface(snapshot: Snapshot) -> Figure:
         "Likelihood",
         "Angle of row 1 of W (°)",
         "Angle of row 2 of W (°)",
-        _paths(snapshot, points),
+        _paths(runs, points),
         (low[0], high[0]),
         (low[1], high[1]),
         image=image,
@@ -102,16 +117,17 @@ def _entropy_by_delay(scene: Scene) -> Image:
 
 
 def delay_surface(snapshot: Snapshot) -> Figure:
+    runs = _travellers(snapshot, suits_delay_surface)
     points = [
         np.hstack([curve_values(_so_far(run), f"delay: {name}") for name in ("d12", "d21")])
-        for run in snapshot.runs[:6]
+        for run in runs.values()
     ]
     image = _entropy_by_delay(snapshot.run.scene)
     return Figure(
         "Entropy by delay",
         "Delay d12 (samples)",
         "Delay d21 (samples)",
-        _paths(snapshot, points),
+        _paths(runs, points),
         image.x_range,
         image.y_range,
         image=image,

@@ -14,15 +14,12 @@ def _heading(name: str) -> str:
 
 def results(snapshot: Snapshot) -> Table:
     """By source for one run; else by run, averaged over sources, with the median over seeds."""
-    rows: list[Row]
     if len(snapshot.runs) + len(snapshot.pinned) == 1:
         values = summary(snapshot.run)
-        n_sources = max(map(len, values.values()), default=0)
-        rows = [(_heading(name), *row, *[""] * (n_sources - len(row))) for name, row in values.items()]
-        return Table("Results", ("", *(f"Source {i + 1}" for i in range(n_sources))), tuple(rows))
+        return Table.by_source("Results", [(_heading(name), *row) for name, row in values.items()])
     names = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"]
     labelled = {**grouped(snapshot.runs), **{run.plan.label: [run] for run in snapshot.pinned}}
-    rows = [
+    rows: list[Row] = [
         (
             label or "This run",
             *(float(np.median([mean(measure(run, name)) for run in runs])) for name in names),
