@@ -143,10 +143,14 @@ class Study:
 
     def edited(self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]) -> Experiment:
         """The experiment after a user's change: a live edit if the runs can go on, else a new start."""
+        if all(run.settings.algorithm.name == changes.get("algorithm.name") for run in self.runs):
+            changes = {key: value for key, value in changes.items() if key != "algorithm.name"}
+        if not changes:
+            return self.experiment
         only = scope(self.experiment, changes, self.runs[selected].plan.variant)
         if not self._can_take(changes, only):
             return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
-        if "algorithm.name" in changes and self.lead.online:  # keep its length, or it might be over already
+        if "algorithm.name" in changes:  # keep its length, or it might be over already
             changes = {**changes, "algorithm.passes": dict(self.lead.settings.algorithm.parameters)["passes"]}
         return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
 

@@ -48,6 +48,7 @@ class SetupPanel(QScrollArea):
         self._settings: Experiment | None = None
         self._key: tuple = ()
         self._labels: list[str] = []
+        self._algorithm_name = ""  # as last shown or chosen; a choice takes a moment to reach the run
         self.run = Choice("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
         self.signal, self.parameters = SettingsForm(), SettingsForm()
@@ -121,7 +122,8 @@ class SetupPanel(QScrollArea):
             self.signal.show_value(settings, (*signal, "outputs") if controls is None and signal else signal)
         if settings.recording:
             self.recording.show_value(settings.recording, run.scene.take)
-        self.algorithm.show_key(settings.algorithm.name)
+        self._algorithm_name = settings.algorithm.name
+        self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
         numbered = settings.mixing is not None and controls is None
@@ -160,8 +162,9 @@ class SetupPanel(QScrollArea):
         self._change_sources((*self._settings.sources, source))
 
     def _choose_algorithm(self) -> None:
-        if self._settings and self.algorithm.currentData() != self._settings.algorithm.name:
-            self._emit({"algorithm.name": self.algorithm.currentData()})
+        if self.algorithm.currentData() != self._algorithm_name:
+            self._algorithm_name = self.algorithm.currentData()
+            self._emit({"algorithm.name": self._algorithm_name})
 
     def _change_parameters(self, parameters: Settings) -> None:
         assert self._settings

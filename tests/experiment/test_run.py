@@ -138,3 +138,10 @@ def test_a_source_file_is_read_again_once_it_changes(tmp_path):
         write_audio(tmp_path / "a.wav", np.random.default_rng(length).normal(0, 0.1, (length, 1)), 16_000)
         scenes.append(build_scene(spec))
     assert not np.allclose(scenes[0].x, scenes[1].x)
+
+
+def test_choosing_the_algorithm_that_is_running_changes_nothing():
+    for name in ("auxiva", "natural-gradient"):
+        study = Study(experiment(name, SET_1))
+        study.advance_to(3)
+        assert study.edited({"algorithm.name": name}, 0, ()) == study.experiment

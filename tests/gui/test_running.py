@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QGuiApplication
+from PySide6.QtTest import QTest
 
 import bssworkbench
 from bssworkbench.experiment.measures import measure, summary
@@ -181,3 +182,11 @@ def test_every_preset_opens_steps_and_draws_its_views(user):
         assert [card.name for card in shown] == list(user.run.settings.display.views), name
         until(lambda shown=shown: all(card.content for card in shown))
         assert user.window.width() == 1366, name
+
+
+def test_choosing_another_algorithm_and_at_once_the_first_again_ends_on_the_first(user):
+    first = user.run.settings.algorithm.name
+    for key in (Qt.Key.Key_Down, Qt.Key.Key_Up):
+        QTest.keyClick(user.setup.algorithm, key)
+    user.settle()
+    assert user.run.settings.algorithm.name == user.setup.algorithm.currentData() == first

@@ -206,7 +206,8 @@ class Session(QObject):
             assert transport.study
             transport.resume_here()
             experiment = transport.study.edited(changes, transport.selected, version.scripted)
-            return experiment, experiment.edits != () and transport.adopt(experiment)
+            goes_on = experiment.edits != () or experiment is transport.study.experiment
+            return experiment, goes_on and transport.adopt(experiment)
 
         experiment, carried_on = self.runner.call(apply)
         if not carried_on:
