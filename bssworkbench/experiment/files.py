@@ -65,7 +65,13 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
 
 
 def save_experiment(experiment: Experiment, path: Path) -> None:
-    write_text(path, experiment_text(experiment, path.parent))
+    text = experiment_text(experiment, path.parent)
+    if len(text.encode()) > MAX_TEXT_BYTES:  # it could not be opened again
+        raise InputError(
+            f"cannot save {path.name}: with its {len(experiment.edits):,} live edits it is over the limit of "
+            f"{MAX_TEXT_BYTES // 2**20} MB for an experiment; Reset keeps the settings and drops the edits"
+        )
+    write_text(path, text)
 
 
 def relocated(experiment: Experiment, missing: Path, found: Path) -> Experiment:

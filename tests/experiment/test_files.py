@@ -124,3 +124,11 @@ def test_text_stays_text_in_a_spreadsheet_and_a_picture():
     assert list(csv.reader(io.StringIO(as_csv(figure))))[1] == ["'=1+1", "-1.0", ""]
     assert as_csv(Table("t", ("@a",), (("+b",),))).split() == ["'@a", "'+b"]
     assert b"$\\frac$" in as_picture(figure, "svg")
+
+
+def test_what_could_not_be_opened_again_is_not_saved(tmp_path):
+    path = tmp_path / "work.toml"
+    save_experiment(experiment(), path)
+    with pytest.raises(InputError, match="over the limit of 8 MB"):
+        save_experiment(experiment(notes={"shows": "x" * 2**23}), path)
+    assert load_experiment(path) == experiment()
