@@ -1,7 +1,8 @@
 """Running, pausing, stepping, looking back and looping a study, in step with a loudspeaker or microphones."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bssworkbench.audio.microphone import Microphone
 from bssworkbench.audio.player import Player
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.pacing import MAX, Pacer, natural_rate
+from bssworkbench.experiment.parts import Edit
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.experiment.state import RunState
@@ -75,6 +77,14 @@ class Transport:
         extra = max(experiment.extra_passes, self.study.experiment.extra_passes)
         self.resume_here()
         return self.study.adopt(experiment.changed(extra_passes=extra))
+
+    def edit(self, changes: Mapping[str, Any], scripted: tuple[Edit, ...]) -> tuple[Experiment, bool]:
+        """The experiment after a user's change, and whether the runs carry on as it, or must start anew."""
+        assert self.study
+        self.resume_here()
+        experiment = self.study.edited(changes, self.selected, scripted)
+        may_go_on = experiment.edits != () or experiment is self.study.experiment
+        return experiment, may_go_on and self.adopt(experiment)
 
     def listen(self, player: Player | None, lane: LaneKey | None, signal: np.ndarray | None = None) -> None:
         """Play `lane` whenever the run goes in real time. A pinned lane brings its `signal`."""
