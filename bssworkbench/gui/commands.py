@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QWidget
 
+from bssworkbench.gui.editors.fields import finish_typing
+
 
 @dataclass(frozen=True)
 class Command:
@@ -72,6 +74,8 @@ def make_actions(window: QWidget) -> dict[str, QAction]:
         action = actions[name] = QAction(command.text, window, checkable=command.checkable)
         action.setShortcut(QKeySequence(command.keys))
         action.setAutoRepeat(name in ("step", "undo", "redo"))
+        if name != "escape":
+            action.triggered.connect(finish_typing)  # first, so that the command acts on what is shown
         if command.short:
             action.setIconText(command.short)
             action.setIconVisibleInMenu(False)

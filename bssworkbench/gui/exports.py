@@ -31,12 +31,12 @@ class Exports(QObject):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk.window)
         self._desk = desk
-        actions, session = desk.actions, desk.session
+        actions = desk.actions
         self._worker = Worker(self)
         self._folder: Path | None = None  # where the last export went
         actions["export"].triggered.connect(self._export_audio)
         actions["apply"].triggered.connect(self._apply_demixer)
-        actions["copy_python"].triggered.connect(lambda: self.copy_python(session.experiment))
+        actions["copy_python"].triggered.connect(self._copy_experiment)
 
     @property
     def doing(self) -> str:
@@ -47,6 +47,10 @@ class Exports(QObject):
 
     def close(self) -> None:
         self._worker.stop(finish=True)
+
+    def _copy_experiment(self) -> None:
+        self._desk.session.wait_for_edits()
+        self.copy_python(self._desk.session.experiment)
 
     def copy_python(self, experiment: Experiment | None) -> None:
         if experiment:

@@ -17,6 +17,7 @@ from bssworkbench.experiment.spec import Experiment
 from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_name
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES
+from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.recovery import Recovery, abandoned_work
 
@@ -30,7 +31,7 @@ class Filing(QObject):
         self._desk = desk
         actions, session = desk.actions, desk.session
         self._recovery = Recovery(self, self._unsaved)
-        self._recovered: Path | None = None
+        self._recovered: set[Path] = set()
         self.recent = QMenu("Open &recent", desk.window)
         self.recent.aboutToShow.connect(self._list_recent)
         actions["open"].triggered.connect(self._choose)
@@ -74,7 +75,9 @@ class Filing(QObject):
     def _note_opening(self) -> None:
         version, left = self._desk.session.document.current, self._desk.session.document.neighbour(-1)
         assert version
-        self._recovered = version.recovered_from or self._recovered
+        if version.recovered_from and version.recovered_from not in self._recovered:
+            self._recovered.add(version.recovered_from)
+            self.offer_recovery()
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
             self._desk.preferences.remember(paths)
@@ -86,14 +89,17 @@ class Filing(QObject):
             self._desk.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
             self._recovery.note_change()
 
-    def _unsaved(self) -> Experiment | None:
-        """The newest work that is nowhere on disk."""
-        document = self._desk.session.document
-        if document.current and document.current.modified and not self._desk.session.live_scene:
-            return self._desk.session.experiment
-        return next((version.experiment for version in reversed(document.left_unsaved())), None)
+    def _unsaved(self) -> list[Experiment]:
+        """All the work that closing would ask about, newest last."""
+        session = self._desk.session
+        work = [version.experiment for version in session.document.left_unsaved()]
+        version, experiment = session.document.current, session.experiment
+        if version and experiment and version.modified and not session.live_scene:
+            work.append(experiment)
+        return work
 
     def save(self, ask_name: bool = False) -> bool:
+        self._desk.session.wait_for_edits()
         version, experiment = self._desk.session.document.current, self._desk.session.experiment
         assert version and experiment
         path = version.path
@@ -132,6 +138,8 @@ class Filing(QObject):
         )
 
     def _ask_about_current(self) -> bool:
+        finish_typing()
+        self._desk.session.wait_for_edits()
         version = self._desk.session.document.current
         if version is None or not version.modified or self._desk.session.live_scene:
             return True
@@ -151,14 +159,19 @@ class Filing(QObject):
         self._desk.banner.say(str(error), {"Locate it…": locate})
 
     def offer_recovery(self) -> None:
-        for path in abandoned_work()[:1]:
+        """One experiment at a time, newest first. What is left unanswered is offered at the next launch."""
+        if paths := [path for path in abandoned_work() if path not in self._recovered]:
             offers: dict[str, Callable[[], None]] = {
-                "Recover it": partial(self._recover, path),
-                "Discard it": path.unlink,
+                "Recover it": partial(self._recover, paths[0]),
+                "Discard it": partial(self._discard, paths[0]),
             }
-            self._desk.banner.say(
-                "Some work was not saved when the workbench last closed.", offers, trouble=False
-            )
+            more = f", nor {len(paths) - 1} more" if len(paths) > 1 else ""
+            text = f"Your work on {_title(paths[0])} was not saved when the workbench last closed{more}."
+            self._desk.banner.say(text, offers, trouble=False)
+
+    def _discard(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        self.offer_recovery()
 
     def _recover(self, path: Path) -> None:
         """Its copy stays until this window closes in good order."""
@@ -167,8 +180,16 @@ class Filing(QObject):
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)
-        if self._recovered and not keep_unsaved:
-            self._recovered.unlink(missing_ok=True)
+        for path in () if keep_unsaved else self._recovered:
+            path.unlink(missing_ok=True)
+
+
+def _title(path: Path) -> str:
+    try:
+        title = load_experiment(path).title
+    except WorkbenchError:  # recovering it will say why
+        title = ""
+    return f"“{title[:80]}”" if title else "an experiment"
 
 
 def _natural_order(path: Path) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 from PySide6.QtGui import QGuiApplication
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
 from bssworkbench.experiment.figures.registry import VIEWS
@@ -229,6 +230,54 @@ def test_work_is_recovered_after_a_kill(start, name, code):
     assert user.run.settings.algorithm.parameters.step_size == 0.00123
     user.window.close()
     assert user.questions and not start().message
+
+
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+def test_every_changed_preset_is_recovered_after_a_kill(start):
+    ended = launched("""
+        from bssworkbench.gui.preferences import home
+        if window.session.document.neighbour(-1) is None:
+            window.session.edit({"algorithm.step_size": 0.00123})
+            window.session.wait_for_edits()
+            return window.filing.open_preset("lessons/01-cocktail-party")
+        window.session.edit({"algorithm.step_size": 0.00456})
+        kept = lambda: len(list(home().glob("recovery/[!.]*.toml"))) == 2
+        window.session.ticked.connect(lambda: kept() and os.kill(os.getpid(), 9))
+    """)
+    assert (ended.returncode, ended.stderr) == (-9, "")
+    user = start()
+    assert "ocktail party" in user.message and "1 more" in user.message
+    for step_size in (0.00456, 0.00123):
+        user.click(user.banner.buttons["Recover it"])
+        user.settle()
+        assert user.run.settings.algorithm.parameters.step_size == step_size
+    assert not user.message
+
+
+def half_type(user, text):
+    field = user.setup.parameters.rows["step_size"].control
+    user.press("silence")  # so that the window has the focus
+    field.setFocus()
+    field.selectAll()
+    QTest.keyClicks(field, text)
+
+
+def test_a_number_typed_without_enter_is_the_one_that_runs(user):
+    half_type(user, "0.00123")
+    user.click("step")
+    user.settle()
+    assert user.run.position and user.run.plan.experiment.algorithm.parameters.step_size == 0.00123
+
+
+def test_a_number_typed_without_enter_is_saved_and_asked_about(user, tmp_path):
+    half_type(user, "0.00123")
+    user.files = [tmp_path / "work.toml"]
+    user.press("save")
+    assert "step_size = 0.00123" in (tmp_path / "work.toml").read_text()
+    half_type(user, "0.00456")
+    user.answer = Answer.Save
+    assert user.window.close()
+    assert "step_size = 0.00456" in (tmp_path / "work.toml").read_text()
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -37,7 +37,7 @@ class Dialogs(QObject):
         self.loudspeakers = QMenu("&Play through", desk.window)
         self.loudspeakers.aboutToShow.connect(self._list_loudspeakers)
         actions["presets"].triggered.connect(self._browse)
-        actions["compare"].triggered.connect(lambda: self._compare(None))
+        actions["compare"].triggered.connect(self._compare_current)
         actions["microphones"].triggered.connect(self._choose_microphones)
         actions["shortcuts"].triggered.connect(lambda: self._show_page("Keyboard shortcuts", pages.shortcuts))
         actions["about"].triggered.connect(lambda: self._show_page("About", pages.about))
@@ -50,7 +50,12 @@ class Dialogs(QObject):
         version = self._desk.session.document.current
         self.presets.browse(version.preset if version else "")
 
-    def _compare(self, saved: Experiment | None) -> None:
+    def _compare_current(self) -> None:
+        self._desk.session.wait_for_edits()
+        if frame := self._desk.session.frame:
+            self._compare(frame.snapshot.run.settings)
+
+    def _compare(self, experiment: Experiment) -> None:
         if self.comparison is None:
             view = self.comparison = ComparisonWindow(self._desk.window)
             view.run_chosen.connect(self._open_run)
@@ -61,9 +66,7 @@ class Dialogs(QObject):
             view.export_requested.connect(
                 lambda figure: self._exports.export_figure(figure, (view, view.banner))
             )
-        frame = self._desk.session.frame
-        if experiment := saved or (frame and frame.snapshot.run.settings):
-            self.comparison.show_experiment(experiment)
+        self.comparison.show_experiment(experiment)
 
     def _open_run(self, experiment: Experiment) -> None:
         assert self.comparison

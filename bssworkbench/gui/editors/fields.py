@@ -4,7 +4,7 @@ import math
 
 from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QWheelEvent
-from PySide6.QtWidgets import QLineEdit, QSizePolicy, QSlider
+from PySide6.QtWidgets import QApplication, QLineEdit, QSizePolicy, QSlider
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Throttle
@@ -63,6 +63,12 @@ class TextField(QLineEdit):
         if event.key() in ENTER:
             self.selectAll()
             event.accept()
+
+
+def finish_typing() -> None:
+    """Take what is in the focused field as entered. A shortcut or a toolbar button leaves the focus there."""
+    if isinstance(field := QApplication.focusWidget(), TextField):
+        field.finish()
 
 
 class NumberField(TextField):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QEventLoop, QObject, Signal
 
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.gui.model.worker import Worker
@@ -20,11 +20,13 @@ class Operation:
     done: Callable[[Any], None] = lambda _: None
     gesture: Hashable = None  # it replaces a waiting one of the same gesture, so a drag has no backlog
     swaps_experiment: bool = False
+    is_edit: bool = False
 
 
 class Operations(QObject):
     finished = Signal()  # each one, well or not
     failed = Signal(object)
+    _advanced = Signal()  # to the next that has work to do, if any has
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -41,6 +43,22 @@ class Operations(QObject):
             self._waiting.pop()
         self._waiting.append(operation)
         self._start_next()
+
+    def wait_for_edits(self) -> None:
+        """The window goes on drawing meanwhile, and keeps keys and clicks for afterwards."""
+        if self._edits_pending():
+            loop = QEventLoop()
+
+            def check() -> None:
+                if not self._edits_pending():
+                    loop.quit()
+
+            self._advanced.connect(check)
+            loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+            self._advanced.disconnect(check)
+
+    def _edits_pending(self) -> bool:
+        return any(operation and operation.is_edit for operation in (self.current, *self._waiting))
 
     def cancel(self) -> None:
         self._waiting.clear()
@@ -73,3 +91,4 @@ class Operations(QObject):
         self.current = None
         self.finished.emit()
         self._start_next()
+        self._advanced.emit()

@@ -185,11 +185,12 @@ class Session(QObject):
             version, frame, scene = self.document.current, self.runner.newest, self.live_scene
             return partial(self._edit, changes, version, frame, scene) if version and frame else None
 
-        self._enqueue(
-            Operation(
-                "Applying", prepare, lambda new: self._record(new, frozenset(changes)), frozenset(changes)
-            )
-        )
+        keys = frozenset(changes)
+        self._enqueue(Operation("Applying", prepare, lambda new: self._record(new, keys), keys, is_edit=True))
+
+    def wait_for_edits(self) -> None:
+        """Until the document has every change that the user has made."""
+        self._operations.wait_for_edits()
 
     def _edit(
         self, changes: dict[str, Any], version: Version, frame: Frame, live: Scene | None
@@ -202,14 +203,7 @@ class Session(QObject):
         if not live:
             build_scene(settings)  # here, so that the runner finds it ready and the sound does not break
 
-        def apply(transport: Transport) -> tuple[Experiment, bool]:
-            assert transport.study
-            transport.resume_here()
-            experiment = transport.study.edited(changes, transport.selected, version.scripted)
-            goes_on = experiment.edits != () or experiment is transport.study.experiment
-            return experiment, goes_on and transport.adopt(experiment)
-
-        experiment, carried_on = self.runner.call(apply)
+        experiment, carried_on = self.runner.call(lambda transport: transport.edit(changes, version.scripted))
         if not carried_on:
             self._restart(experiment, live, keep_running=True)
         return experiment
