@@ -16,13 +16,6 @@ def ask(parent: QWidget, question: str, buttons: Buttons) -> Buttons:
     return answer
 
 
-def ask_for_files(parent: QWidget, title: str, folder: Path, pattern: str) -> list[Path]:
-    return [
-        Path(name)
-        for name in QFileDialog.getOpenFileNames(parent, title, str(folder), f"{pattern};;All files (*)")[0]
-    ]
-
-
 def ask_for_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
     name = QFileDialog.getExistingDirectory(parent, title, str(folder))
     return Path(name) if name else None

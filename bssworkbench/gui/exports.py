@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject
@@ -17,9 +18,9 @@ from bssworkbench.experiment.figures.render import save_figure
 from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.script import python_script
 from bssworkbench.experiment.spec import Experiment
-from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_folder, ask_for_name
+from bssworkbench.gui.asking import Buttons, ask, ask_for_folder, ask_for_name
 from bssworkbench.gui.desk import Desk
-from bssworkbench.gui.editors.choosing import AUDIO_FILES
+from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
 from bssworkbench.gui.filing import EXPERIMENTS
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
@@ -103,10 +104,9 @@ class Exports(QObject):
 
     def _apply_demixer(self) -> None:
         folder = self._folder or self._desk.preferences.folder
-        demixers = ask_for_files(
-            self._desk.window, "Choose a saved demixer", folder, "Demixers (*.npz *.mat)"
-        )
-        files = demixers and ask_for_files(self._desk.window, "Choose a recording", folder, AUDIO_FILES)
+        choose = partial(choose_files, self._desk.window, folder=folder)
+        demixers = choose("Choose a saved demixer", "Demixers (*.npz *.mat)", several=False)
+        files = demixers and choose("Choose a recording", AUDIO_FILES)
 
         def write(output: Path, overwrite: bool) -> list[str]:
             recording = Recording.parse({"files": files})

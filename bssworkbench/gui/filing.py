@@ -1,6 +1,5 @@
 """Opening, saving and recovering experiments."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -14,9 +13,9 @@ from bssworkbench.base.errors import MissingFileError, WorkbenchError
 from bssworkbench.experiment.files import load_experiment, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.spec import Experiment
-from bssworkbench.gui.asking import Buttons, ask, ask_for_files, ask_for_name
+from bssworkbench.gui.asking import Buttons, ask, ask_for_name
 from bssworkbench.gui.desk import Desk
-from bssworkbench.gui.editors.choosing import AUDIO_FILES
+from bssworkbench.gui.editors.choosing import AUDIO_FILES, RESPONSE_FILES, by_name, choose_files
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.recovery import Recovery, abandoned_work
@@ -44,9 +43,9 @@ class Filing(QObject):
         session.file_missing.connect(self._offer_to_locate)
 
     def open(self, paths: list[Path]) -> None:
-        """Several files are one microphone each, in the order of their names: mic2 comes before mic10."""
+        """Several files are one microphone each, in the order of their names."""
         if paths and self.may_leave():
-            self._desk.session.open_files(sorted(paths, key=_natural_order))
+            self._desk.session.open_files(by_name(paths))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
@@ -57,7 +56,7 @@ class Filing(QObject):
             self._desk.session.open_version(Version(experiment, experiment))
 
     def _choose(self) -> None:
-        self.open(ask_for_files(self._desk.window, "Open", self._desk.preferences.folder, _ANYTHING))
+        self.open(choose_files(self._desk.window, "Open", _ANYTHING, folder=self._desk.preferences.folder))
 
     def _turn_page(self, step: int) -> None:
         names, version = list(preset_paths()), self._desk.session.document.current
@@ -149,9 +148,9 @@ class Filing(QObject):
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
-            for found in ask_for_files(
-                self._desk.window, f"Locate {error.path.name}", self._desk.preferences.folder, AUDIO_FILES
-            )[:1]:
+            title, folder = f"Locate {error.path.name}", self._desk.preferences.folder
+            pattern = RESPONSE_FILES if error.path.suffix == ".npz" else AUDIO_FILES
+            for found in choose_files(self._desk.window, title, pattern, several=False, folder=folder):
                 self._desk.session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )
@@ -190,7 +189,3 @@ def _title(path: Path) -> str:
     except WorkbenchError:  # recovering it will say why
         title = ""
     return f"“{title[:80]}”" if title else "an experiment"
-
-
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(12) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.casefold())]

@@ -52,7 +52,9 @@ class User:
         self.settle()
 
     def _take(self):
-        return [str(self.files.pop(0))] if self.files else []
+        """The next file, or the next list of files."""
+        chosen = self.files.pop(0) if self.files else []
+        return list(map(str, chosen if isinstance(chosen, list) else [chosen]))
 
     def leave(self):
         self.window.shut_down()

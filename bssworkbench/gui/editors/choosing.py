@@ -1,5 +1,7 @@
 """Asking for files."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
@@ -12,13 +14,25 @@ RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 
 
-def choose_files(parent: QWidget, title: str, pattern: str, several: bool = True) -> list[Path]:
-    """The chosen files; none if the user cancels."""
+def choose_files(
+    parent: QWidget, title: str, pattern: str, several: bool = True, folder: Path | str = ""
+) -> list[Path]:
+    """The chosen files, in the order of their names; none if the user cancels."""
     patterns = f"{pattern};;All files (*)"
     if several:
-        return [Path(name) for name in QFileDialog.getOpenFileNames(parent, title, "", patterns)[0]]
-    name = QFileDialog.getOpenFileName(parent, title, "", patterns)[0]
+        return by_name(map(Path, QFileDialog.getOpenFileNames(parent, title, str(folder), patterns)[0]))
+    name = QFileDialog.getOpenFileName(parent, title, str(folder), patterns)[0]
     return [Path(name)] if name else []
+
+
+def by_name(paths: Iterable[Path]) -> list[Path]:
+    """mic2 comes before mic10. The order in which files were clicked or dropped is an accident."""
+
+    def natural(path: Path) -> list[str]:
+        parts = re.split(r"(\d+)", path.name.casefold())
+        return [part.zfill(12) if part.isdecimal() else part for part in parts]
+
+    return sorted(paths, key=natural)
 
 
 def name_files(paths: tuple[Path, ...]) -> tuple[str, str]:
