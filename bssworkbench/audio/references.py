@@ -21,7 +21,8 @@ def load_references(
 
     `x` starts at `first_sample` of the recording.
     """
-    columns, notes = [], []
+    columns: list[np.ndarray] = []
+    notes = []
     names: list[str] = []
     for path in paths:
         try:
@@ -29,12 +30,13 @@ def load_references(
         except InputError as error:
             notes.append(f"A reference is left out: {error}.")
             continue
-        for k, signal in enumerate(_distinct(signals), 1):
+        for k, signal in enumerate(signals.T, 1):
             name = path.name if signals.shape[1] == 1 else f"{path.name}, channel {k},"
-            if signal is None:
-                notes.append(f"The reference {name} repeats channel 1 and is left out.")
-                continue
             column, note = _aligned(resample(signal, rate, sample_rate), x[:, 0], sample_rate, first_sample)
+            for earlier, kept in zip(names, columns, strict=True):
+                # One voice is often saved as stereo, or named twice.
+                if column is not None and np.std(column - kept) < 0.01 * np.std(kept):
+                    column, note = None, f"repeats {earlier} and is left out"
             if note:
                 notes.append(f"The reference {name} {note}.")
             if column is not None:
@@ -43,12 +45,6 @@ def load_references(
             if len(columns) > limits.MAX_SOURCES:
                 raise InputError(f"{path}: too many references; the limit is {limits.MAX_SOURCES}")
     return np.stack(columns, axis=1) if columns else None, tuple(names), notes
-
-
-def _distinct(signals: np.ndarray) -> list[np.ndarray | None]:
-    """The channels, with None for a repeat of the first: one voice is often saved as stereo."""
-    first, *others = signals.T
-    return [first, *(None if np.std(other - first) < 0.01 * np.std(first) else other for other in others)]
 
 
 def _aligned(

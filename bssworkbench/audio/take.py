@@ -125,6 +125,11 @@ def _choose(
     if len(first_with) == 1:
         causes = ", ".join(f"channel {fault}" for fault in faults.values())
         raise InputError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
+    if chosen is not None and reports[chosen[0] - 1].dead:
+        raise InputError(
+            f"{subject}: channel {chosen[0]} is dead, and sources come out as the first channel in use "
+            "hears them; leave it out"
+        )
     if chosen is not None:
         return chosen, [f"Channel {fault}, but was chosen and is used." for fault in faults.values()]
     return tuple(first_with.values()), [f"Channel {fault} and is left out." for fault in faults.values()]

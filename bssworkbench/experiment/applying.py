@@ -24,7 +24,7 @@ def apply_to_files(
     chosen = saved.channels_for(count_channels(recording.files), recording.channels)
     export.check_folder(folder, (), overwrite, inputs)
     take = load_recording(recording.changed(channels=chosen))
-    sources = saved.apply_to(take)
+    sources = saved.apply_to(take, chosen=recording.channels is not None)
     audio, notes = export.audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
     export.write_folder(folder, audio, overwrite, inputs)
     return Applied(sources.shape[1], take.used, [*take.notes, *notes])

@@ -39,12 +39,15 @@ class SavedDemixer:
     def apply(self, x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> np.ndarray:
         """Separate other (samples, channels) from the same microphones and positions."""
         x, rate = checked_array(x, sample_rate)
-        return self.apply_to(take_from_array(x, rate, self.channels_for(x.shape[1], channels)))
+        take = take_from_array(x, rate, self.channels_for(x.shape[1], channels))
+        return self.apply_to(take, chosen=channels is not None)
 
     def channels_for(self, n_channels: int, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
         """Which channels of a recording with `n_channels` to feed it."""
         n = len(self.channels)
         if chosen is not None:
+            if not (np.ndim(chosen) == 1 and np.asarray(chosen).dtype.kind in "iu"):
+                raise InputError(f"channels: should be whole numbers such as (1, 2), not {chosen!r:.40}")
             if len(chosen) != n:
                 raise InputError(f"channels: the demixer takes {n}, not {len(chosen)}")
             return tuple(chosen)
@@ -57,7 +60,13 @@ class SavedDemixer:
             + ("; choose the channels to use" if n_channels > n else "")
         )
 
-    def apply_to(self, take: Take) -> np.ndarray:
+    def apply_to(self, take: Take, chosen: bool) -> np.ndarray:
+        """Only a channel that the user has `chosen` may be dead."""
+        for number in () if chosen else take.used:
+            if take.channels[number - 1].dead:
+                raise InputError(
+                    f"channel {number} is dead, and the demixer needs it; separate this recording afresh"
+                )
         any_rate = isinstance(self.demixer, FirDemixer) and self.demixer.taps.shape[2] == 1
         if take.sample_rate != self.sample_rate and not any_rate:
             raise InputError(
@@ -102,6 +111,8 @@ class SavedDemixer:
 def load_demixer(path: str | Path) -> SavedDemixer:
     """Read and check an NPZ or MAT file. Nothing in it is ever run."""
     path = Path(path)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name the demixer in it, such as {path / 'demixer.npz'}")
     if not path.is_file():
         raise MissingFileError(path)
     try:

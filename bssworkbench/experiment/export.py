@@ -20,10 +20,13 @@ from bssworkbench.experiment.state import RunState
 Files = dict[str, Callable[[Path], Any]]  # a name within the folder, and what writes it to a scratch path
 
 DEMIXER_FILES = ("demixer.npz", "demixer.mat")
+_CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
 # What an earlier export may have left, and would be mistaken for part of the next.
 _LEFTOVER = re.compile(
     r"(run-\d+/)?(source|without)-\d+\.wav|run-\d+/(mixture\.wav|demixer\.(npz|mat))", re.I
 )
+# A user's own files may have these names too, so they count as leftovers only if they begin as ours do.
+_REPORTS = {"results.json": b'{\n  "title": ', "comparison.csv": b"Run,SDR gain"}
 
 
 class WouldOverwrite(InputError):
@@ -56,14 +59,12 @@ def audio_files(
 ) -> tuple[Files, list[str]]:
     """The sources; `without`, microphone 1 less each; and the `mixture`, where it is in no file yet."""
     notes = []
-    # Float WAV does not clip, so the scale is kept unless it is far louder than the user's own file.
-    ceiling = 2.0 if mixture else 2 * max(1, peak(x))
 
     def writers(signals: dict[str, np.ndarray], what: str) -> Files:
         loudest = float(np.max([peak(signal) for signal in signals.values()]))
         if not np.isfinite(loudest):
             raise WorkbenchError("the outputs have diverged, so there is no sound to export")
-        gain = 1 / loudest if loudest > ceiling else 1
+        gain = 1 / loudest if loudest > _CEILING else 1
         if gain != 1:
             notes.append(f"{what} turned down by {-20 * np.log10(gain):.1f} dB, to be safe to play.")
 
@@ -93,6 +94,21 @@ def _images(demixer: Demixer, x: np.ndarray, sources: np.ndarray) -> np.ndarray:
     return min(sources, at_first_microphone(demixer.filters()).apply(x), key=shortfall)
 
 
+def _leftovers(folder: Path, inputs: list[Path]) -> set[Path]:
+    present = (*folder.glob("*"), *folder.glob("run-*/*"))
+    found = {path for path in present if _LEFTOVER.fullmatch(path.relative_to(folder).as_posix())}
+    demixers = [folder / name for name in DEMIXER_FILES if (folder / name).is_file()]
+    # A demixer goes with the audio that it made, unless it is the one being applied.
+    if folder / "source-1.wav" in found and not any(a.samefile(b) for a in demixers for b in inputs):
+        found.update(demixers)
+    for name, beginning in _REPORTS.items():
+        if (folder / name).is_file():
+            with (folder / name).open("rb") as report:
+                if report.read(len(beginning)) == beginning:
+                    found.add(folder / name)
+    return found
+
+
 def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
     """Refuse, before any long work, what `write_folder` would refuse. Returns the files in the way."""
     try:
@@ -101,10 +117,9 @@ def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: It
             raise InputError(f"{nearest} is a file, not a folder")
         if not os.access(nearest, os.W_OK):
             raise InputError(f"cannot write to {nearest}: it is read-only")
-        present = (*folder.glob("*"), *folder.glob("run-*/*"))
-        leftovers = {path for path in present if _LEFTOVER.fullmatch(path.relative_to(folder).as_posix())}
-        in_the_way = sorted(leftovers | {folder / name for name in names if os.path.lexists(folder / name)})
         sources = [path for path in inputs if path.exists()]
+        replaced = {folder / name for name in names if os.path.lexists(folder / name)}
+        in_the_way = sorted(_leftovers(folder, sources) | replaced)
         for path in in_the_way:
             if path.is_dir():
                 raise InputError(f"{path} is a folder, and is in the way")

@@ -192,3 +192,17 @@ def test_arrays_of_any_real_type_keep_their_scale(dtype):
 def test_an_unusable_array_is_refused(x, rate, cause):
     with pytest.raises(InputError, match=cause):
         take_from_array(x, rate)
+
+
+def test_a_reference_named_twice_counts_once(save):
+    reference = save("alice.wav", voices()[:, 0])
+    take = load(save("a.wav", mixture()), references=(reference, reference))
+    assert take.reference_names == ("alice.wav",)
+    assert "repeats alice.wav" in take.notes[0]
+
+
+def test_a_dead_channel_cannot_be_the_one_that_sets_the_scale(save):
+    path = save("a.wav", mixture(3) * [0, 1, 1])
+    with pytest.raises(InputError, match="channel 1 is dead, and sources come out as"):
+        load(path, channels=(1, 2, 3))
+    assert load(path, channels=(2, 1, 3)).used == (2, 1, 3)
