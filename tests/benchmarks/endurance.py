@@ -13,23 +13,25 @@ from tests.gui.monkey import Monkey
 from tests.gui.user import User, until, wait
 
 pytestmark = pytest.mark.timeout(3_600)
+FIRST_SEED = int(os.environ.get("BSSWORKBENCH_FIRST_SEED", 1_000))
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + 20))
 def test_500_random_actions_then_closing_mid_run(qtbot, loopback, tmp_path, seed):
+    before = set(threading.enumerate())
     user = User()
-    monkey = Monkey(user, 1_000 + seed, tmp_path)
+    monkey = Monkey(user, seed, tmp_path, loopback)
     try:
         for _ in range(500):
             monkey.act()
-        user.window.commands["run"].trigger()
+        monkey.close_mid_run()
+        assert not [thread for thread in user.window.findChildren(QThread) if thread.isRunning()]
     finally:
-        threads = user.window.findChildren(QThread)
-        user.window.shut_down()
-        running = [thread for thread in threads if thread.isRunning()]
         user.leave()
-    assert not running
-    assert not [thread for thread in threading.enumerate() if thread.name == "bssworkbench-player"]
+    # The pool's threads are the process's own; a dummy is Python's name for a Qt thread, ended or not.
+    left = {thread.name for thread in set(threading.enumerate()) - before}
+    assert not [name for name in left if not name.startswith(("bssworkbench-pool", "Dummy-"))]
+    print(dict(monkey.done))
 
 
 def test_twenty_minutes_of_looping_have_flat_memory_and_no_gap(qtbot, loopback):

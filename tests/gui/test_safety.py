@@ -13,11 +13,12 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
+import bssworkbench
 from bssworkbench.experiment.figures.registry import VIEWS
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.transport import LaneKey
 from tests.gui.monkey import Monkey
-from tests.gui.user import until, wait
+from tests.gui.user import until
 
 Answer = QMessageBox.StandardButton
 
@@ -108,6 +109,20 @@ def test_exporting_again_asks_before_replacing(user, tmp_path):
         user.click("export")
         user.settle()
         assert ((tmp_path / "source-1.wav").read_bytes() == b"precious") == kept
+
+
+def test_a_demixer_gets_its_microphones_in_order_however_they_were_clicked(user, tmp_path):
+    x, rate = soundfile.read(noise(tmp_path / "take.wav"))
+    result = bssworkbench.separate(x, rate, "fastica")
+    result.demixer.save(tmp_path / "room.npz")
+    microphones = [tmp_path / "mic2.wav", tmp_path / "mic10.wav"]
+    for path, channel in zip(microphones, x.T, strict=True):
+        soundfile.write(path, channel, rate)
+    user.files = [tmp_path / "room.npz", microphones[::-1], tmp_path / "out"]
+    user.window.commands["apply"].trigger()
+    user.settle()
+    applied = soundfile.read(tmp_path / "out" / "source-1.wav")[0]
+    np.testing.assert_allclose(applied, result.sources[:, 0], atol=1e-4)
 
 
 def test_markup_in_a_file_stays_text(user, tmp_path):
@@ -285,6 +300,5 @@ def test_random_use_breaks_nothing(user, tmp_path, seed):
     monkey = Monkey(user, seed, tmp_path)
     for _ in range(150):
         monkey.act()
-    user.window.session.cancel()
-    wait(0.1)
-    user.settle()
+    monkey.look()
+    monkey.close_mid_run()
