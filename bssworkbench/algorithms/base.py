@@ -110,6 +110,7 @@ class Method:
     reference: str  # who published it, and where
     mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
     online: bool  # with default parameters
+    online_with: Callable[[Any], bool] | None = None  # where its parameters decide that
     shape: Literal["square", "extra microphones", "any"] = "square"
     own_microphones: bool = False  # output i is as microphone i hears it, not as the first does
 

@@ -139,6 +139,9 @@ def _first_problem(error: ValidationError, data: Mapping[str, Any]) -> str:
         message = str(problem["ctx"]["error"])
     elif problem["type"] == "missing":
         message = "is required"
+    elif problem["type"] == "tuple_type":
+        is_table = isinstance(problem["input"], Mapping)
+        message = f"should be a list; write [[{field}]]" if is_table else "should be a list, in [brackets]"
     else:
         message = f"{problem['msg'].removeprefix('Input ')}, not {problem['input']!r:.60}"
     return f"{field}: {message}" if field else message

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -51,9 +52,17 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="replace")  # not every terminal has μ and ≥
     given = sys.argv[1:] if arguments is None else arguments
     try:
-        app(with_references_spread(given), prog_name="bssworkbench")
+        try:
+            app(with_references_spread(given), prog_name="bssworkbench")
+        finally:
+            sys.stdout.flush()  # now, while a full disk can still be reported
     except WorkbenchError as error:
         complain(str(error))
+        sys.exit(1)
+    except OSError as error:
+        complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
+        with suppress(OSError):
+            sys.stdout.close()  # or leaving would flush it, and fail, again
         sys.exit(1)
     except MemoryError:
         complain("out of memory; use a shorter stretch, fewer channels or a lower sample rate")

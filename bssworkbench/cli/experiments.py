@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.cli import options
-from bssworkbench.cli.outcomes import show_run, show_runs
+from bssworkbench.cli.outcomes import say_notes, show_run, show_runs
 from bssworkbench.cli.terminal import say, show_table, working
 
 
@@ -67,10 +67,12 @@ def run(
             export.check_folder(output, ["results.json"], overwrite, experiment.files)
         results = api.results(experiment, progress, signals=output is not None)
         runs = results.summaries
-        expected = any(claim.measure == "diverged" for claim in experiment.claims)
+        expected = any(
+            each.claim.measure == "diverged" and each.outcome == "holds" for each in results.claims
+        )
         if all(each["status"] in ("diverged", "failed") for each in runs) and not expected:
             raise WorkbenchError(runs[0]["notes"][-1])
-        notes = results.save(output, overwrite, without) if output else []
+        notes = results.notes + (results.save(output, overwrite, without) if output else [])
     if as_json:
         print(outcomes.as_json({**results.summary(), "notes": notes}))
         return
@@ -78,6 +80,7 @@ def run(
     if results.comparison:
         table = results.comparison.table()
         show_table(table.header[:SUMMARY_COLUMNS], [row[:SUMMARY_COLUMNS] for row in table.rows])
+        say_notes(runs)
     elif len(runs) > 1:
         show_runs(runs)
     else:

@@ -31,7 +31,11 @@ def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
         for run in summaries
     ]
     show_table(["Run", "Status", *map(_heading, names)], rows)
-    say(*(f"{run['label']}: {note}" for run in summaries for note in run["notes"]))
+    say_notes(summaries)
+
+
+def say_notes(summaries: Sequence[dict[str, Any]]) -> None:
+    say(*(f"{run['label']}: {note}".removeprefix(": ") for run in summaries for note in run["notes"]))
 
 
 def _heading(name: str) -> str:

@@ -9,12 +9,12 @@ from bssworkbench.base.blas import serial_blas
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.progress import Progress
-from bssworkbench.experiment.changes import flattened, overlap
+from bssworkbench.experiment.changes import displaces, overlap, spelt_out
 from bssworkbench.experiment.checking import check
 from bssworkbench.experiment.choice import Choice
 from bssworkbench.experiment.claims import judge
 from bssworkbench.experiment.comparison import Outcome, compare
-from bssworkbench.experiment.editing import with_start_changed
+from bssworkbench.experiment.editing import with_algorithm, with_start_changed
 from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.plan import Plan
 from bssworkbench.experiment.results import Results, Separation
@@ -71,11 +71,17 @@ def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) ->
         experiment = load_experiment(experiment)
     if not changes:
         return experiment
-    shared, own = {}, {}
-    for key, value in flattened(changes).items():
-        full = "algorithm.name" if key == "algorithm" else experiment.full_key(key)
-        if experiment.sweep.key and full == experiment.full_key(experiment.sweep.key):
-            raise InputError(f"{key} is being swept; set sweep.values instead")
+    shared, own, flat = {}, {}, spelt_out(changes)
+    swept = experiment.sweep.key and experiment.full_key(experiment.sweep.key)
+    for key in flat:
+        if swept and "sweep.key" not in flat and displaces(swept, experiment.full_key(key)):
+            raise InputError(
+                f"{key} would have no effect, as {swept} is being swept; set sweep.values instead"
+            )
+    if "algorithm.name" in flat:
+        experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
+    for key, value in flat.items():
+        full = experiment.full_key(key)
         if any(overlap(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
             own[full] = value
         else:

@@ -10,6 +10,7 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 
 _FILE_KEYS = {"path", "files", "references"}
+_OF_THE_WHOLE = {"runs", "sweep", "edits", "claims"}
 
 
 def flattened(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -23,21 +24,30 @@ def flattened(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def spelt_out(changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Flattened, with `algorithm = NAME` as `algorithm.name`."""
+    return {"algorithm.name" if key == "algorithm" else key: v for key, v in flattened(changes).items()}
+
+
 def names_a_file(value: Any) -> bool:
     if isinstance(value, Mapping):
         return any(key.rpartition(".")[2] in _FILE_KEYS or names_a_file(item) for key, item in value.items())
     return isinstance(value, list | tuple) and any(map(names_a_file, value))
 
 
-def _storable(changes: dict[str, Any]) -> dict[str, Any]:
+def storable(changes: dict[str, Any]) -> dict[str, Any]:
+    """Changes that a run, a sweep or an edit may hold."""
     if names_a_file(changes):
         raise InputError(
             "cannot name a file; files belong in the experiment's own sources, mixing or recording"
         )
-    return flattened(changes)
+    for part in (key.partition(".")[0] for key in changes):
+        if part in _OF_THE_WHOLE:
+            raise InputError(f"cannot change '{part}', which belongs to the whole experiment")
+    return spelt_out(changes)
 
 
-Changes = Annotated[dict[str, Any], AfterValidator(_storable)]
+Changes = Annotated[dict[str, Any], AfterValidator(storable)]
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
@@ -83,7 +93,12 @@ def differences(old: Settings, new: Settings, prefix: str = "") -> dict[str, Any
     }
 
 
+def displaces(key: str, other: str) -> bool:
+    """Whether setting `key` sets `other` too. Choosing an algorithm resets all its parameters."""
+    whole = "algorithm" if key == "algorithm.name" else key.removesuffix(".kind")
+    return f"{other}.".startswith(f"{whole}.")
+
+
 def overlap(key: str, other: str) -> bool:
-    """Whether setting one key can undo the other. Choosing an algorithm resets all its parameters."""
-    a, b = (name.removesuffix(".name").removesuffix(".kind") + "." for name in (key, other))
-    return a.startswith(b) or b.startswith(a)
+    """Whether setting one key can undo the other."""
+    return displaces(key, other) or displaces(other, key)

@@ -1,10 +1,12 @@
 """The checks on an experiment that reach beyond its own fields."""
 
+from collections.abc import Collection, Iterable
+
+from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError, unknown
-from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.experiment.editing import stale_edits
 from bssworkbench.experiment.figures.registry import view
-from bssworkbench.experiment.measures import check_measure
+from bssworkbench.experiment.measures import check_measure, is_curve
 from bssworkbench.experiment.plan import plans
 from bssworkbench.experiment.spec import Experiment
 
@@ -17,11 +19,32 @@ def check(experiment: Experiment) -> None:
         view(name)
     for claim in experiment.claims:
         check_measure(claim.measure)
-        if claim.source and claim.source > max(len(run.experiment.sources) or MAX_SOURCES for run in runs):
-            raise InputError(f"claims: there is no source {claim.source}")
-    named = [label for claim in experiment.claims for label in (*claim.runs, *claim.ratio_to, *claim.minus)]
-    for label in named + [edit.only for edit in experiment.edits if edit.only]:
-        if label not in labels:
-            raise unknown("run", label, labels)
+        over_time = claim.over_time != "final" or claim.after is not None or claim.before is not None
+        if over_time and not is_curve(claim.measure):
+            raise InputError(
+                f"claims: {claim.measure} is not a curve, so it takes no over_time, after or before"
+            )
+        _require_known("run", (*claim.runs, *claim.ratio_to, *claim.minus), labels)
+    if experiment.claims and experiment.display.comparison:
+        raise InputError("claims: a comparison keeps no signals to judge them by; remove display.comparison")
+    only = [edit.only for edit in experiment.edits if edit.only]
+    _require_known("run", only, [variant.label for variant in experiment.runs])
+    _check_controls(experiment)
     for index, reason in stale_edits(experiment).items() if experiment.edits else ():
         raise InputError(f"edit at {experiment.edits[index].at}: {reason}")
+
+
+def _require_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(what, name, known)
+
+
+def _check_controls(experiment: Experiment) -> None:
+    """A control may be any algorithm's parameter, since the user may choose another."""
+    known = ["sources", "mixing", "algorithm", *(each.name for each in experiment.declarations())]
+    for name in (experiment.algorithm.name, *ALGORITHMS):
+        if set(experiment.display.controls) <= set(known):
+            return
+        known += [f"algorithm.{key}" for key in method(name).parameters.model_fields]
+    _require_known("control", experiment.display.controls, known)

@@ -19,11 +19,21 @@ class Choice:
 
     @classmethod
     def of(cls, name: str, /, **parameters: Any) -> "Choice":
-        return cls(name, method(name).parameters.parse(parameters))
+        declared = method(name).parameters
+        if parameters and not declared.model_fields:
+            raise InputError(
+                f"{name} has no parameters; to set '{next(iter(parameters))}', name another algorithm"
+            )
+        return cls(name, declared.parse(parameters))
 
     @property
     def method(self) -> Method:
         return method(self.name)
+
+    @property
+    def online(self) -> bool:
+        decide = self.method.online_with
+        return decide(self.parameters) if decide else self.method.online
 
     def table(self) -> dict[str, Any]:
         """Every parameter is spelt out, so that a saved experiment outlives a change of defaults."""

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bssworkbench.base.numbers import shown
-from bssworkbench.experiment.curves import curve_values
+from bssworkbench.experiment.curves import CURVES, curve_values
 from bssworkbench.experiment.measures import described, is_curve, measure
 from bssworkbench.experiment.parts import Claim
 from bssworkbench.experiment.state import RunState
@@ -22,11 +22,12 @@ class Verdict:
     value: float
     unit: str
     outcome: Outcome  # "does not reproduce" is a miss that the preset itself declares and explains
+    obstacle: str = ""  # why there is no value, in a few words
 
     @property
     def measured(self) -> str:
         if np.isnan(self.value):
-            return "–"
+            return self.obstacle or "–"
         if np.isinf(self.value) and self.claim.over_time.startswith("time") and not self.claim.ratio_to:
             return "never"
         return "∞" if np.isinf(self.value) else self._with_unit(self.value)
@@ -62,8 +63,22 @@ def _verdict(claim: Claim, snapshot: Snapshot) -> Verdict:
     outcome: Outcome = "does not reproduce" if claim.does_not_reproduce else "misses"
     if low <= value <= high:
         outcome = "holds"
-    unit = _unit(claim, _chosen(snapshot, claim.runs)[0])
-    return Verdict(claim, float(value), unit, outcome if snapshot.done else "pending")
+    runs = _chosen(snapshot, claim.runs)
+    if not snapshot.done:
+        return Verdict(claim, float(value), _unit(claim, runs[0]), "pending")
+    obstacles = (_obstacle(claim, run) for run in runs if np.isnan(value))
+    return Verdict(claim, float(value), _unit(claim, runs[0]), outcome, next(filter(None, obstacles), ""))
+
+
+def _obstacle(claim: Claim, run: RunState) -> str:
+    values = measure(run, claim.measure)
+    if is_curve(claim.measure) and claim.measure not in CURVES and claim.measure not in run.now.tracks:
+        return "no such curve"
+    if np.isnan(values).all():
+        return "not known for this run"
+    if claim.source and claim.source > len(values):
+        return f"no source {claim.source}" if len(values) > 1 else "not by source"
+    return "past the end" if (claim.after or 0) > run.times[-1] else ""
 
 
 def _chosen(snapshot: Snapshot, labels: tuple[str, ...]) -> list[RunState]:

@@ -3,17 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
+from bssworkbench.algorithms.registry import method
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.changes import overlap
+from bssworkbench.experiment.changes import displaces, overlap
 from bssworkbench.experiment.parts import Edit, Sweep, Variant
 from bssworkbench.experiment.plan import plans
 from bssworkbench.experiment.spec import Experiment
-
-LIVE_KEYS = ("mixing", "noise", "noise_db", "algorithm", "frozen")
-
-
-def is_live(changes: Mapping[str, Any]) -> bool:
-    return all(Experiment.full_key(key).partition(".")[0] in LIVE_KEYS for key in changes)
 
 
 def _touches(changes: Mapping[str, Any], keys: Any) -> bool:
@@ -38,13 +33,24 @@ def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only:
 
     def merged(old: Mapping[str, Any]) -> dict[str, Any]:
         def replaced(key: str) -> bool:
-            full = Experiment.full_key(key)
-            return any((full + ".").startswith(new.removesuffix(".name") + ".") for new in changes)
+            return any(displaces(new, Experiment.full_key(key)) for new in changes)
 
         return {**{key: value for key, value in old.items() if not replaced(key)}, **changes}
 
     runs = [run.changed(set=merged(run.set)) if run.label == only else run for run in experiment.runs]
     return experiment.changed(runs=runs)
+
+
+def with_algorithm(experiment: Experiment, name: str) -> Experiment:
+    """With one algorithm for every run. The runs keep their own parameters, if it has them all."""
+    known = {f"algorithm.{key}" for key in method(name).parameters.model_fields}
+
+    def fits(key: str, value: Any) -> bool:
+        return value == name if key == "algorithm.name" else key in known or not key.startswith("algorithm.")
+
+    own = [(Experiment.full_key(key), value) for run in experiment.runs for key, value in run.set.items()]
+    kept = experiment if all(fits(*change) for change in own) else _algorithm_free(experiment)
+    return kept.with_changes({"algorithm.name": name})
 
 
 def _algorithm_free(experiment: Experiment) -> Experiment:
@@ -91,12 +97,18 @@ def stale_edits(experiment: Experiment) -> dict[int, str]:
         for index, edit in enumerate(experiment.edits):
             if edit.only in ("", plan.variant):
                 try:
-                    if not is_live(edit.set):
-                        raise InputError(f"only {', '.join(LIVE_KEYS)} can change mid-run")
-                    settings = settings.with_changes(edit.set)
+                    if _reaches(settings, edit):
+                        settings = settings.edited_mid_run(edit.set)
+                    else:
+                        settings.with_changes(edit.set)
                 except InputError as error:
                     stale.setdefault(index, str(error))
     return stale
+
+
+def _reaches(settings: Experiment, edit: Edit) -> bool:
+    """An edit that was timed in samples lies far past a batch run's end, and waits for an online one."""
+    return settings.algorithm.online or edit.at < dict(settings.algorithm.parameters).get("iterations", 1)
 
 
 def without_stale_edits(experiment: Experiment) -> Experiment:

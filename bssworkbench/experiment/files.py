@@ -12,7 +12,7 @@ from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
 from bssworkbench.experiment.checking import check
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.spec import OF_SOURCES, Experiment
 
 FORMAT = 1
 
@@ -28,7 +28,7 @@ def load_experiment(target: str | Path) -> Experiment:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(f"larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for an experiment")
-        return parse_experiment(path.read_text(encoding="utf-8-sig"), path.parent)
+        return parse_experiment(path.read_text(encoding="utf-8"), path.parent)
     except UnicodeDecodeError:
         raise InputError(f"{target}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
@@ -37,17 +37,23 @@ def load_experiment(target: str | Path) -> Experiment:
         raise InputError(f"{target}: {error}") from None
 
 
-def parse_experiment(text: str, folder: Path | None = None) -> Experiment:
+def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
     """An experiment from TOML text, whose relative paths start at `folder`."""
+    if not isinstance(text, str):
+        raise InputError(f"text: should be TOML, not {text!r:.40}; load_experiment reads a file")
     try:
-        table = tomllib.loads(text)
+        table = tomllib.loads(text.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"not valid TOML: {error}") from None
+        escape = any(word in str(error) for word in ("hex value", "Unescaped"))
+        hint = "; write a Windows path with / or in 'single quotes'" if escape else ""
+        raise InputError(f"not valid TOML: {error}{hint}") from None
     version = table.pop("format", None)
     if type(version) is not int or version < 1:
         raise InputError(f"an experiment should begin with format = {FORMAT}")
     require_known_format(version, FORMAT)
-    experiment = Experiment.parse(table, folder)
+    if "noise_db" in table:  # as in a change, a level for the noise means that there is some
+        table.setdefault("noise", True)
+    experiment = Experiment.parse(table, None if folder is None else Path(folder))
     check(experiment)
     return experiment
 
@@ -61,6 +67,8 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
         del table[key]
         if key in brief:
             table[key] = brief[key]
+    for key in OF_SOURCES if experiment.recording else ():
+        del table[key]
     return tomli_w.dumps({"format": FORMAT, **table}, multiline_strings=False)
 
 

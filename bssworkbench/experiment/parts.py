@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_RUNS
 from bssworkbench.base.settings import Settings
-from bssworkbench.experiment.changes import Changes
+from bssworkbench.experiment.changes import Changes, storable
 
 
 class Notes(Settings):
@@ -45,6 +45,8 @@ class Sweep(Settings):
     def _whole(self) -> Self:
         if bool(self.key) != bool(self.values):
             raise InputError("needs both a key and its values")
+        for value in self.values:
+            storable({self.key: value})
         return self
 
 
@@ -85,4 +87,8 @@ class Claim(Settings):
             self.over_time.startswith("time") or self.over_runs.startswith("share")
         ):
             raise InputError("needs a threshold")
+        for low, high in (("at_least", "at_most"), ("after", "before")):
+            first, last = getattr(self, low), getattr(self, high)
+            if first is not None and last is not None and first > last:
+                raise InputError(f"{low} ({first:g}) is greater than {high} ({last:g})")
         return self

@@ -45,8 +45,12 @@ class Separation:
     @property
     def notes(self) -> list[str]:
         """Sentences on what was done to the input, and on what the algorithm chose."""
-        take, explanation = self.state.scene.take, self.state.explanation
-        return [*(take.notes if take else ()), *([explanation] if explanation else [])]
+        run, take = self.state, self.state.scene.take
+        notes = [*(take.notes if take else ()), *([run.explanation] if run.explanation else [])]
+        late = run.plan.experiment.edits[run.edits_applied :]
+        if late and run.status != "diverged":
+            notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")
+        return notes
 
     def summary(self) -> dict[str, Any]:
         """The outcome as plain data. `measures` has all that can be known, by name, a value per source."""
@@ -92,6 +96,16 @@ class Results:
         if not self.runs:
             raise InputError("a comparison keeps its figures but not its signals")
         return self.runs[0].sources
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on the experiment as a whole."""
+        seeds = self.experiment.sweep.seeds
+        outcomes = [as_json(each["measures"]) for each in self.summaries]
+        repeats = all(outcome == outcomes[i - i % seeds] for i, outcome in enumerate(outcomes))
+        if seeds > 1 and repeats and self.experiment.mixing and not self.experiment.shuffle:
+            return ["Every seed gave the same run, as nothing here is drawn at random; set shuffle = true."]
+        return []
 
     def summary(self) -> dict[str, Any]:
         claims = [

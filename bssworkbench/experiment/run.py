@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.algorithms.base import OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
@@ -42,7 +41,7 @@ class Run:
         self._checkpoints = Checkpoints()
         self._state: RunState | None = None
         self._at = self._started(plan.experiment.changed(edits=()))
-        self.online = isinstance(self._at.algorithm, OnlineAlgorithm)
+        self.online = plan.experiment.algorithm.online
         first = self._at.algorithm.demixer()
         points = min(points, max(20, _HISTORY_BYTES // sum(array.nbytes for array in _arrays(first))))
         self._history = History(self.budget, points, growing=not self.online)
@@ -158,7 +157,10 @@ class Run:
     def _started(self, settings: Experiment) -> Place:
         scene = self._given_scene or build_scene(settings)
         started = time.perf_counter()
-        algorithm = settings.algorithm.method.start(settings.algorithm.parameters, scene.problem)
+        try:
+            algorithm = settings.algorithm.method.start(settings.algorithm.parameters, scene.problem)
+        except InputError as error:
+            raise InputError(f"{settings.algorithm.name}: {error}") from None
         seconds = time.perf_counter() - started
         ceiling = _RUNAWAY * max(_norm(algorithm.demixer()), 1 / max(scene.peak, 1e-30))
         return Place(settings, scene, algorithm, ceiling, seconds)
@@ -166,7 +168,12 @@ class Run:
     def _apply_edits(self) -> None:
         edits = self.plan.experiment.edits
         while (index := self._at.edits_applied) < len(edits) and edits[index].at <= self._at.position:
-            at = self._at = replace(self._after(edits[index].set), edits_applied=index + 1)
+            if self.done:
+                break
+            try:
+                at = self._at = replace(self._after(edits[index].set), edits_applied=index + 1)
+            except InputError as error:
+                raise InputError(f"edit at {edits[index].at}: {error}") from None
             at.algorithm.parameters = at.settings.algorithm.parameters
             self._state = None
 
@@ -181,18 +188,14 @@ class Run:
     def _after(self, changes: Mapping[str, Any]) -> Place:
         """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
         at = self._at
-        settings = at.settings.with_changes(changes)
-        remixed = any(not settings.full_key(key).startswith(("algorithm", "frozen")) for key in changes)
+        settings = at.settings.edited_mid_run(changes)
+        remixed = not settings.parts_changed(changes) <= {"algorithm", "frozen"}
         scene = build_scene(settings) if remixed and not self._given_scene else at.scene
         if scene.x.shape != at.scene.x.shape:
             raise InputError("the number of microphones cannot change mid-run")
-        if not self.online and (remixed or not settings.algorithm.continues(at.settings.algorithm)):
-            raise InputError("a batch algorithm must start again for this change")
         if settings.algorithm.continues(at.settings.algorithm):
             return replace(at, settings=settings, scene=scene)
         fresh = self._started(settings)
-        if not isinstance(fresh.algorithm, OnlineAlgorithm):
-            raise InputError("a batch algorithm cannot take over mid-run")
         return replace(at, settings=settings, scene=scene, algorithm=fresh.algorithm, ceiling=fresh.ceiling)
 
     def replan(self, plan: Plan) -> None:
@@ -222,8 +225,14 @@ class Run:
         if self._state is None:
             at, moments = self._at, tuple(self._history.moments)
             with np.errstate(all="ignore"):
-                if moments[-1].position < at.position and (demixer := self._sound_demixer()):
-                    moments += (self._moment(demixer),)
+                last = moments[-1]
+                recorded = last.position == at.position and last.settings is at.settings
+                if not recorded and (demixer := self._sound_demixer()):
+                    # An edit made at a recorded moment replaces it.
+                    moments = (
+                        *moments[: len(moments) - (last.position == at.position)],
+                        self._moment(demixer),
+                    )
             self._state = RunState(
                 plan=self.plan,
                 settings=at.settings,
@@ -238,6 +247,7 @@ class Run:
                 heard=self.heard,
                 explanation=at.algorithm.explanation(),
                 seconds=at.seconds,
+                edits_applied=at.edits_applied,
             )
         state, at = self._state, self._at
         sound = state.now.position == state.position > 0 and not (at.diverged or at.interrupted)

@@ -10,13 +10,15 @@ from bssworkbench.audio.recording import Recording
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.base.settings import Settings, setting
-from bssworkbench.experiment.changes import assigned, flattened
+from bssworkbench.experiment.changes import assigned, spelt_out
 from bssworkbench.experiment.choice import ChoiceField
 from bssworkbench.experiment.parts import Claim, Display, Edit, Notes, Sweep, Variant
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
 
 MAX_EDITS = 20_000
+LIVE_KEYS = ("mixing", "noise", "noise_db", "algorithm", "frozen")
+OF_SOURCES = ("sample_rate", "duration", "level", "noise", "noise_db")  # which a recording brings with it
 
 
 class Experiment(Settings):
@@ -65,6 +67,9 @@ class Experiment(Settings):
     def _consistent(self) -> Self:
         if self.recording and (self.sources or self.mixing):
             raise InputError("give either a recording, or sources and their mixing, not both")
+        for key in OF_SOURCES if self.recording else ():
+            if getattr(self, key) != type(self).model_fields[key].default:
+                raise InputError(f"{key}: is for sources that are mixed here; a recording is used as it is")
         if self.sources or self.mixing:
             if len(self.sources) < 2:
                 raise InputError(f"sources: at least 2 are needed, not {len(self.sources)}")
@@ -93,14 +98,32 @@ class Experiment(Settings):
         """A key that is not the experiment's own is the algorithm's: step_size is algorithm.step_size."""
         return key if "." in key or key in cls.model_fields else f"algorithm.{key}"
 
+    @classmethod
+    def parts_changed(cls, changes: Mapping[str, Any]) -> set[str]:
+        return {cls.full_key(key).partition(".")[0] for key in changes}
+
+    def edited_mid_run(self, changes: Mapping[str, Any]) -> Self:
+        """The settings after a live edit. InputError if the run would have to start again for it."""
+        parts = self.parts_changed(changes)
+        if not parts <= set(LIVE_KEYS):
+            raise InputError(f"only {', '.join(LIVE_KEYS)} can change mid-run")
+        edited = self.with_changes(changes)
+        old, new = self.algorithm, edited.algorithm
+        if not old.online and not (parts <= {"algorithm", "frozen"} and new.continues(old)):
+            raise InputError(f"{old.name} is a batch algorithm, and would have to start again for this")
+        if old.online and not new.online:
+            raise InputError(f"{new.name} is a batch algorithm, and cannot take over mid-run")
+        if new.name != old.name and "algorithm.passes" not in map(self.full_key, changes):
+            # It takes over for the rest of the run, which its own default length might have ended.
+            return edited.with_changes({"passes": dict(old.parameters)["passes"]})
+        return edited
+
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""
         algorithm = self.algorithm.table()
-        flat = flattened(changes)
+        flat = spelt_out(changes)
         if "noise_db" in flat:  # a level for the noise means that there is some
             flat.setdefault("noise", True)
-        if "algorithm" in flat:
-            flat["algorithm.name"] = flat.pop("algorithm")
         if flat.get("algorithm.name", algorithm["name"]) != algorithm["name"]:
             algorithm = {}
         data: dict[str, Any] = {**dict(self), "algorithm": algorithm}

@@ -33,6 +33,7 @@ class RunState:
     heard: np.ndarray | None  # an online run's outputs as it adapted; the run goes on writing to it
     explanation: str
     seconds: float  # spent in the algorithm
+    edits_applied: int
     result: Demixer | None = None  # the algorithm's own, asked for once the run has stopped or paused
 
     @property

@@ -11,7 +11,6 @@ from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.experiment.changes import names_a_file
 from bssworkbench.experiment.editing import (
-    is_live,
     rewound,
     scope,
     with_edit,
@@ -150,14 +149,12 @@ class Study:
         only = scope(self.experiment, changes, self.runs[selected].plan.variant)
         if not self._can_take(changes, only):
             return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
-        if "algorithm.name" in changes:  # keep its length, or it might be over already
-            changes = {**changes, "algorithm.passes": dict(self.lead.settings.algorithm.parameters)["passes"]}
         return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
 
     def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
         under_way = self.lead.position > 0 and not self.done
         alike = len({run.online for run in self.runs}) == 1
-        if not (under_way and alike and is_live(changes)) or names_a_file(changes):
+        if not (under_way and alike) or names_a_file(changes):
             return False
         return all(run.can_take(changes) for run in self.runs if only in ("", run.plan.variant))
 

@@ -1,5 +1,6 @@
 """What every registered algorithm promises, with its default parameters."""
 
+from contextlib import suppress
 from copy import deepcopy
 from functools import cache
 from itertools import pairwise
@@ -7,9 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from bssworkbench.algorithms.base import OnlineAlgorithm
+from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base import pool
+from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.choice import Choice
 from bssworkbench.metrics.bss_eval import BssEval
 from tests.algorithms.trials import (
     NEED_NOT_SEPARATE,
@@ -144,3 +147,14 @@ def test_frozen_it_learns_nothing_and_sounds_like_its_demixer(name):
     settled = slice(RATE // 2, RATE)
     expected = frozen.apply(x)[settled]
     assert np.linalg.norm(heard[settled] - expected) < 0.1 * np.linalg.norm(expected)
+
+
+@every_algorithm
+def test_it_says_truly_whether_it_is_online_with_any_choice_of_form(name):
+    declared = method(name).parameters.declarations()
+    problem = Problem(mixture(name), RATE, 2)
+    for parameters in [{}, *({each.name: value} for each in declared for value in each.choices)]:
+        with suppress(InputError):  # a choice that needs another with it
+            choice = Choice.of(name, **parameters)
+            started = choice.method.start(choice.parameters, problem)
+            assert choice.online == isinstance(started, OnlineAlgorithm)

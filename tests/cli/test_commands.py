@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ from tests.audio.signals import RATE, mixture, voices
 from tests.experiment.test_api import EXPERIMENT
 
 SEPARATE = "separate a.wav -o out --algorithm fastica"
+WILD = "step_size=0.9 limit_gain=false normalise=false"
 
 
 def names(folder):
@@ -167,3 +169,36 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_cleanly(command):
             os.close(screen)
             os.close(terminal)
     assert not Path("out").exists()
+
+
+def test_nothing_of_an_earlier_export_is_left_to_pass_for_the_new_one(command):
+    assert command("run e.toml -o out").code == command(SEPARATE, "--overwrite").code == 0
+    assert names("out") == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+    assert command("apply out/demixer.npz a.wav -o out --overwrite").code == 0
+    assert len(names("out")) == 4
+    shutil.copy("out/demixer.npz", "other.npz")
+    Path("out/results.json").write_text("my own")
+    assert command("apply other.npz a.wav -o out --overwrite").code == 0
+    assert names("out") == ["results.json", "source-1.wav", "source-2.wav"]
+    assert "such as out/demixer.npz" in command("apply out a.wav -o again").err.replace(os.sep, "/")
+
+
+def test_a_comparison_says_why_a_run_failed(command):
+    Path("e.toml").write_text(EXPERIMENT.replace('score = "laplacian"', WILD.replace(" ", ", ")))
+    compared = command("run e.toml --set display.comparison=true")
+    assert compared.code == 0 and "b: natural-gradient diverged after" in compared.out
+
+
+def test_divergence_is_a_failure_unless_a_claim_expects_it(command):
+    wild = " ".join(f"--set {each}" for each in WILD.split())
+    for bound, code in (("at_most = 0", 1), ("at_least = 1", 0)):
+        Path("e.toml").write_text(EXPERIMENT + f"claims = [{{paper = '', measure = 'diverged', {bound}}}]")
+        assert command(f"run e.toml {wild}").code == code
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_named():
+    with Path("/dev/full").open("w") as full:
+        line = [sys.executable, "-m", "bssworkbench", "list", "algorithms"]
+        ended = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (ended.returncode, ended.stderr) == (1, "bssworkbench: standard output: No space left on device\n")

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
+import soundfile
 
 import bssworkbench
 from bssworkbench import InputError, WorkbenchError
-from tests.audio.signals import RATE, voices
+from tests.audio.signals import RATE, mixture, voices
 
 MIXING = np.array([[1, 0.6], [-0.4, 1]])
 EXPERIMENT = """
@@ -74,7 +75,49 @@ def test_a_change_reaches_runs_that_set_their_own_value():
     a, b = bssworkbench.run(experiment, {"score": "tanh", "duration": 1}).runs
     np.testing.assert_array_equal(a.sources, b.sources)
     assert len(a.sources) == RATE
-    assert "fastica" in repr(bssworkbench.run(experiment, {"algorithm": "fastica"}).runs[1])
     swept = experiment.with_changes({"sweep": {"key": "step_size", "values": [1e-4, 1e-3]}})
     with pytest.raises(InputError, match="being swept"):
         bssworkbench.run(swept, {"step_size": 0.01})
+
+
+def test_runs_keep_their_own_parameters_under_an_algorithm_that_has_them():
+    experiment = bssworkbench.parse_experiment(EXPERIMENT)
+    for name in ("natural-gradient", "infomax"):
+        tables = [run["algorithm"] for run in bssworkbench.run(experiment, {"algorithm": name}).summaries]
+        assert [(table["name"], table["score"]) for table in tables] == [(name, "tanh"), (name, "laplacian")]
+    (only,) = bssworkbench.run(experiment, {"algorithm": "jade"}).summaries
+    assert (only["label"], only["algorithm"]["name"]) == ("", "jade")
+
+
+def test_a_parameter_is_refused_while_the_algorithm_itself_is_swept():
+    sweep = 'sweep = { key = "algorithm.name", values = ["jade", "infomax"] }'
+    experiment = bssworkbench.parse_experiment(EXPERIMENT.partition("runs")[0] + sweep)
+    with pytest.raises(InputError, match="step_size would have no effect"):
+        bssworkbench.run(experiment, {"step_size": 0.01})
+
+
+def test_seeds_that_change_nothing_and_edits_that_come_too_late_are_noted():
+    text = EXPERIMENT + "sweep.seeds = 2\nedits = [{ at = 9_000_000, set = { frozen = true } }]"
+    same, shuffled = (
+        bssworkbench.run(bssworkbench.parse_experiment(text), {"shuffle": on}) for on in (False, True)
+    )
+    assert "Every seed gave the same run" in same.notes[0] and not shuffled.notes
+    assert "no edit from 9,000,000 on" in same.runs[0].notes[0]
+
+
+def test_an_integer_array_is_saved_at_a_level_that_is_safe_to_play(tmp_path):
+    x = (30_000 * voices() @ MIXING.T).astype(np.int16)
+    notes = bssworkbench.separate(x, RATE, "fastica").save(tmp_path, without=True)
+    assert max(np.abs(soundfile.read(path)[0]).max() for path in tmp_path.glob("*.wav")) == pytest.approx(1)
+    assert "turned down" in notes[0]
+
+
+def test_a_demixer_is_not_fed_a_dead_channel_unless_it_is_chosen():
+    x = mixture(3)
+    demixer = bssworkbench.separate(x, RATE, "fastica").demixer
+    with pytest.raises(InputError, match="channel 2 is dead, and the demixer needs it"):
+        demixer.apply(x * [1, 0, 1], RATE)
+    assert demixer.apply(x * [1, 0, 1], RATE, channels=[1, 2, 3]).shape == x.shape
+    for channels in (3, [1.0, 2.0, 3.0]):
+        with pytest.raises(InputError, match="channels: should be whole numbers"):
+            demixer.apply(x, RATE, channels=channels)

@@ -32,6 +32,9 @@ mixing = {kind = "matrix", values = [[1, 0.5], [0.5, 1]]}
 [algorithm]
 name = "natural-gradient"
 """
+RECORDED = "format = 1\nrecording.files = ['a.wav']\nalgorithm = {name = 'jade'}\n"
+CLAIM = "[[claims]]\npaper = 'x'\nmeasure = 'sir'\nat_least = 1\n"
+EDIT = "[[edits]]\nat = 0\n"
 
 
 @pytest.mark.parametrize("name", preset_paths())
@@ -84,6 +87,28 @@ def test_windows_line_ends_a_byte_order_mark_and_blank_rows_change_nothing(tmp_p
         ),
         (PLAIN + "[[edits]]\nat = 5\nset = {duration = 2}", "edit at 5: only mixing"),
         (PLAIN + "[[claims]]\npaper = 'x'\nmeasure = 'sir'\nat_least = 1\nruns = ['b']", "unknown run 'b'"),
+        (PLAIN + CLAIM + "at_most = 0", "at_least (1) is greater than at_most (0)"),
+        (PLAIN + CLAIM + "after = 5\nbefore = 2", "after (5) is greater than before (2)"),
+        (PLAIN + CLAIM.replace("sir", "sdr") + "over_time = 'min'", "sdr is not a curve"),
+        (PLAIN + CLAIM + "[display]\ncomparison = true", "a comparison keeps no signals"),
+        (PLAIN + "[display]\ncontrols = ['algorithm.stepsize']", "did you mean 'algorithm.step_size'?"),
+        (PLAIN + "[sweep]\nkey = 'sources.2.path'\nvalues = ['a.wav']", "sweep: cannot name a file"),
+        (PLAIN + "[[runs]]\nlabel = 'a'\nset = {sweep.seeds = 2}", "cannot change 'sweep'"),
+        (PLAIN + "[runs]\nlabel = 'a'", "runs: should be a list; write [[runs]]"),
+        (PLAIN + EDIT + "set = {algorithm = 'jade'}", "edit at 0: jade is a batch algorithm, and cannot"),
+        (
+            PLAIN.replace("natural-gradient", "auxiva") + EDIT + "set = {noise = true}",
+            "edit at 0: auxiva is a batch algorithm, and would have to start again",
+        ),
+        (
+            PLAIN + "[sweep]\nkey = 'score'\nvalues = ['tanh']\n" + EDIT + "set = {}\nonly = 'score tanh'",
+            "unknown run 'score tanh'",
+        ),
+        ("duration = 3\n" + RECORDED, "duration: is for sources that are mixed here"),
+        (RECORDED + "[sweep]\nkey = 'noise_db'\nvalues = [-40, 0]", "noise: is for sources"),
+        (RECORDED.replace("['a.wav']", "'a.wav'"), "recording.files: should be a list, in [brackets]"),
+        (RECORDED.replace("'a.wav'", r'"C:\Users\a.wav"'), "write a Windows path with /"),
+        (RECORDED.replace("'jade'", "'auto', iterations = 3"), "auto has no parameters"),
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path):
@@ -132,3 +157,14 @@ def test_what_could_not_be_opened_again_is_not_saved(tmp_path):
     with pytest.raises(InputError, match="over the limit of 8 MB"):
         save_experiment(experiment(notes={"shows": "x" * 2**23}), path)
     assert load_experiment(path) == experiment()
+
+
+def test_a_noise_level_alone_turns_the_noise_on():
+    assert parse_experiment("noise_db = -10\n" + PLAIN).noise
+    assert not parse_experiment("noise_db = -10\nnoise = false\n" + PLAIN).noise
+
+
+def test_text_with_a_byte_order_mark_and_a_folder_as_a_string(tmp_path):
+    assert parse_experiment("\ufeff" + RECORDED, str(tmp_path)).files == (tmp_path / "a.wav",)
+    with pytest.raises(InputError, match="load_experiment reads a file"):
+        parse_experiment(tmp_path / "a.toml")

@@ -94,3 +94,18 @@ def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
         delivered, statistics.autocorrelation(wanted_parts(snapshot.run))[:, 0], atol=0.02
     )
     assert np.sum(delivered**2) < np.sum(spoken**2) / 2
+
+
+@pytest.mark.parametrize(
+    ("claim", "said"),
+    [
+        ({"measure": "weight: w21x"}, "no such curve"),
+        ({"measure": "overlap"}, "not known for this run"),
+        ({"measure": "sir", "source": 3}, "no source 3"),
+        ({"measure": "crosstalk", "source": 2}, "not by source"),
+        ({"measure": "sir", "after": 100}, "past the end"),
+    ],
+)
+def test_a_claim_that_cannot_be_measured_misses_and_says_why(claim, said):
+    (verdict,) = judge(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
+    assert (verdict.outcome, verdict.measured) == ("misses", said)

@@ -145,3 +145,22 @@ def test_choosing_the_algorithm_that_is_running_changes_nothing():
         study = Study(experiment(name, SET_1))
         study.advance_to(3)
         assert study.edited({"algorithm.name": name}, 0, ()) == study.experiment
+
+
+def test_an_algorithm_that_a_file_switches_to_gets_the_rest_of_the_run():
+    edits = [{"at": 100_000, "set": {"algorithm": "infomax"}}]
+    state = finish(Run(Plan(experiment(parameters={"passes": 5}, edits=edits))))
+    assert (state.settings.algorithm.name, state.position) == ("infomax", 5 * 32_000)
+
+
+def test_an_edit_at_the_very_end_does_not_replace_the_result():
+    plain = finish(Run(Plan(experiment())))
+    edits = [{"at": plain.position, "set": {"algorithm": "infomax"}}]
+    same(finish(Run(Plan(experiment(edits=edits)))), plain)
+
+
+def test_a_pause_on_an_edit_shows_what_the_edit_made():
+    run = Run(Plan(experiment(parameters={"passes": 2}, edits=[{"at": 5_000, "set": {"mixing": SET_1}}])))
+    run.advance_to(5_000)  # also a point of the history
+    assert run.state().now.truth is run.state().scene.truth
+    assert len(set(run.state().times)) == len(run.state().times)

@@ -196,7 +196,7 @@ class Session(QObject):
         self, changes: dict[str, Any], version: Version, frame: Frame, live: Scene | None
     ) -> Experiment:
         settings = frame.snapshot.run.settings.with_changes(changes)
-        if live and not settings.algorithm.method.online:
+        if live and not settings.algorithm.online:
             raise InputError(
                 f"{settings.algorithm.name} needs a whole recording, so it cannot take a live input"
             )

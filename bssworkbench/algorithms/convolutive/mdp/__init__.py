@@ -6,8 +6,12 @@ from bssworkbench.algorithms.convolutive.mdp.parameters import Parameters
 from bssworkbench.algorithms.convolutive.mdp.per_sample import SampleMdp
 
 
+def is_online(parameters: Parameters) -> bool:
+    return parameters.form != "block"
+
+
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Parameters]:
-    return (BlockMdp if parameters.form == "block" else SampleMdp)(parameters, problem)
+    return (SampleMdp if is_online(parameters) else BlockMdp)(parameters, problem)
 
 
 METHOD = Method(
@@ -20,5 +24,6 @@ METHOD = Method(
     reference="Matsuoka, Independent Component Analysis and Its Applications to Sound Signal Separation",
     mixture="convolutive",
     online=False,
+    online_with=is_online,
     own_microphones=True,
 )
