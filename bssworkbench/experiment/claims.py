@@ -75,7 +75,7 @@ def _obstacle(claim: Claim, run: RunState) -> str:
     if is_curve(claim.measure) and claim.measure not in CURVES and claim.measure not in run.now.tracks:
         return "no such curve"
     if np.isnan(values).all():
-        return "not known for this run"
+        return "not known here"
     if claim.source and claim.source > len(values):
         return f"no source {claim.source}" if len(values) > 1 else "not by source"
     return "past the end" if (claim.after or 0) > run.times[-1] else ""

@@ -1,5 +1,6 @@
 """Experiments as versioned TOML files."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,11 @@ from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.spec import OF_SOURCES, Experiment
 
 FORMAT = 1
+_SLIPS = {
+    "\N{NO-BREAK SPACE}": "that line has a no-break space; retype its spaces",
+    "“”‘’": "that line has curly quotes; use straight ones",
+    "\\": "write a Windows path with / or in 'single quotes'",
+}
 
 
 def load_experiment(target: str | Path) -> Experiment:
@@ -44,9 +50,7 @@ def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        escape = any(word in str(error) for word in ("hex value", "Unescaped"))
-        hint = "; write a Windows path with / or in 'single quotes'" if escape else ""
-        raise InputError(f"not valid TOML: {error}{hint}") from None
+        raise InputError(f"not valid TOML: {error}{_syntax_hint(str(error), text)}") from None
     version = table.pop("format", None)
     if type(version) is not int or version < 1:
         raise InputError(f"an experiment should begin with format = {FORMAT}")
@@ -56,6 +60,16 @@ def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
     experiment = Experiment.parse(table, None if folder is None else Path(folder))
     check(experiment)
     return experiment
+
+
+def _syntax_hint(complaint: str, text: str) -> str:
+    """The likely cause, in text that was typed or pasted from a slide; or else the line itself."""
+    place = re.search(r"at line (\d+)", complaint)
+    line = text.split("\n")[int(place[1]) - 1].strip() if place else ""
+    for characters, hint in _SLIPS.items():
+        if set(characters) & set(line):
+            return f"; {hint}"
+    return f": {line!r:.60}" if line else ""
 
 
 def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:

@@ -164,8 +164,8 @@ class Filing(QObject):
                 "Recover it": partial(self._recover, paths[0]),
                 "Discard it": partial(self._discard, paths[0]),
             }
-            more = f", nor {len(paths) - 1} more" if len(paths) > 1 else ""
-            text = f"Your work on {_title(paths[0])} was not saved when the workbench last closed{more}."
+            more = f" ({len(paths) - 1} more to follow.)" if len(paths) > 1 else ""
+            text = f"Your work on {_title(paths[0])} was not saved when the workbench last closed.{more}"
             self._desk.banner.say(text, offers, trouble=False)
 
     def _discard(self, path: Path) -> None:

@@ -108,11 +108,14 @@ def test_windows_line_ends_a_byte_order_mark_and_blank_rows_change_nothing(tmp_p
         (RECORDED + "[sweep]\nkey = 'noise_db'\nvalues = [-40, 0]", "noise: is for sources"),
         (RECORDED.replace("['a.wav']", "'a.wav'"), "recording.files: should be a list, in [brackets]"),
         (RECORDED.replace("'a.wav'", r'"C:\Users\a.wav"'), "write a Windows path with /"),
+        (PLAIN.replace("format = 1", "format =\xa01"), "has a no-break space"),
+        (PLAIN.replace('"french"', "“french”"), "has curly quotes"),
+        ("```toml\n" + PLAIN, "column 1): '```toml'"),
         (RECORDED.replace("'jade'", "'auto', iterations = 3"), "auto has no parameters"),
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path):
-    (tmp_path / "a.toml").write_text(text)
+    (tmp_path / "a.toml").write_text(text, "utf-8")
     with pytest.raises(InputError, match=rf"a\.toml: .*{re.escape(message)}"):
         load_experiment(tmp_path / "a.toml")
 

@@ -100,7 +100,7 @@ def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
     ("claim", "said"),
     [
         ({"measure": "weight: w21x"}, "no such curve"),
-        ({"measure": "overlap"}, "not known for this run"),
+        ({"measure": "overlap"}, "not known here"),
         ({"measure": "sir", "source": 3}, "no source 3"),
         ({"measure": "crosstalk", "source": 2}, "not by source"),
         ({"measure": "sir", "after": 100}, "past the end"),
