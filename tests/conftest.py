@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads, as the command line does
+
 from tests.loopback import loopback
 
 __all__ = ["loopback"]
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as the command line does
 if sys.platform == "linux":
     os.environ["QT_QPA_PLATFORM"] = "xcb" if shutil.which("Xvfb") else "offscreen"
 
