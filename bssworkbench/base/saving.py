@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,11 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch.touch()
+        if target.exists():
+            if not os.access(target, os.W_OK):
+                raise PermissionError("it is read-only")
+            with suppress(OSError):  # not every file system has permissions
+                shutil.copymode(target, scratch)  # a private file stays private
         yield scratch
         with scratch.open("r+b") as written:
             os.fsync(written.fileno())

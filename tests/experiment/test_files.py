@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from pathlib import Path
 
@@ -171,3 +172,15 @@ def test_text_with_a_byte_order_mark_and_a_folder_as_a_string(tmp_path):
     assert parse_experiment("\ufeff" + RECORDED, str(tmp_path)).files == (tmp_path / "a.wav",)
     with pytest.raises(InputError, match="load_experiment reads a file"):
         parse_experiment(tmp_path / "a.toml")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permission bits")
+def test_saving_keeps_a_private_file_private_and_a_read_only_one_whole(tmp_path, monkeypatch):
+    path = tmp_path / "work.toml"
+    path.touch(0o600)
+    save_experiment(experiment(), path)
+    assert path.stat().st_mode & 0o777 == 0o600
+    monkeypatch.setattr(os, "access", lambda *_: False)  # as for anyone but root
+    with pytest.raises(WorkbenchError, match=r"work\.toml: it is read-only"):
+        save_experiment(experiment("jade"), path)
+    assert load_experiment(path) == experiment() and list(tmp_path.iterdir()) == [path]
