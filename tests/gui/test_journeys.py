@@ -111,7 +111,30 @@ def test_a_comparison_can_sweep_a_parameter_and_be_cancelled(start):
     user.click(view.start)
     until(lambda: not view.running)
     assert len(view.comparison.outcomes) < 1500
+    assert f"Cancelled after {len(view.comparison.outcomes)} of 1500 runs" in view.banner.label.text()
     assert next(iter(view.comparison.groups())) == "natural-gradient, step size 1e-05"
+
+
+def test_results_outlast_a_change_and_a_saved_comparison_opens_as_it_was_saved(start, tmp_path):
+    user = start("lessons/02-pca-is-not-enough")
+    user.click("compare")
+    view = user.window.dialogs.comparison
+    user.type(view.form.fields["seeds"], "2")
+    user.files = [tmp_path / "race.toml"]
+    user.click(view.save)
+    user.settle()
+    for seeds in ("1", "300"):  # one that has ended, and one under way
+        user.type(view.form.fields["seeds"], seeds)
+        user.click(view.start)
+        until(lambda: view.comparison)
+        user.drop(tmp_path / "race.toml")
+        until(lambda: not view.running)
+        assert len(view.comparison.outcomes) == 2
+    view.close()
+    user.pick(user.setup.algorithm, "jade")
+    user.click("compare")
+    assert view.form.ticked() == ["jade"] and len(view.comparison.outcomes) == 2
+    assert "from before your changes" in view.banner.label.text()
 
 
 def test_a_researcher_separates_two_talkers_from_four_channels(user, tmp_path):

@@ -21,6 +21,7 @@ from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.card import Card
 
 _HINT = f"Double-click a cell to open that run. A failure diverged, or gained under {FAILURE_DB:g} dB."
+_EARLIER = "These results are from before your changes. Press Compare to run on the present experiment."
 
 
 class ComparisonWindow(QWidget):
@@ -37,7 +38,8 @@ class ComparisonWindow(QWidget):
         self._arrived: list[Outcome] = []  # the worker appends; this thread only reads
         self._order: dict[str, int] = {}
         self._share = 0.0
-        self._familiar: list[Experiment] = []  # what the results are of, and the runs opened from them
+        self._next: Experiment | None = None  # waits for the one under way to stop
+        self._familiar: list[Experiment] = []  # what the form is for, and the runs opened from the results
         self.form, self.banner, self.subject = ComparisonForm(), Banner(), Label(dim=True)
         self.start = configured(QPushButton("Compare", autoDefault=True), objectName="primary")
         self.save, self.copy = (
@@ -83,14 +85,20 @@ class ComparisonWindow(QWidget):
         return self._worker.busy
 
     def show_experiment(self, experiment: Experiment) -> None:
-        """A saved comparison starts at once. One that is under way is left to finish."""
-        if not self.running and experiment not in self._familiar:
-            self._familiar, self.comparison = [experiment], None
+        """A saved comparison starts at once. Otherwise results stay until the next are asked for."""
+        if experiment.display.comparison and self.running:
+            self._next = experiment
+            self._worker.cancel()
+        elif experiment.display.comparison or not (self.running or experiment in self._familiar):
+            self._familiar = [experiment]
             self.form.show_experiment(experiment)
-            self.subject.show_text(_subject(experiment))
-            self._clear("Tick some algorithms, then press Compare.")
             if experiment.display.comparison:
                 self._start_or_cancel()
+            elif self.comparison:
+                self.banner.say(_EARLIER, trouble=False)
+            else:
+                self.subject.show_text(_subject(experiment))
+                self._clear("Tick some algorithms, then press Compare.")
         self.show()
         self.raise_()
         self.activateWindow()
@@ -115,6 +123,7 @@ class ComparisonWindow(QWidget):
     def _begin(self, experiment: Experiment) -> None:
         self._arrived, self._share, self.comparison = [], 0.0, None
         self._clear("Running…")
+        self.subject.show_text(_subject(experiment))
         arrived = self._arrived
 
         def work() -> Comparison:
@@ -148,6 +157,12 @@ class ComparisonWindow(QWidget):
                 )
         elif not isinstance(ending, Cancelled):
             self.banner.report(ending)
+        elif self.comparison:
+            done = f"{len(self.comparison.outcomes)} of {len(self._order)} runs"
+            self.banner.say(f"Cancelled after {done}. These figures are of those alone.")
+        following, self._next = self._next, None
+        if following:
+            self.show_experiment(following)
 
     def _open_cell(self, item: QTableWidgetItem) -> None:
         label = self.results.table.item(item.row(), 0)
@@ -157,6 +172,7 @@ class ComparisonWindow(QWidget):
         self.run_chosen.emit(self._familiar[-1])
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        self._next = None
         self._worker.cancel()
 
     def stop(self) -> None:
