@@ -123,6 +123,8 @@ def rewound(experiment: Experiment, scripted: tuple[Edit, ...]) -> Experiment:
     for edit in experiment.edits:
         if edit not in scripted:
             kept = {key: value for key, value in edit.set.items() if key != "frozen"}
+            if "algorithm.name" in kept:
+                kept = plans(start)[0].experiment.keeping_length(kept)
             start = with_start_changed(start, kept, edit.only)
     labels = ["", *(run.label for run in start.runs)]
     kept_edits = [edit for edit in experiment.edits if edit in scripted and edit.only in labels]

@@ -1,6 +1,7 @@
 """A scene that microphones fill as the run goes."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from bssworkbench.experiment.scene import Scene
 
 CALIBRATION_SECONDS = 2
 _RING_LENGTHS = 4
+
+
+def last_heard(scene: Scene, position: int) -> Scene:
+    """A copy of what the ring holds once `position` samples have arrived, oldest first."""
+    x = scene.x[np.arange(max(0, position - len(scene.x)), position) % len(scene.x)]
+    return replace(scene, problem=replace(scene.problem, x=x))
 
 
 def listen_for_scene(microphone: Microphone) -> Scene:

@@ -113,10 +113,13 @@ class Experiment(Settings):
             raise InputError(f"{old.name} is a batch algorithm, and would have to start again for this")
         if old.online and not new.online:
             raise InputError(f"{new.name} is a batch algorithm, and cannot take over mid-run")
-        if new.name != old.name and "algorithm.passes" not in map(self.full_key, changes):
-            # It takes over for the rest of the run, which its own default length might have ended.
-            return edited.with_changes({"passes": dict(old.parameters)["passes"]})
-        return edited
+        return self.with_changes(self.keeping_length(changes)) if new.name != old.name else edited
+
+    def keeping_length(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """An algorithm that takes over gets the rest of the run, which its own default might have ended."""
+        passes = dict(self.algorithm.parameters).get("passes")
+        takes_over = "algorithm.name" in changes and self.algorithm.online
+        return {"algorithm.passes": passes, **changes} if takes_over else dict(changes)
 
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""

@@ -147,14 +147,19 @@ class Study:
         if not changes:
             return self.experiment
         only = scope(self.experiment, changes, self.runs[selected].plan.variant)
-        if not self._can_take(changes, only):
-            return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
+        if self.runs[selected].done or not self._can_take(changes, only):
+            return self.started_anew(changes, selected, scripted)
         return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
 
+    def started_anew(
+        self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]
+    ) -> Experiment:
+        only = scope(self.experiment, changes, self.runs[selected].plan.variant)
+        return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
+
     def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
-        under_way = self.lead.position > 0 and not self.done
         alike = len({run.online for run in self.runs}) == 1
-        if not (under_way and alike) or names_a_file(changes):
+        if not (self.lead.position and alike) or names_a_file(changes):
             return False
         return all(run.can_take(changes) for run in self.runs if only in ("", run.plan.variant))
 

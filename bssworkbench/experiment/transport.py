@@ -1,14 +1,15 @@
 """Running, pausing, stepping, looking back and looping a study, in step with a loudspeaker or microphones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
 from bssworkbench.audio.microphone import Microphone
 from bssworkbench.audio.player import Player
-from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.base.errors import InputError, WorkbenchError
+from bssworkbench.experiment.live_input import last_heard
 from bssworkbench.experiment.pacing import MAX, Pacer, natural_rate
 from bssworkbench.experiment.parts import Edit
 from bssworkbench.experiment.run import Run
@@ -17,6 +18,7 @@ from bssworkbench.experiment.state import RunState
 from bssworkbench.experiment.study import Snapshot, Study
 
 _REST_SECONDS = 0.008
+_INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Transport:
         self._listening: tuple[Player, LaneKey, np.ndarray | None] | None = None
         self._stream: tuple[Player, int] | None = None  # the one being fed, and at what rate
 
+    @property
+    def _live(self) -> bool:
+        return bool(self.study and self.study.lead.scene.live)
+
     def install(
         self, study: Study | None, microphone: Microphone | None = None, running: bool = False
     ) -> None:
@@ -81,6 +87,11 @@ class Transport:
     def edit(self, changes: Mapping[str, Any], scripted: tuple[Edit, ...]) -> tuple[Experiment, bool]:
         """The experiment after a user's change, and whether the runs carry on as it, or must start anew."""
         assert self.study
+        if self._cursor is not None:
+            try:
+                self.study.snapshot(self.selected, False, self._cursor).run.settings.edited_mid_run(changes)
+            except InputError:  # so there is no point in replaying up to the moment being looked at
+                return self.study.started_anew(changes, self.selected, scripted), False
         self.resume_here()
         experiment = self.study.edited(changes, self.selected, scripted)
         may_go_on = experiment.edits != () or experiment is self.study.experiment
@@ -91,7 +102,7 @@ class Transport:
         self._listening = (player, lane, signal) if player and lane else None
 
     def look_at(self, position: int) -> None:
-        if self.study and not self._microphone:
+        if self.study and not self._live:
             self.running = False
             self._cursor = position if position < self.study.lead.position else None
 
@@ -104,6 +115,8 @@ class Transport:
 
     def run(self) -> None:
         if self.study:
+            if self._live and not self._microphone:
+                raise WorkbenchError(_INPUT_LOST)
             self.resume_here()
             if self.study.done and not self._extend():
                 self.study.rewind_to(0)
@@ -117,7 +130,7 @@ class Transport:
 
     def step(self) -> None:
         """One iteration, or a tenth of a second at the present pace."""
-        if self.study and not self._microphone:
+        if self.study and not self._live:
             self.running = False
             self.resume_here()
             lead = self.study.lead
@@ -134,7 +147,10 @@ class Transport:
     def settled_run(self) -> RunState:
         """The selected run with its result, even while it goes on."""
         assert self.study
-        return self.study.snapshot(self.selected, settled=True, at=self._cursor).run
+        run = self.study.snapshot(self.selected, settled=True, at=self._cursor).run
+        if not run.position:
+            raise WorkbenchError("nothing has been separated with these settings yet; run first")
+        return replace(run, scene=last_heard(run.scene, run.position)) if run.scene.live else run
 
     def turn(self) -> float | None:
         """Do what is due. Returns the seconds until more may be, or None if nothing will."""
@@ -204,10 +220,10 @@ class Transport:
     def _capture(self) -> np.ndarray | None:
         if not self._microphone:
             return None
-        if failure := self._microphone.failure:
+        if self._microphone.failure:
             self._microphone.close()
             self._microphone = None
-            raise WorkbenchError(failure)
+            raise WorkbenchError(_INPUT_LOST)
         return self._microphone.read()
 
     @staticmethod

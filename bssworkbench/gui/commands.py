@@ -65,6 +65,7 @@ MENUS = {
     "&Help": "shortcuts about",
 }
 TOOLBAR = "presets open - run step reset freeze loop - timeline - pin compare export present"
+_USE_THE_SETTINGS = ("run", "step", "reset", "freeze", "save", "save_as", "copy_python", "compare")
 
 
 def make_actions(window: QWidget) -> dict[str, QAction]:
@@ -74,8 +75,8 @@ def make_actions(window: QWidget) -> dict[str, QAction]:
         action = actions[name] = QAction(command.text, window, checkable=command.checkable)
         action.setShortcut(QKeySequence(command.keys))
         action.setAutoRepeat(name in ("step", "undo", "redo"))
-        if name != "escape":
-            action.triggered.connect(finish_typing)  # first, so that the command acts on what is shown
+        if name in _USE_THE_SETTINGS:
+            action.triggered.connect(finish_typing)  # before any other handler
         if command.short:
             action.setIconText(command.short)
             action.setIconVisibleInMenu(False)

@@ -18,6 +18,7 @@ from bssworkbench.experiment.figures.render import save_figure
 from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.script import python_script
 from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.transport import Transport
 from bssworkbench.gui.asking import Buttons, ask, ask_for_folder, ask_for_name
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
@@ -92,15 +93,9 @@ class Exports(QObject):
             self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
 
     def _export_audio(self) -> None:
-        session = self._desk.session
-
-        def write(folder: Path, overwrite: bool) -> list[str]:
-            # Asked of the runner, since only a settled state has its outputs at the microphone's scale.
-            return export_run(
-                session.runner.call(lambda transport: transport.settled_run()), folder, overwrite
-            )
-
-        self._write_folder(write)
+        # Taken now: the run may go on, or start again, while the user chooses a folder.
+        run = self._desk.session.runner.ask(Transport.settled_run)
+        self._write_folder(lambda folder, overwrite: export_run(run.result(), folder, overwrite))
 
     def _apply_demixer(self) -> None:
         folder = self._folder or self._desk.preferences.folder

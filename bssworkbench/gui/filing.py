@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QMenu
 
 from bssworkbench.audio.files import AUDIO_SUFFIXES
 from bssworkbench.base.errors import MissingFileError, WorkbenchError
-from bssworkbench.experiment.files import load_experiment, relocated, save_experiment
+from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.spec import Experiment
 from bssworkbench.gui.asking import Buttons, ask, ask_for_name
@@ -18,7 +18,7 @@ from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, RESPONSE_FILES, by_name, choose_files
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
-from bssworkbench.gui.recovery import Recovery, abandoned_work
+from bssworkbench.gui.recovery import Recovery, abandoned_work, recovered
 
 EXPERIMENTS = "Experiments (*.toml)"
 _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
@@ -53,7 +53,7 @@ class Filing(QObject):
 
     def open_experiment(self, experiment: Experiment) -> None:
         if self.may_leave():
-            self._desk.session.open_version(Version(experiment, experiment))
+            self._desk.session.open_version(Version.as_opened(experiment))
 
     def _choose(self) -> None:
         self.open(choose_files(self._desk.window, "Open", _ANYTHING, folder=self._desk.preferences.folder))
@@ -88,13 +88,13 @@ class Filing(QObject):
             self._desk.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
             self._recovery.note_change()
 
-    def _unsaved(self) -> list[Experiment]:
+    def _unsaved(self) -> list[Version]:
         """All the work that closing would ask about, newest last."""
         session = self._desk.session
-        work = [version.experiment for version in session.document.left_unsaved()]
+        work = session.document.left_unsaved()
         version, experiment = session.document.current, session.experiment
         if version and experiment and version.modified and not session.live_scene:
-            work.append(experiment)
+            work.append(replace(version, experiment=experiment))
         return work
 
     def save(self, ask_name: bool = False) -> bool:
@@ -102,7 +102,7 @@ class Filing(QObject):
         version, experiment = self._desk.session.document.current, self._desk.session.experiment
         assert version and experiment
         path = version.path
-        if ask_name or path is None:
+        if ask_name or path is None or not self._may_replace(path, version.saved):
             suggested = (
                 path or self._desk.preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
             )
@@ -119,6 +119,21 @@ class Filing(QObject):
         self._desk.status.announce(f"Saved {path}")
         self._note_change()
         return True
+
+    def _may_replace(self, path: Path, saved: Experiment | None) -> bool:
+        """Without a question only if the file is just as the workbench wrote it."""
+        try:
+            text = path.read_text("utf-8", errors="replace")
+        except OSError:  # it has moved, perhaps with its whole folder
+            return False
+        if saved is None:
+            return False
+        question = (
+            f"{path.name} was written or changed outside this window. Replace it, and lose those changes "
+            "and any comments? Choose No to save under another name."
+        )
+        untouched = text == experiment_text(saved, path.parent)
+        return untouched or ask(self._desk.window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
 
     def may_leave(self) -> bool:
         version = self._desk.session.document.current
@@ -148,6 +163,8 @@ class Filing(QObject):
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
+            if not self.may_leave():
+                return
             title, folder = f"Locate {error.path.name}", self._desk.preferences.folder
             pattern = RESPONSE_FILES if error.path.suffix == ".npz" else AUDIO_FILES
             for found in choose_files(self._desk.window, title, pattern, several=False, folder=folder):
@@ -174,8 +191,10 @@ class Filing(QObject):
 
     def _recover(self, path: Path) -> None:
         """Its copy stays until this window closes in good order."""
-        if self.may_leave():
-            self._desk.session.open_version(Version(load_experiment(path), saved=None, recovered_from=path))
+        if not path.exists():
+            self._desk.banner.say("Another window has since recovered or discarded that work.")
+        elif self.may_leave():
+            self._desk.session.open_version(recovered(path))
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)
@@ -185,7 +204,6 @@ class Filing(QObject):
 
 def _title(path: Path) -> str:
     try:
-        title = load_experiment(path).title
+        return f"“{recovered(path).name[:80]}”"
     except WorkbenchError:  # recovering it will say why
-        title = ""
-    return f"“{title[:80]}”" if title else "an experiment"
+        return "an experiment"

@@ -1,19 +1,23 @@
 """Keeping a copy of unsaved work, so that it survives a crash or a kill."""
 
+import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote, unquote_to_bytes
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.files import experiment_text
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.files import experiment_text, load_experiment
+from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.preferences import home
+
+_ORIGIN = "# A copy of "  # then the user's own file, if there is one, on a copy's first line
 
 
 def _lock(path: Path) -> QLockFile:
@@ -29,10 +33,17 @@ def abandoned_work() -> list[Path]:
     return sorted(found, key=lambda path: (path.stat().st_mtime, path.name), reverse=True)
 
 
+def recovered(copy: Path) -> Version:
+    experiment = load_experiment(copy)
+    heading = copy.read_text("utf-8").partition("\n")[0]
+    origin = os.fsdecode(unquote_to_bytes(heading.partition(_ORIGIN)[2]))
+    return Version(experiment, saved=None, path=Path(origin) if origin else None, recovered_from=copy)
+
+
 class Recovery(QObject):
     """`unsaved` gives the work to keep, newest last."""
 
-    def __init__(self, parent: QObject, unsaved: Callable[[], list[Experiment]]) -> None:
+    def __init__(self, parent: QObject, unsaved: Callable[[], list[Version]]) -> None:
         super().__init__(parent)
         self._unsaved = unsaved
         self._stem = home() / "recovery" / secrets.token_hex(6)
@@ -48,14 +59,15 @@ class Recovery(QObject):
     def _keep(self) -> None:
         self._writer.submit(partial(self._write, self._unsaved()))
 
-    def _write(self, work: list[Experiment]) -> None:
+    def _write(self, work: list[Version]) -> None:
         folder, name = self._stem.parent, self._stem.name
-        copies = {folder / f"{name}-{number:03}.toml": experiment for number, experiment in enumerate(work)}
+        copies = {folder / f"{name}-{number:03}.toml": version for number, version in enumerate(work)}
         with suppress(OSError, WorkbenchError):  # a read-only home must not interrupt a class
-            for path, experiment in copies.items():
+            for path, version in copies.items():
                 folder.mkdir(parents=True, exist_ok=True)
                 if self._lock.isLocked() or self._lock.tryLock(0):
-                    write_text(path, experiment_text(experiment))
+                    origin = _ORIGIN + quote(os.fsencode(version.path or ""))
+                    write_text(path, f"{origin}\n{experiment_text(version.experiment)}")
             for path in set(folder.glob(f"{name}-*.toml")) - set(copies):
                 path.unlink()
 

@@ -68,7 +68,7 @@ class RunControls(QObject):
             "run": bool(session.doing) or (run and not spent),
             "step": frame and not live and not frame.snapshot.done,
             "reset": run,
-            "freeze": frame and run and run.online and not frame.snapshot.done,
+            "freeze": run and run.online and not run.done,
             "pin": run and run.position and not live,
             "unpin": session.pinned,
             "undo": session.document.neighbour(-1) and not live,

@@ -15,6 +15,7 @@ from bssworkbench.experiment.plan import Plan, plans
 from bssworkbench.experiment.run import Run
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.study import Study, finish, run_experiment
+from bssworkbench.experiment.transport import Transport
 from tests.experiment.examples import SET_1, VOICES, experiment
 
 EDITED = experiment(
@@ -164,3 +165,28 @@ def test_a_pause_on_an_edit_shows_what_the_edit_made():
     run.advance_to(5_000)  # also a point of the history
     assert run.state().now.truth is run.state().scene.truth
     assert len(set(run.state().times)) == len(run.state().times)
+
+
+def test_reset_keeps_the_length_that_a_new_algorithm_took_over():
+    study = Study(experiment(parameters={"passes": 8}))
+    study.advance_to(1_000)
+    start = rewound(study.edited({"algorithm.name": "online-iva"}, 0, ()), ()).algorithm
+    assert (start.name, start.parameters.passes) == ("online-iva", 8)
+
+
+def test_a_change_to_a_run_that_has_diverged_starts_it_again():
+    wild = {"step_size": 0.5, "limit_gain": False, "normalise": False}
+    study = Study(experiment(runs=[{"label": "wild", "set": wild}, {"label": "calm"}]))
+    study.advance_to(30_000)
+    assert [run.status for run in study.runs] == ["diverged", "adapting"]
+    tamed = study.edited({"algorithm.step_size": 1e-4}, 0, ())
+    assert not tamed.edits and run_experiment(tamed).runs[0].status == "finished"
+
+
+def test_a_change_that_starts_again_replays_nothing_first():
+    transport = Transport()
+    transport.install(Study(BATCH))
+    transport.study.advance_to(10)
+    transport.look_at(4)
+    changed, goes_on = transport.edit({"algorithm.fft_size": 512}, ())
+    assert (changed.algorithm.parameters.fft_size, goes_on, transport.study.lead.position) == (512, False, 10)

@@ -125,7 +125,9 @@ def test_what_was_shown_is_what_is_saved(seed):
         snapshot = session.transport.frame().snapshot
         judge(snapshot)
         build_view(session.random.choice(list(VIEWS)), snapshot)
-        assert parse_experiment(experiment_text(session.versions[-1])) == session.versions[-1]
+        text = experiment_text(session.versions[-1])
+        assert parse_experiment(text) == session.versions[-1]
+        assert experiment_text(parse_experiment(text)) == text
     session.transport.resume_here()
     for run, again in zip(session.study.runs, Study(session.versions[-1]).runs, strict=True):
         again.advance_to(run.position)

@@ -106,3 +106,45 @@ def test_a_source_or_a_take_can_be_recorded(loopback, listen, button):
     )
     assert taken.shape[1] == (2 if button == "record_take" else 1)
     assert likeness(taken[:, 0], x[:, 0]) > 0.9
+
+
+def talking(loopback):
+    x = build_scene(load_experiment("lessons/02-pca-is-not-enough").changed(duration=30)).x
+    return loopback.playing(resample(x, 16_000, loopback.rate)), x
+
+
+def test_a_live_export_is_in_order_and_a_lost_input_is_not_replayed(loopback, listen, tmp_path):
+    user, (playing, x) = listen(None), talking(loopback)
+    with playing:
+        user.press("microphones")
+        user.click(user.window.dialogs.microphones.live)
+        until(lambda: user.run.scene.live and user.run.position > 10 * 16_000)
+        user.files = [tmp_path]
+        user.click("export")
+        user.settle()
+        assert "the last 8.0 s" in user.message
+        assert likeness(soundfile.read(tmp_path / "mixture.wav")[0][:, 0], x[:, 0]) > 0.9
+        loopback.unplug()
+        until(lambda: "live input has stopped" in user.message and not user.frame.running)
+    loopback.plug_in()
+    user.banner.hide()
+    position = user.run.position
+    user.click("run")
+    until(lambda: "File > Microphones" in user.message)
+    assert user.run.position == position
+
+
+def test_a_take_that_is_cut_short_says_so_and_is_kept(loopback, listen):
+    user, (playing, _) = listen("lessons/02-pca-is-not-enough"), talking(loopback)
+    with playing:
+        user.press("microphones")
+        dialog = user.window.dialogs.microphones
+        user.click(dialog.record_source)
+        until(lambda: dialog.seconds_recorded > 1.5)
+        loopback.unplug()
+        until(lambda: dialog.banner.buttons)
+    loopback.plug_in()
+    assert "The input stopped after" in dialog.banner.label.text()
+    user.click(dialog.banner.buttons["Use it"])
+    until(lambda: len(user.run.settings.sources) == 3)
+    assert user.run.settings.sources[2].path.name == "voice-1.wav"  # a name that no export takes

@@ -153,8 +153,11 @@ class MicrophoneDialog(QDialog):
                 meter.setValue(max(0, round(_METER_DB + 20 * np.log10(min(peak, 1) + 1e-9))))
             if self._blocks is not None:
                 self._blocks.append(block)
-                if microphone.failure or self.seconds_recorded >= MAX_TAKE_SECONDS:
-                    self._finish_take()
+                if microphone.failure:
+                    self._finish_take(f"The input stopped after {self.seconds_recorded:.1f} s.")
+                    self._release()
+                elif self.seconds_recorded >= MAX_TAKE_SECONDS:
+                    self._finish_take(f"A take ends after {MAX_TAKE_SECONDS // 60} minutes.")
             elif microphone.failure:
                 self.banner.say(microphone.failure)
                 self._release()
@@ -190,20 +193,26 @@ class MicrophoneDialog(QDialog):
         else:
             self._finish_take()
 
-    def _finish_take(self) -> None:
+    def _finish_take(self, cut_short: str = "") -> None:
         blocks, self._blocks, as_source, rate = self._blocks, None, self._as_source, self._input.sample_rate
         if not blocks:
             return
 
         def write() -> Path:
-            stem = "source" if as_source else "take"
+            stem = "voice" if as_source else "take"  # an export would replace a source-1.wav
             path = next(p for n in range(1, 10**6) if not (p := self._folder / f"{stem}-{n}.wav").exists())
             write_audio(path, np.concatenate(blocks)[:, : 1 if as_source else None], rate)
             return path
 
-        def written(path: Path) -> None:
+        def use(path: Path) -> None:
             self.accept()
             self.recorded.emit(path, as_source)
+
+        def written(path: Path) -> None:
+            if cut_short and self.isVisible():
+                self.banner.say(f"{cut_short} That much is in {path.name}.", {"Use it": lambda: use(path)})
+            else:
+                use(path)
 
         def failed(error: BaseException) -> None:
             self.banner.say(str(error), {"Try again": lambda: self._worker.submit(write, written, failed)})

@@ -1,7 +1,7 @@
 """The experiment being worked on, where it came from, and how to undo it."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -19,6 +19,12 @@ class Version:
     path: Path | None = None  # the user's own file
     preset: str = ""
     recovered_from: Path | None = None
+    scripted: tuple[Edit, ...] = ()  # the edits that came with the file, which Reset keeps
+    opening: object = field(default_factory=object)  # shared by all that follow from opening it once
+
+    @classmethod
+    def as_opened(cls, experiment: Experiment, path: Path | None = None, preset: str = "") -> "Version":
+        return cls(experiment, experiment, path, preset, scripted=experiment.edits)
 
     @property
     def modified(self) -> bool:
@@ -29,11 +35,6 @@ class Version:
     def left_silently(self) -> bool:
         """Leaving a preset never interrupts a class: Undo brings it back, and closing asks."""
         return bool(self.preset) and self.path is None
-
-    @property
-    def scripted(self) -> tuple[Edit, ...]:
-        """The edits that came with the file, which Reset keeps."""
-        return self.saved.edits if self.saved else ()
 
     @property
     def name(self) -> str:
@@ -58,7 +59,7 @@ class Document:
     def left_unsaved(self) -> list[Version]:
         """Changed presets that were left without a question, as they were left."""
         here = self._versions[: self._index + 1]
-        return [a for a, b in pairwise(here) if a.saved is not b.saved and a.modified and a.left_silently]
+        return [a for a, b in pairwise(here) if a.opening is not b.opening and a.modified and a.left_silently]
 
     def move(self, step: int) -> None:
         self._index += step
@@ -74,9 +75,11 @@ class Document:
         self._index = len(self._versions) - 1
 
     def mark_saved(self, origin: Version, experiment: Experiment, path: Path) -> None:
-        """Every version of the same opened file now compares itself with what was written."""
+        """Every version of the same work, or of that file, now compares itself with what was written."""
         self._versions = [
-            replace(version, saved=experiment, path=path) if version.saved is origin.saved else version
+            replace(version, saved=experiment, path=path)
+            if version.opening is origin.opening or version.path == path
+            else version
             for version in self._versions
         ]
 

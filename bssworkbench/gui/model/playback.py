@@ -112,7 +112,10 @@ class Playback(QObject):
         player = self._player
         if self.ready and player.failure:
             self.problem, self._clip, self.ready = player.failure, None, False
-            self.failed.emit(WorkbenchError(player.failure))
+            if self.chosen:
+                self.failed.emit(WorkbenchError(player.failure))
+            else:  # nothing was being heard, and a headset's lost microphone matters more
+                self.unavailable.emit(player.failure)
         if self._clip and (self.streaming or not player.playing):
             self._clip = None
         stale = self._clip and lane and lane is not self._clip

@@ -34,9 +34,12 @@ class Runner(QThread):
 
     def call(self, command: Callable[[Transport], R]) -> R:
         """Wait for a command's result, by when `newest` shows it. Not for the window's thread."""
+        return self.ask(command).result()
+
+    def ask(self, command: Callable[[Transport], R]) -> Future[R]:
         future: Future[R] = Future()
         self._commands.put((command, future))
-        return future.result()
+        return future
 
     def interrupt(self) -> None:
         """Abandon the step in progress, however long it is, and pause."""

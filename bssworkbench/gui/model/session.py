@@ -112,10 +112,12 @@ class Session(QObject):
             if ".toml" in suffixes and len(paths) > 1:
                 raise InputError("open one experiment, or the files of one recording, at a time")
             if ".toml" in suffixes:
-                return _as_opened(load_experiment(paths[0]), path=paths[0].absolute())
+                return Version.as_opened(load_experiment(paths[0]), path=paths[0].absolute())
             recording = Recording.parse({"files": paths})
             title = ", ".join(path.name for path in paths)
-            return _as_opened(Experiment(title=title, recording=recording, algorithm=Choice.of("auto")))
+            return Version.as_opened(
+                Experiment(title=title, recording=recording, algorithm=Choice.of("auto"))
+            )
 
         self._open(read)
 
@@ -158,7 +160,7 @@ class Session(QObject):
             except BaseException:
                 microphone.close()
                 raise
-            return _as_opened(experiment)
+            return Version.as_opened(experiment)
 
         self._enqueue(Operation("Listening to the room; keep talking", lambda: work, self._arrive))
 
@@ -252,7 +254,7 @@ class Session(QObject):
         def done(version: Version) -> None:
             left = self.document.current
             self.document.move(step)
-            if left and left.saved is not version.saved:
+            if left and left.opening is not version.opening:
                 self._refresh()
                 self.opened.emit()
 
@@ -299,8 +301,4 @@ class Session(QObject):
 
 
 def _preset(name: str) -> Version:
-    return _as_opened(load_experiment(name), preset=name)
-
-
-def _as_opened(experiment: Experiment, path: Path | None = None, preset: str = "") -> Version:
-    return Version(experiment, experiment, path, preset)
+    return Version.as_opened(load_experiment(name), preset=name)
