@@ -29,7 +29,7 @@ def open_window(target: str | None = None) -> Window:
     else:
         window.filing.open_preset(target or DEFAULT_PRESET)
     window.show()
-    window.filing.offer_recovery()
+    window.filing.recovery_offer.show()
     return window
 
 

@@ -1,6 +1,5 @@
-"""Opening, saving and recovering experiments."""
+"""Opening and saving experiments, and asking before any is lost."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +17,8 @@ from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, RESPONSE_FILES, by_name, choose_files
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
-from bssworkbench.gui.recovery import Recovery, abandoned_work, recovered
+from bssworkbench.gui.recovery import Recovery
+from bssworkbench.gui.recovery_offer import RecoveryOffer
 
 EXPERIMENTS = "Experiments (*.toml)"
 _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
@@ -30,7 +30,7 @@ class Filing(QObject):
         self._desk = desk
         actions, session = desk.actions, desk.session
         self._recovery = Recovery(self, self._unsaved)
-        self._recovered: set[Path] = set()
+        self.recovery_offer = RecoveryOffer(desk, self.may_leave)
         self.recent = QMenu("Open &recent", desk.window)
         self.recent.aboutToShow.connect(self._list_recent)
         actions["open"].triggered.connect(self._choose)
@@ -74,9 +74,6 @@ class Filing(QObject):
     def _note_opening(self) -> None:
         version, left = self._desk.session.document.current, self._desk.session.document.neighbour(-1)
         assert version
-        if version.recovered_from and version.recovered_from not in self._recovered:
-            self._recovered.add(version.recovered_from)
-            self.offer_recovery()
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
             self._desk.preferences.remember(paths)
@@ -174,36 +171,7 @@ class Filing(QObject):
 
         self._desk.banner.say(str(error), {"Locate it…": locate})
 
-    def offer_recovery(self) -> None:
-        """One experiment at a time, newest first. What is left unanswered is offered at the next launch."""
-        if paths := [path for path in abandoned_work() if path not in self._recovered]:
-            offers: dict[str, Callable[[], None]] = {
-                "Recover it": partial(self._recover, paths[0]),
-                "Discard it": partial(self._discard, paths[0]),
-            }
-            more = f" ({len(paths) - 1} more to follow.)" if len(paths) > 1 else ""
-            text = f"Your work on {_title(paths[0])} was not saved when the workbench last closed.{more}"
-            self._desk.banner.say(text, offers, trouble=False)
-
-    def _discard(self, path: Path) -> None:
-        path.unlink(missing_ok=True)
-        self.offer_recovery()
-
-    def _recover(self, path: Path) -> None:
-        """Its copy stays until this window closes in good order."""
-        if not path.exists():
-            self._desk.banner.say("Another window has since recovered or discarded that work.")
-        elif self.may_leave():
-            self._desk.session.open_version(recovered(path))
-
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)
-        for path in () if keep_unsaved else self._recovered:
-            path.unlink(missing_ok=True)
-
-
-def _title(path: Path) -> str:
-    try:
-        return f"“{recovered(path).name[:80]}”"
-    except WorkbenchError:  # recovering it will say why
-        return "an experiment"
+        if not keep_unsaved:
+            self.recovery_offer.remove_taken()
