@@ -98,8 +98,8 @@ def experiments(draw):
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(experiments(), st.sampled_from(list(VIEWS)))
-def test_whatever_validates_is_saved_whole_and_ends_well(spec, view):
+@given(experiments())
+def test_whatever_validates_is_saved_whole_and_ends_well(spec):
     assert parse_experiment(experiment_text(spec)) == spec
     try:
         snapshot = run_experiment(spec)
@@ -110,4 +110,4 @@ def test_whatever_validates_is_saved_whole_and_ends_well(spec, view):
     assert len(snapshot.run.outputs) == len(snapshot.run.scene.x)
     assert np.isfinite(snapshot.run.outputs).all()
     assert summary(snapshot.run).keys() >= {"sir", "sdr"}
-    assert build_view(view, snapshot).title
+    assert all(build_view(view, snapshot).title for view in VIEWS)

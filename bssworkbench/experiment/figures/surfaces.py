@@ -100,7 +100,7 @@ def _entropy_by_delay(scene: Scene) -> Image:
     step = max(1, -(-2 * int(lag.max()) // _DELAY_COLUMNS))
     delays = step * np.arange(1, _DELAY_COLUMNS + 1)
     # A voiced stretch shows the false maxima that its pitch makes.
-    loudest = np.square(scene.x[: len(scene.x) // 512 * 512, 0]).reshape(-1, 512).sum(axis=1).argmax() * 512
+    loudest = np.add.reduceat(np.square(scene.x[:, 0]), np.arange(0, len(scene.x), 512)).argmax() * 512
     excerpt = scene.x[max(0, loudest - _DELAY_EXCERPT // 2) :][:_DELAY_EXCERPT]
     x1, x2 = np.fft.rfft(excerpt.T, _DELAY_EXCERPT).astype(np.complex64)
     z = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(_DELAY_EXCERPT))).astype(np.complex64)
