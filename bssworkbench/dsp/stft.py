@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import MAX_OVERLAP
 from bssworkbench.base.pool import parallel_map
 
 _BLOCK_SAMPLES = 2**17  # of one channel's frames, so that a block stays in cache
@@ -24,8 +25,12 @@ class Stft:
     hop: int
 
     def __post_init__(self) -> None:
-        if not 1 <= self.hop <= self.fft_size // 2:
-            raise InputError(f"hop: should be 1 to {self.fft_size // 2}, half of fft_size, not {self.hop}")
+        least, most = -(-self.fft_size // MAX_OVERLAP), self.fft_size // 2
+        if not least <= self.hop <= most:
+            raise InputError(
+                f"hop: should be {least} to {most}, from 1/{MAX_OVERLAP} to half of the window "
+                f"of {self.fft_size}, not {self.hop}"
+            )
 
     @property
     def n_bins(self) -> int:

@@ -14,6 +14,7 @@ from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
+from bssworkbench.dsp.stft import Stft
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _feedback(content: Content, n: int) -> Demixer:
 
 def _framing(content: Content) -> tuple[int, int]:
     fft_size = content.integer("fft_size", 2, limits.MAX_FFT_SIZE)
-    return fft_size, content.integer("hop", 1, fft_size // 2)
+    return fft_size, Stft(fft_size, content.integer("hop", 1, fft_size // 2)).hop
 
 
 def _spectral(content: Content, n_inputs: int) -> SpectralDemixer:

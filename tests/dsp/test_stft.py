@@ -47,9 +47,10 @@ def test_a_demixers_filters_are_its_impulse_response_averaged_over_a_hop(size, h
     np.testing.assert_allclose(filters.taps[:, 1], np.mean(responses, axis=0), atol=1e-6)
 
 
-def test_a_hop_beyond_half_the_window_is_refused():
-    with pytest.raises(InputError, match="hop: should be 1 to 512"):
-        Stft(1024, 513)
+@pytest.mark.parametrize("hop", [31, 513])
+def test_a_hop_too_short_or_too_long_for_the_window_is_refused(hop):
+    with pytest.raises(InputError, match="hop: should be 32 to 512"):
+        Stft(1024, hop)
 
 
 def test_it_can_be_cancelled():

@@ -22,8 +22,8 @@ class Framing(Settings):
     )
     hop: int | None = setting(
         None,
-        "Step from one window to the next, at most half of the window. Automatic: a quarter, or half in a "
-        "long recording.",
+        "Step from one window to the next, from 1/32 to half of the window. Automatic: a quarter, or half "
+        "in a long recording.",
         low=1,
         high=MAX_FFT_SIZE // 2,
         unit="samples",

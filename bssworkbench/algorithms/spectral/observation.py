@@ -6,7 +6,7 @@ from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.limits import MAX_SOURCES, require_memory
+from bssworkbench.base.limits import MAX_SOURCES, filling_memory
 from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
@@ -31,14 +31,14 @@ class Observation:
     def __init__(self, x: np.ndarray, stft: Stft) -> None:
         self.stft = stft
         shape = (tiles.n_tiles(stft.n_bins), x.shape[1], stft.n_frames(len(x)), 2, LANES)
-        require_memory(4 * (np.prod(shape, dtype=float) + x.size), "separating this recording")
         self.gain = 1 / (max(float(x.max()), -float(x.min())) or 1.0)
-        self.x = tiles.empty(*shape)  # the spectra times `gain`
 
         def analyse(frames: slice) -> None:
             tiles.scatter(stft.analyse_block(x, frames), self.gain, self.x, frames.start)
 
-        parallel_map(analyse, stft.blocks(len(x)))
+        with filling_memory(4 * (np.prod(shape, dtype=float) + x.size), "separating this recording"):
+            self.x: np.ndarray = tiles.empty(*shape)  # the spectra times `gain`
+            parallel_map(analyse, stft.blocks(len(x)))
         by_bin = tiles.empty(*shape[:2], LANES)
         by_frame = sum(tiles.map_tiles(lambda run: _mean_powers(self.x[run], by_bin[run]), self.x))
         self.frames = np.flatnonzero(by_frame >= _SILENCE * np.mean(by_frame))  # which ones `x` holds
@@ -107,8 +107,9 @@ class Observation:
 
     def powers(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
         """|w x|² of the first outputs, as tiles of (outputs, frames, bins)."""
-        result = tiles.empty(len(w), n_outputs, self.n_frames, LANES)
-        tiles.map_tiles(lambda run: _powers(self.x[run], w[run], self.noise[run], result[run]), self.x)
+        with filling_memory(4 * len(w) * n_outputs * self.n_frames * LANES, "separating this recording"):
+            result = tiles.empty(len(w), n_outputs, self.n_frames, LANES)
+            tiles.map_tiles(lambda run: _powers(self.x[run], w[run], self.noise[run], result[run]), self.x)
         return result
 
     def update(self, w: np.ndarray, variances: np.ndarray) -> None:

@@ -124,7 +124,7 @@ def test_the_window_follows_the_sample_rate_and_the_length():
 
 
 def test_a_job_beyond_the_memory_is_refused(monkeypatch):
-    little = psutil.virtual_memory()._replace(available=2**30)
+    little = psutil.virtual_memory()._replace(available=2**26)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
     with pytest.raises(InputError, match="GB of memory"):
-        start("auxiva", room()[0], fft_size=8192, hop=1)
+        start("auxiva", np.tile(room()[0], (8, 1)), fft_size=8192, hop=256)
