@@ -97,7 +97,6 @@ def build_scene(e: Experiment) -> Scene:
     if e.mixing is None:
         raise InputError("the experiment has no signal: give it sources and their mixing, or a recording")
     n_samples = round(e.duration * e.sample_rate)
-    require_memory(40 * n_samples * len(e.sources), "mixing these sources")
     drawn = e.shuffle or any(source.kind == "signal" for source in e.sources)
     sources = _sources(
         e.sources, n_samples, e.sample_rate, e.level, e.seed if drawn else 0, e.shuffle, versions
@@ -120,6 +119,8 @@ def _sources(
     shuffle: bool,
     _versions: tuple[Version, ...],
 ) -> Sources:
+    # With their mixture, outputs and references, sources come to about 70 bytes a sample.
+    require_memory(80 * n_samples * len(sources), "mixing these sources")
     samples = load_sources(sources, n_samples, sample_rate, level, seed)
     if shuffle:
         shifts = np.random.default_rng(seed).integers(n_samples, size=len(sources))

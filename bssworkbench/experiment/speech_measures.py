@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from bssworkbench.algorithms.scores import LAPLACIAN, TANH, log_density
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.linear_prediction import residual
 from bssworkbench.experiment.scene import Sources
 from bssworkbench.experiment.state import RunState
@@ -29,6 +30,7 @@ def lp_settings(run: RunState) -> tuple[int, int]:
 @lru_cache(maxsize=1)
 def residuals(sources: Sources, order: int, window: int) -> np.ndarray:
     """Each source through its own prediction-error filter: (samples, sources)."""
+    require_memory(32 * sources.samples.size, "the LP residual of so long a signal")
     return np.hstack([residual(source[:, None], order, window) for source in sources.samples.T])
 
 

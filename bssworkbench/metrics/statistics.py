@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import power_of_two
 
 CORRELATION_LAGS = 250
@@ -20,6 +21,7 @@ def kurtosis(x: np.ndarray) -> np.ndarray:
 def autocorrelation(x: np.ndarray, max_lag: int = CORRELATION_LAGS) -> np.ndarray:
     """r(k) / r(0) for k = -max_lag .. max_lag: (lags, channels)."""
     n_fft = power_of_two(len(x) + 2 * max_lag)
+    require_memory(40 * n_fft * x.shape[1], "the autocorrelation of so long a signal")
     r = np.fft.irfft(np.abs(np.fft.rfft(standardised(x).T, n_fft)) ** 2) / len(x)
     return r[:, np.arange(-max_lag, max_lag + 1)].T
 

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
+from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.figures.model import Table
 from bssworkbench.experiment.figures.registry import VIEWS, build_view
 from bssworkbench.experiment.figures.render import as_csv
+from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.study import Study, run_experiment
 from bssworkbench.mixing.kinds import default_mixing
 from tests.experiment.examples import SET_1, VOICES, experiment
@@ -89,3 +93,17 @@ def test_a_path_is_drawn_only_on_the_landscape_that_it_crossed():
     for selected, expected in ((0, ["plain", "batch"]), (1, ["another matrix"])):
         figure = build_view("cost-surface", replace(snapshot, selected=selected))
         assert [series.label for series in figure.series if series.style != "markers"] == expected
+
+
+def test_what_would_not_fit_is_refused_and_what_is_loaded_is_not_counted_again(monkeypatch):
+    spec = experiment("pca", duration=70)
+    snapshot = run_experiment(spec)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**20))
+    assert build_scene(spec) is snapshot.run.scene
+    for too_much in (
+        lambda: build_scene(spec.changed(duration=71)),
+        lambda: build_view("correlation-factors", snapshot),
+        lambda: build_view("residual-histogram", snapshot),
+    ):
+        with pytest.raises(InputError, match="GB of memory"):
+            too_much()
