@@ -138,3 +138,11 @@ def test_random_use_breaks_nothing(user, tmp_path, seed):
         monkey.act()
     monkey.look()
     monkey.close_mid_run()
+
+
+def test_a_hop_that_would_take_gigabytes_is_refused_and_the_run_stays(start):
+    user = start("lessons/07-permutation")
+    user.click(user.setup.parameters.advanced.heading)
+    user.set("hop", "2")
+    assert "hop: should be 160 to 2560" in user.message
+    assert user.run.settings.algorithm.parameters.hop is None
