@@ -176,7 +176,10 @@ class Monkey:
         self._maybe_offer_a_file()
         if (choice := self._any(QComboBox)) and choice.count():
             if self.random.random() < 0.4:
-                choice.setCurrentIndex(self.random.randrange(choice.count()))
+                index = self.random.randrange(choice.count())
+                if choice.itemText(index):  # as a click in its list does; a separator takes none
+                    choice.setCurrentIndex(index)
+                    choice.activated.emit(index)
             for _ in range(self.random.randint(1, 3)):
                 QTest.keyClick(choice, self.random.choice([Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_Down]))
 
