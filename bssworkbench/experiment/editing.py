@@ -100,6 +100,7 @@ def stale_edits(experiment: Experiment) -> dict[int, str]:
                     if _reaches(settings, edit):
                         settings = settings.edited_mid_run(edit.set)
                     else:
+                        settings.require_live(edit.set)
                         settings.with_changes(edit.set)
                 except InputError as error:
                     stale.setdefault(index, str(error))

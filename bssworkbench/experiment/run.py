@@ -189,8 +189,7 @@ class Run:
         """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
         at = self._at
         settings = at.settings.edited_mid_run(changes)
-        remixed = not settings.parts_changed(changes) <= {"algorithm", "frozen"}
-        scene = build_scene(settings) if remixed and not self._given_scene else at.scene
+        scene = build_scene(settings) if settings.remixes(changes) and not self._given_scene else at.scene
         if scene.x.shape != at.scene.x.shape:
             raise InputError("the number of microphones cannot change mid-run")
         if settings.algorithm.continues(at.settings.algorithm):
@@ -229,10 +228,8 @@ class Run:
                 recorded = last.position == at.position and last.settings is at.settings
                 if not recorded and (demixer := self._sound_demixer()):
                     # An edit made at a recorded moment replaces it.
-                    moments = (
-                        *moments[: len(moments) - (last.position == at.position)],
-                        self._moment(demixer),
-                    )
+                    earlier = moments[:-1] if last.position == at.position else moments
+                    moments = (*earlier, self._moment(demixer))
             self._state = RunState(
                 plan=self.plan,
                 settings=at.settings,

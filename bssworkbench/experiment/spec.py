@@ -99,17 +99,25 @@ class Experiment(Settings):
         return key if "." in key or key in cls.model_fields else f"algorithm.{key}"
 
     @classmethod
-    def parts_changed(cls, changes: Mapping[str, Any]) -> set[str]:
+    def _parts_changed(cls, changes: Mapping[str, Any]) -> set[str]:
         return {cls.full_key(key).partition(".")[0] for key in changes}
+
+    @classmethod
+    def remixes(cls, changes: Mapping[str, Any]) -> bool:
+        """Whether the changes alter the signal, and not only what is done with it."""
+        return not cls._parts_changed(changes) <= {"algorithm", "frozen"}
+
+    @classmethod
+    def require_live(cls, changes: Mapping[str, Any]) -> None:
+        if not cls._parts_changed(changes) <= set(LIVE_KEYS):
+            raise InputError(f"only {', '.join(LIVE_KEYS)} can change mid-run")
 
     def edited_mid_run(self, changes: Mapping[str, Any]) -> Self:
         """The settings after a live edit. InputError if the run would have to start again for it."""
-        parts = self.parts_changed(changes)
-        if not parts <= set(LIVE_KEYS):
-            raise InputError(f"only {', '.join(LIVE_KEYS)} can change mid-run")
+        self.require_live(changes)
         edited = self.with_changes(changes)
         old, new = self.algorithm, edited.algorithm
-        if not old.online and not (parts <= {"algorithm", "frozen"} and new.continues(old)):
+        if not old.online and (self.remixes(changes) or not new.continues(old)):
             raise InputError(f"{old.name} is a batch algorithm, and would have to start again for this")
         if old.online and not new.online:
             raise InputError(f"{new.name} is a batch algorithm, and cannot take over mid-run")

@@ -87,6 +87,7 @@ def test_windows_line_ends_a_byte_order_mark_and_blank_rows_change_nothing(tmp_p
             "run 'a': unknown setting 'pases'; did you mean",
         ),
         (PLAIN + "[[edits]]\nat = 5\nset = {duration = 2}", "edit at 5: only mixing"),
+        (RECORDED + "[[edits]]\nat = 50_000\nset = {seed = 2}", "edit at 50000: only mixing"),
         (PLAIN + "[[claims]]\npaper = 'x'\nmeasure = 'sir'\nat_least = 1\nruns = ['b']", "unknown run 'b'"),
         (PLAIN + CLAIM + "at_most = 0", "at_least (1) is greater than at_most (0)"),
         (PLAIN + CLAIM + "after = 5\nbefore = 2", "after (5) is greater than before (2)"),
