@@ -24,9 +24,8 @@ class Take:
     used: tuple[int, ...]  # channel numbers, from 1
     channels: tuple[ChannelReport, ...]  # all of them, used or not, measured over the region
     duration: float  # of the whole recording, in seconds
-    overview: (
-        np.ndarray
-    )  # (columns, all channels, 2): minimum and maximum over whole files; an array has no columns
+    # (columns, all channels, 2): minimum and maximum over whole files; an array has no columns
+    overview: np.ndarray
     references: np.ndarray | None  # (samples, sources), aligned with x
     notes: tuple[str, ...]
     reference_names: tuple[str, ...] = ()

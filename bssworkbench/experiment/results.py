@@ -101,9 +101,10 @@ class Results:
     def notes(self) -> list[str]:
         """Sentences on the experiment as a whole."""
         seeds = self.experiment.sweep.seeds
-        outcomes = [as_json(each["measures"]) for each in self.summaries]
-        repeats = all(outcome == outcomes[i - i % seeds] for i, outcome in enumerate(outcomes))
-        if seeds > 1 and repeats and self.experiment.mixing and not self.experiment.shuffle:
+        if seeds == 1 or self.experiment.shuffle or not self.experiment.mixing:
+            return []
+        outcomes = [as_json(each["measures"]) for each in self.summaries]  # as text, where NaN equals NaN
+        if all(outcome == outcomes[i - i % seeds] for i, outcome in enumerate(outcomes)):
             return ["Every seed gave the same run, as nothing here is drawn at random; set shuffle = true."]
         return []
 

@@ -119,11 +119,11 @@ class Filing(QObject):
 
     def _may_replace(self, path: Path, saved: Experiment | None) -> bool:
         """Without a question only if the file is just as the workbench wrote it."""
+        if saved is None:
+            return False
         try:
             text = path.read_text("utf-8", errors="replace")
         except OSError:  # it has moved, perhaps with its whole folder
-            return False
-        if saved is None:
             return False
         question = (
             f"{path.name} was written or changed outside this window. Replace it, and lose those changes "

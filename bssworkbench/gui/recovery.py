@@ -48,6 +48,7 @@ class Recovery(QObject):
         self._unsaved = unsaved
         self._stem = home() / "recovery" / secrets.token_hex(6)
         self._lock = _lock(self._stem)
+        self._written: dict[Path, Version] = {}
         self._writer = Worker(self)
         self._timer = QTimer(self, singleShot=True, interval=1000)
         self._timer.timeout.connect(self._keep)
@@ -64,12 +65,16 @@ class Recovery(QObject):
         copies = {folder / f"{name}-{number:03}.toml": version for number, version in enumerate(work)}
         with suppress(OSError, WorkbenchError):  # a read-only home must not interrupt a class
             for path, version in copies.items():
+                if self._written.get(path) is version:  # work that was left does not change
+                    continue
                 folder.mkdir(parents=True, exist_ok=True)
                 if self._lock.isLocked() or self._lock.tryLock(0):
                     origin = _ORIGIN + quote(os.fsencode(version.path or ""))
                     write_text(path, f"{origin}\n{experiment_text(version.experiment)}")
-            for path in set(folder.glob(f"{name}-*.toml")) - set(copies):
-                path.unlink()
+                    self._written[path] = version
+            for path in self._written.keys() - copies.keys():
+                path.unlink(missing_ok=True)
+                del self._written[path]
 
     def close(self, keep: bool = False) -> None:
         """The user has saved or declined to, unless the copy is to be kept."""
