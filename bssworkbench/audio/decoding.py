@@ -159,9 +159,7 @@ def _by_ffmpeg(path: Path, closing: ExitStack) -> AudioFile:
 
     raw = closing.enter_context(path.open("rb"))
     try:
-        container = closing.enter_context(
-            av.open(raw, "r", options={"format_whitelist": _CONTAINERS}, metadata_errors="replace")
-        )
+        container = closing.enter_context(av.open(raw, "r", options={"format_whitelist": _CONTAINERS}))
         stream = container.streams.audio[0]
         frames = container.decode(stream)
         first = next(frames)
@@ -188,4 +186,4 @@ def _by_ffmpeg(path: Path, closing: ExitStack) -> AudioFile:
         if stated and n_read / rate < 0.99 * seconds - 0.2:
             raise _truncated(path)
 
-    return AudioFile(path, rate, n_channels, round(seconds * rate), not stream.codec.lossless, decode())
+    return AudioFile(path, rate, n_channels, round(seconds * rate), not stream.cctx.codec.lossless, decode())
