@@ -12,10 +12,10 @@ import soundfile
 
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
-from bssworkbench.experiment.curves import CURVES
-from bssworkbench.experiment.figures.registry import VIEWS
-from bssworkbench.experiment.measures import MEASURES
+from bssworkbench.evaluation.curves import CURVES
+from bssworkbench.evaluation.measures import MEASURES
 from bssworkbench.experiment.scene import build_scene
+from bssworkbench.figures.registry import VIEWS
 from docs.tools import algorithms_page
 from tests.experiment.examples import MATRIX, SET_1, experiment
 

@@ -93,11 +93,20 @@ class BatchAlgorithm(Algorithm[P]):
 
 
 def passes_setting(default: float) -> Any:
-    return setting(default, "How many times the signal is played through.", low=0.01, high=10_000, live=True)
+    return setting(
+        default,
+        "How many times the signal is played through.",
+        low=0.01,
+        high=10_000,
+        live=True,
+        role="passes",
+    )
 
 
 def iterations_setting(default: int) -> Any:
-    return setting(default, "The most iterations to take.", low=1, high=1_000_000, live=True)
+    return setting(
+        default, "The most iterations to take.", low=1, high=1_000_000, live=True, role="iterations"
+    )
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ spans a whole range of frequencies, so ranges of bands are moved too.
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.kernel import kernel
 
 _ROUNDS = 3

@@ -12,6 +12,7 @@ def lp_order_setting(default: int) -> Any:
         low=0,
         high=64,
         label="LP order",
+        role="lp_order",
     )
 
 
@@ -24,4 +25,5 @@ def lp_window_setting() -> Any:
         unit="samples",
         label="LP window",
         advanced=True,
+        role="lp_window",
     )

@@ -21,6 +21,9 @@ from pydantic import (
 
 from bssworkbench.base.errors import InputError, unknown
 
+# What a parameter means to the code around an algorithm: how long to run, what to reseed, what to advise.
+Role = Literal["iterations", "passes", "seed", "step_size", "lp_order", "lp_window"]
+
 
 @dataclass(frozen=True)
 class Declaration:
@@ -38,6 +41,7 @@ class Declaration:
     log: bool
     live: bool
     advanced: bool
+    role: Role | None
 
 
 def setting(
@@ -51,6 +55,7 @@ def setting(
     log: bool = False,
     live: bool = False,
     advanced: bool = False,
+    role: Role | None = None,
 ) -> Any:
     """Declare a bool, int, float or Literal field, or a number that is automatic (None) by default.
 
@@ -58,7 +63,9 @@ def setting(
     mid-run without restarting the algorithm, and `advanced` folds it away in the form.
     """
     extra = {"low": low, "high": high, "unit": unit, "log": log, "live": live, "advanced": advanced}
-    return Field(default, title=label, description=help, ge=low, le=high, json_schema_extra=dict(extra))
+    return Field(
+        default, title=label, description=help, ge=low, le=high, json_schema_extra={**extra, "role": role}
+    )
 
 
 class Settings(BaseModel):

@@ -47,7 +47,7 @@ def _start(
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit: 0, 1 for a failure, 2 for a misused command, or 130 after Ctrl-C."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy and SciPy load; see base/blas.py
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy and SciPy load; see _jit/blas.py
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has μ and ≥
     given = sys.argv[1:] if arguments is None else arguments

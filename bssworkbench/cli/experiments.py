@@ -57,10 +57,11 @@ def run(
 ) -> None:
     """Run an experiment and print its measures."""
     with working(f"Running {target}") as progress:
-        from bssworkbench.experiment import api, export
-        from bssworkbench.experiment import results as outcomes
+        from bssworkbench import api
+        from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS
         from bssworkbench.experiment.changes import parse_assignments
-        from bssworkbench.experiment.comparison import SUMMARY_COLUMNS
+        from bssworkbench.export import folder as export
+        from bssworkbench.export import results as outcomes
 
         experiment = api.prepared(target, parse_assignments(assignments or ()))
         if output:

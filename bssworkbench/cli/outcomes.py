@@ -19,7 +19,7 @@ def show_run(summary: dict[str, Any]) -> None:
 
 def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
     """A row for each run, with the means over its sources."""
-    from bssworkbench.experiment.measures import mean
+    from bssworkbench.evaluation.measures import mean
 
     names = list(dict.fromkeys(name for run in summaries for name in run["measures"]))
     rows = [
@@ -39,7 +39,7 @@ def say_notes(summaries: Sequence[dict[str, Any]]) -> None:
 
 
 def _heading(name: str) -> str:
-    from bssworkbench.experiment.measures import described
+    from bssworkbench.evaluation.measures import described
 
     label, unit = described(name)
     return f"{label} ({unit})" if unit else label

@@ -28,11 +28,13 @@ def separate(
 ) -> None:
     """Separate a recording into DIR/source-1.wav and so on."""
     with working("Separating") as progress:
-        from bssworkbench.audio.recording import Recording
-        from bssworkbench.experiment import api, export, results
+        from bssworkbench import api
         from bssworkbench.experiment.changes import parse_assignments
         from bssworkbench.experiment.choice import Choice
-        from bssworkbench.experiment.spec import Experiment
+        from bssworkbench.experiment.schema import Experiment
+        from bssworkbench.export import folder as export
+        from bssworkbench.export import results
+        from bssworkbench.preprocessing.recording import Recording
 
         changes = parse_assignments(assignments or ())
         choice = Choice.of(algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()})
@@ -66,9 +68,9 @@ def apply(
 ) -> None:
     """Apply a saved demixer to another recording."""
     with working("Applying the demixer"):
-        from bssworkbench.audio.recording import Recording
-        from bssworkbench.experiment import results
-        from bssworkbench.experiment.applying import apply_to_files
+        from bssworkbench.export import results
+        from bssworkbench.export.applying import apply_to_files
+        from bssworkbench.preprocessing.recording import Recording
 
         chosen = {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end}
         done = apply_to_files(demixer, Recording.parse(chosen), output, overwrite, without)

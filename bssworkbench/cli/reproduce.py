@@ -28,8 +28,9 @@ def reproduce(
 ) -> None:
     """Test the papers' claims. Exits with 1 if one misses."""
     with working("Reproducing") as progress:
-        from bssworkbench.experiment import export, report
-        from bssworkbench.experiment import reproduce as papers
+        from bssworkbench.evaluation import reproduce as papers
+        from bssworkbench.export import folder as export
+        from bssworkbench.export import report
 
         known = papers.paper_presets()
         for name in presets or ():

@@ -19,7 +19,9 @@ def _edition() -> str:
     """Changes with any edit to a file that holds compiled code."""
     package = Path(__file__).parents[1]
     texts = (
-        path.read_bytes() for name in ("algorithms", "dsp") for path in sorted((package / name).rglob("*.py"))
+        path.read_bytes()
+        for name in ("algorithms", "dsp", "_jit")
+        for path in sorted((package / name).rglob("*.py"))
     )
     return f"{zlib.crc32(b''.join(text for text in texts if b'@kernel' in text or b'numba' in text)):08x}"
 

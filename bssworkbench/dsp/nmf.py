@@ -7,7 +7,7 @@ activations are plain numbers, common to all bins. The cost's gradient with resp
 
 import numpy as np
 
-from bssworkbench.dsp.lanes import LaneArray, maximum, sqrt, subroutine
+from bssworkbench._jit.simd import LaneArray, maximum, sqrt, subroutine
 
 FLOOR = 1e-8  # of every factor: a multiplicative update never leaves zero
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bssworkbench.base.pool import parallel_map
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
 _DETAIL = 0.096  # seconds: the window in which speech and music are sparsest

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_OVERLAP
-from bssworkbench.base.pool import parallel_map
 
 _BLOCK_SAMPLES = 2**17  # of one channel's frames, so that a block stays in cache
 

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from bssworkbench.base.pool import parallel_map
+from bssworkbench._jit.pool import parallel_map
+from bssworkbench._jit.simd import LANES
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import LANES
 
 R = TypeVar("R")
 

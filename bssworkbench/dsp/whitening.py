@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bssworkbench.base.pool import parallel_map
+from bssworkbench._jit.pool import parallel_map
 
 _CHUNK = 16_384  # samples
 

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable
 
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError, unknown
+from bssworkbench.evaluation.measures import check_measure, is_curve
 from bssworkbench.experiment.editing import stale_edits
-from bssworkbench.experiment.figures.registry import view
-from bssworkbench.experiment.measures import check_measure, is_curve
 from bssworkbench.experiment.plan import plans
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
+from bssworkbench.figures.registry import view
 
 
 def check(experiment: Experiment) -> None:

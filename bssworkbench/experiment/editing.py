@@ -8,7 +8,7 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.changes import displaces, overlap
 from bssworkbench.experiment.parts import Edit, Sweep, Variant
 from bssworkbench.experiment.plan import plans
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 
 
 def _touches(changes: Mapping[str, Any], keys: Any) -> bool:

@@ -7,13 +7,13 @@ from typing import Any
 
 import tomli_w
 
-from bssworkbench.audio.files import AUDIO_SUFFIXES
 from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
 from bssworkbench.experiment.checking import check
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.spec import OF_SOURCES, Experiment
+from bssworkbench.experiment.schema import OF_SOURCES, Experiment
+from bssworkbench.io.audio import AUDIO_SUFFIXES
 
 FORMAT = 1
 _SLIPS = {

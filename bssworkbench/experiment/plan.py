@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_HOURS_OF_WORK
 from bssworkbench.experiment.parts import Sweep, Variant
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 
 
 @dataclass(frozen=True)

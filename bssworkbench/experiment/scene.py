@@ -6,17 +6,17 @@ from functools import lru_cache
 import numpy as np
 
 from bssworkbench.algorithms.base import Problem
-from bssworkbench.audio.recording import Recording, Take, load_recording
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.caching import Version, version
 from bssworkbench.mixing.channel import Channel
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.noise import add_noise
 from bssworkbench.mixing.sources import Source, load_sources
+from bssworkbench.preprocessing.recording import Recording, Take, load_recording
 
 
 @dataclass(frozen=True, eq=False)

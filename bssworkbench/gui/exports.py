@@ -9,22 +9,22 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
-from bssworkbench.audio.recording import Recording
 from bssworkbench.base.cancel import Cancelled
-from bssworkbench.experiment.applying import apply_to_files
-from bssworkbench.experiment.export import WouldOverwrite, export_run
-from bssworkbench.experiment.figures.model import Figure, Table
-from bssworkbench.experiment.figures.render import save_figure
 from bssworkbench.experiment.files import save_experiment
-from bssworkbench.experiment.script import python_script
-from bssworkbench.experiment.spec import Experiment
-from bssworkbench.experiment.transport import Transport
+from bssworkbench.experiment.run.transport import Transport
+from bssworkbench.experiment.schema import Experiment
+from bssworkbench.export.applying import apply_to_files
+from bssworkbench.export.folder import WouldOverwrite, export_run
+from bssworkbench.export.script import python_script
+from bssworkbench.figures.model import Figure, Table
+from bssworkbench.figures.render import save_figure
 from bssworkbench.gui.asking import Buttons, ask, ask_for_folder, ask_for_name
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
 from bssworkbench.gui.filing import EXPERIMENTS
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
+from bssworkbench.preprocessing.recording import Recording
 
 _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, as CSV (*.csv)"
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu
 
-from bssworkbench.audio.files import AUDIO_SUFFIXES
 from bssworkbench.base.errors import MissingFileError, WorkbenchError
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.asking import Buttons, ask, ask_for_name
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, RESPONSE_FILES, by_name, choose_files
@@ -19,6 +18,7 @@ from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.recovery import Recovery
 from bssworkbench.gui.recovery_offer import RecoveryOffer
+from bssworkbench.io.audio import AUDIO_SUFFIXES
 
 EXPERIMENTS = "Experiments (*.toml)"
 _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"

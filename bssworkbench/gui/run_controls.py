@@ -2,8 +2,8 @@
 
 from PySide6.QtCore import QObject
 
-from bssworkbench.experiment.pacing import opening_pace
-from bssworkbench.experiment.transport import Frame, LaneKey, Transport
+from bssworkbench.experiment.run.pacing import opening_pace
+from bssworkbench.experiment.run.transport import Frame, LaneKey, Transport
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.timeline import Timeline
 from bssworkbench.gui.views.lanes import LanesView

@@ -10,8 +10,8 @@ from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.experiment.changes import differences
-from bssworkbench.experiment.spec import Experiment
-from bssworkbench.experiment.study import Snapshot
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Choice, Fold, em
 from bssworkbench.gui.editors.mixing_editor import MixingEditor

@@ -4,7 +4,7 @@ import time
 
 from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
-from bssworkbench.experiment.transport import Frame
+from bssworkbench.experiment.run.transport import Frame
 from bssworkbench.gui.editors.controls import Label, configured
 
 _PATIENCE_SECONDS = 0.3

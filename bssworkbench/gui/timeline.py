@@ -3,9 +3,9 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
-from bssworkbench.experiment.pacing import MAX, PACES
-from bssworkbench.experiment.state import RunState
-from bssworkbench.experiment.transport import Frame
+from bssworkbench.experiment.run.pacing import MAX, PACES
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.transport import Frame
 from bssworkbench.gui.editors.base import row
 from bssworkbench.gui.editors.controls import Choice, Label, configured, describe
 

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from bssworkbench.experiment.transport import Frame
+from bssworkbench.experiment.run.transport import Frame
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter

@@ -10,12 +10,12 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
-from bssworkbench.audio.decoding import check_sample_rate
-from bssworkbench.audio.files import read_audio, resample
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS, require_memory
 from bssworkbench.base.settings import FilePath
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.io.audio import read_audio, resample
+from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.mixing.base import MixingSettings, require_separable
 from bssworkbench.mixing.caching import Version, version
 from bssworkbench.mixing.channel import Channel

@@ -9,13 +9,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from bssworkbench.audio.decoding import open_audio
-from bssworkbench.audio.files import resample
-from bssworkbench.audio.voices import voice_path
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SECONDS, require_memory
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.settings import FilePath, Settings, setting
+from bssworkbench.io.audio import resample
+from bssworkbench.io.decoding import open_audio
+from bssworkbench.io.voices import voice_path
 from bssworkbench.mixing.caching import Version, version
 from bssworkbench.mixing.tagging import known_kind
 

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
+from bssworkbench.evaluation.reproduce import paper_presets, reproduce, tally, voice_files
 from bssworkbench.experiment.presets import COLLECTIONS
-from bssworkbench.experiment.reproduce import paper_presets, reproduce, tally, voice_files
 
 PAGE = Path(__file__).parents[1] / "results.md"
 START, END = "<!-- Written by docs/tools/results_page.py from here -->", "<!-- to here -->"

@@ -8,9 +8,9 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from bssworkbench._jit import pool
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.registry import ALGORITHMS, method
-from bssworkbench.base import pool
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.choice import Choice
 from bssworkbench.metrics.bss_eval import BssEval

@@ -6,8 +6,8 @@ import numpy as np
 
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.registry import ALGORITHMS, method
-from bssworkbench.audio.files import read_audio
-from bssworkbench.audio.voices import voice_path
+from bssworkbench.io.audio import read_audio
+from bssworkbench.io.voices import voice_path
 from bssworkbench.mixing.filters import DelayMixing, FirMixing
 from bssworkbench.mixing.matrix import MatrixMixing
 from bssworkbench.mixing.room import RoomMixing

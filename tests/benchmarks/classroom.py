@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bssworkbench.audio.files import resample
-from bssworkbench.experiment.curves import output_of_each_source
-from bssworkbench.experiment.study import run_experiment
+from bssworkbench.evaluation.curves import output_of_each_source
+from bssworkbench.experiment.run.study import run_experiment
 from bssworkbench.gui.app import tune_process
+from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import BssEval
 from tests.gui.user import User, until, wait
 from tests.loopback import locate

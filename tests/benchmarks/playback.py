@@ -11,7 +11,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from bssworkbench.audio.player import Player
+from bssworkbench.playback.player import Player
 
 RATE = 16_000
 SECONDS = 300

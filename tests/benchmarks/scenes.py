@@ -3,8 +3,8 @@
 import numpy as np
 import soundfile
 
-from bssworkbench.audio.files import read_audio, resample
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
+from bssworkbench.io.audio import read_audio, resample
 from bssworkbench.mixing.kinds import default_mixing
 
 

@@ -12,11 +12,11 @@ import soundfile
 
 import bssworkbench
 from bssworkbench.algorithms.base import OnlineAlgorithm
-from bssworkbench.experiment.curves import curve_values
+from bssworkbench.evaluation.curves import curve_values
 from bssworkbench.experiment.plan import Plan
-from bssworkbench.experiment.run import Run
+from bssworkbench.experiment.run.loop import Run
+from bssworkbench.experiment.run.study import finish
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.experiment.study import finish
 from tests.benchmarks.harness import Row, timed
 from tests.benchmarks.scenes import experiment, write_meeting
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bssworkbench.audio.files import resample
 from bssworkbench.experiment.files import load_experiment
+from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.metrics.separation import sir
 from tests.algorithms.trials import RATE, finish, own_mixing, read_sources, sir_gain, start

@@ -13,7 +13,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from bssworkbench.experiment.curves import CURVES
+from bssworkbench.evaluation.curves import CURVES
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.gui.app import tune_process
 from tests.benchmarks.harness import Row, timed

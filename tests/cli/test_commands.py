@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
+from tests.test_api import EXPERIMENT
 
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
-from bssworkbench.audio.files import read_audio
 from bssworkbench.cli import main
-from tests.audio.signals import RATE, mixture, voices
-from tests.experiment.test_api import EXPERIMENT
+from bssworkbench.io.audio import read_audio
+from tests.io.signals import RATE, mixture, voices
 
 SEPARATE = "separate a.wav -o out --algorithm fastica"
 WILD = "step_size=0.9 limit_gain=false normalise=false"

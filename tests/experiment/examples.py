@@ -1,6 +1,6 @@
 """Small experiments for tests."""
 
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 
 VOICES = [{"kind": "voice", "name": "french"}, {"kind": "voice", "name": "librivox"}]
 MATRIX = {"kind": "matrix", "values": [[1, 0.6], [0.7, 1]]}

@@ -11,8 +11,7 @@ import pytest
 
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import replacing
-from bssworkbench.experiment.figures.model import Figure, Series, Table
-from bssworkbench.experiment.figures.render import as_csv, as_picture
+from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.files import (
     FORMAT,
     experiment_text,
@@ -20,10 +19,11 @@ from bssworkbench.experiment.files import (
     parse_experiment,
     save_experiment,
 )
-from bssworkbench.experiment.measures import measure
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.script import python_script
-from bssworkbench.experiment.study import run_experiment
+from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.export.script import python_script
+from bssworkbench.figures.model import Figure, Series, Table
+from bssworkbench.figures.render import as_csv, as_picture
 from tests.experiment.examples import experiment
 
 SAVED = Path(__file__).parent / "saved"

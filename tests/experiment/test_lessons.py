@@ -3,8 +3,8 @@
 import numpy as np
 
 import bssworkbench
-from bssworkbench.experiment.curves import curve_values
-from bssworkbench.experiment.measures import measure
+from bssworkbench.evaluation.curves import curve_values
+from bssworkbench.evaluation.measures import measure
 
 
 def lesson(name, **changes):

@@ -25,7 +25,7 @@ from PySide6.QtWidgets import (
 
 from bssworkbench.experiment.files import load_experiment, save_experiment
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.transport import Transport
+from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.gui.editors.controls import Canvas
 from tests.gui.user import LEFT, until, wait
 

@@ -12,7 +12,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtTest import QTest
 
 import bssworkbench
-from bssworkbench.experiment.measures import measure, summary
+from bssworkbench.evaluation.measures import measure, summary
 from bssworkbench.experiment.presets import preset_paths
 from tests.gui.user import until, wait
 

@@ -3,9 +3,9 @@
 import pytest
 from PySide6.QtGui import QGuiApplication
 
-from bssworkbench.experiment.figures.registry import VIEWS
-from bssworkbench.experiment.run import Run
-from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.experiment.run.loop import Run
+from bssworkbench.experiment.run.transport import LaneKey
+from bssworkbench.figures.registry import VIEWS
 from tests.gui.helpers import launched
 from tests.gui.monkey import Monkey
 from tests.gui.user import until

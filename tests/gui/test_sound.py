@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from bssworkbench.audio.files import resample
 from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.scene import build_scene
+from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.user import until
 from tests.loopback import locate

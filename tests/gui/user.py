@@ -8,7 +8,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
-from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.app import open_window
 from bssworkbench.gui.editors.plan_geometry import Thing
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.matrix import is_instantaneous
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
@@ -11,7 +12,6 @@ from bssworkbench.algorithms.demixers import wiener
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.base.limits import require_memory
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.stft import Stft, fft_size_near
 

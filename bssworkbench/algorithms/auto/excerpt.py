@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.overlap import detail_stft, overlap, spectrograms
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.whitening import mean_and_covariance

@@ -4,7 +4,7 @@ from functools import reduce
 
 import numpy as np
 
-from bssworkbench.base.pool import parallel_map
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.overlap import detail_stft, local_power
 from bssworkbench.dsp.stft import Stft

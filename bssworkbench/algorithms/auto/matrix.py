@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer, at_first_microphone
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp.overlap import detail_stft
 from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from bssworkbench._jit.simd import LANES
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.grouping import Grouping
 from bssworkbench.algorithms.base import Problem
@@ -14,7 +15,6 @@ from bssworkbench.algorithms.spectral import auxiva
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.dsp.lanes import LANES
 from bssworkbench.dsp.stft import Stft
 
 _SWEEPS = 5  # in one stage

@@ -28,6 +28,7 @@ class Parameters(Settings):
         label="Step size μ",
         log=True,
         live=True,
+        role="step_size",
     )
     passes: float = passes_setting(8)
     taps: int = setting(128, "L, the length of each filter and of a block.", low=1, high=4096)

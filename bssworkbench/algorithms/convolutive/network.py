@@ -15,7 +15,9 @@ from bssworkbench.base.settings import Settings, setting
 
 def step_size_setting(default: float) -> Any:
     help = "How far each sample moves the weights."
-    return setting(default, help, low=1e-8, high=0.1, label="Step size μ", log=True, live=True)
+    return setting(
+        default, help, low=1e-8, high=0.1, label="Step size μ", log=True, live=True, role="step_size"
+    )
 
 
 class NetworkParameters(Settings):

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench._jit.simd import as_complex, as_real, real_zeros, totals
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, as_real, real_zeros, totals
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.tiles import complex_from_tiles, to_tiles
 

@@ -44,6 +44,7 @@ class Parameters(Settings):
         label="Step size μ",
         log=True,
         live=True,
+        role="step_size",
     )
     score: ScoreName = score_setting("laplacian")
     passes: float = passes_setting(2)

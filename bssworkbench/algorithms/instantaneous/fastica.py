@@ -29,7 +29,9 @@ class Parameters(Settings):
         high=0.1,
         advanced=True,
     )
-    seed: int = setting(0, "Chooses the random first rotation.", low=0, high=2**31 - 1, advanced=True)
+    seed: int = setting(
+        0, "Chooses the random first rotation.", low=0, high=2**31 - 1, advanced=True, role="seed"
+    )
 
 
 @dataclass

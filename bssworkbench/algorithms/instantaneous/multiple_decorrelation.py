@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.base.errors import InputError
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.whitening import whiten
@@ -31,7 +31,14 @@ class Parameters(Settings):
         "it needs one microphone per source and an RMS near 0.06, and even then it often fails.",
     )
     step_size: float = setting(
-        80.0, "For the gradient solver only.", low=1e-6, high=1e6, label="Step size μ", log=True, live=True
+        80.0,
+        "For the gradient solver only.",
+        low=1e-6,
+        high=1e6,
+        label="Step size μ",
+        log=True,
+        live=True,
+        role="step_size",
     )
     iterations: int = iterations_setting(8000)
     window: int = setting(400, "The length of each measurement.", low=8, high=1_000_000, unit="samples")

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.base import BatchAlgorithm, P, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.base.pool import parallel_map
 
 _CHUNK = 16_384  # samples
 _SETTLED = 1e-6  # radians

@@ -8,12 +8,12 @@ from typing import Literal
 
 import numpy as np
 
+from bssworkbench._jit.simd import as_complex, real_zeros, total, totals
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm, State
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, real_zeros, total, totals
 from bssworkbench.dsp.tiles import sum_tiles
 
 

@@ -8,11 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.algorithms.permutations import range_order
-from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.observation import Observation
-from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import (
+from bssworkbench._jit.simd import (
     LaneArray,
     abs2,
     as_complex,
@@ -23,6 +19,10 @@ from bssworkbench.dsp.lanes import (
     subroutine,
     total,
 )
+from bssworkbench.algorithms.permutations import range_order
+from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.tiles import map_tiles
 
 TINY = 1e-30

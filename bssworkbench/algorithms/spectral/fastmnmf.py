@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench._jit.simd import LANES, as_complex, as_real, mean, real_zeros, total, totals
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
@@ -16,7 +17,6 @@ from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import LANES, as_complex, as_real, mean, real_zeros, total, totals
 from bssworkbench.dsp.tiles import map_tiles, real_from_tiles, sum_tiles
 
 _LOUDEST = 1.5  # the most power that an output may bring to a bin, relative to the loudest microphone's

@@ -5,6 +5,7 @@ The update is Ono and Miyabe's (2010) auxiliary-function ICA with a Laplace dens
 
 import numpy as np
 
+from bssworkbench._jit.simd import as_complex, real_zeros, sqrt, total
 from bssworkbench.algorithms.base import Method, iterations_setting
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.spectral import spatial
@@ -12,7 +13,6 @@ from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm, State
 from bssworkbench.algorithms.spectral.framing import Framing
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import as_complex, real_zeros, sqrt, total
 from bssworkbench.dsp.tiles import sum_tiles
 
 

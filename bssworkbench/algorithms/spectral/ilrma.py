@@ -5,12 +5,12 @@ Each source's spectrogram is a sum of a few spectral shapes, each with its own l
 
 import numpy as np
 
+from bssworkbench._jit.simd import real_zeros, total, totals
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.spectral import low_rank, spatial
 from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import real_zeros, total, totals
 from bssworkbench.dsp.tiles import sum_tiles
 
 _FEW_SOURCES = 4

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench._jit.pool import N_THREADS
+from bssworkbench._jit.simd import LANES, LaneArray, as_complex, as_real, log, subroutine
 from bssworkbench.algorithms.spectral.batch import State
 from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.base.limits import require_memory
-from bssworkbench.base.pool import N_THREADS
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf, tiles
-from bssworkbench.dsp.lanes import LANES, LaneArray, as_complex, as_real, log, subroutine
 
 Factors = tuple[np.ndarray, np.ndarray, np.ndarray]  # w and bases of a run of tiles, and the activations
 
@@ -28,7 +28,9 @@ def bases_setting(default: int) -> Any:
 
 
 def seed_setting() -> Any:
-    return setting(0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True)
+    return setting(
+        0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True, role="seed"
+    )
 
 
 @dataclass

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
+from bssworkbench._jit.simd import LANES, abs2, as_complex, as_real, conj, real_zeros, totals
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory
-from bssworkbench.base.pool import parallel_map
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import LANES, abs2, as_complex, as_real, conj, real_zeros, totals
 from bssworkbench.dsp.stft import Stft
 
 NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power

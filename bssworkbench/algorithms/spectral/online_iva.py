@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench._jit.simd import LANES
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
@@ -19,7 +20,6 @@ from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import tiles
-from bssworkbench.dsp.lanes import LANES
 from bssworkbench.dsp.stft import Stft
 
 _WINDOW = 0.128  # seconds; also the latency

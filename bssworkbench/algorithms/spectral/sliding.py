@@ -4,11 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.dominance import TINY, find_patterns
-from bssworkbench.base.limits import require_memory
-from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.lanes import (
+from bssworkbench._jit.simd import (
     LaneArray,
     as_complex,
     as_real,
@@ -21,6 +17,10 @@ from bssworkbench.dsp.lanes import (
     totals,
     where_positive,
 )
+from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.algorithms.spectral.dominance import TINY, find_patterns
+from bssworkbench.base.limits import require_memory
+from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.nmf import combine
 
 _COMMON = 0.1  # how much of a bin's variance comes from its source's loudness over all bins

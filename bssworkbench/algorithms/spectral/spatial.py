@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.dsp.lanes import (
+from bssworkbench._jit.simd import (
     LaneArray,
     abs2,
     as_complex,

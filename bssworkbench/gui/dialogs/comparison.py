@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QTableWidg
 
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.comparison import FAILURE_DB, Comparison, Outcome, compare
+from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, Outcome, compare
 from bssworkbench.experiment.parts import Display
 from bssworkbench.experiment.plan import plans
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.dialogs.comparison_form import ComparisonForm
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Label, configured, em

@@ -9,7 +9,7 @@ from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Declaration
 from bssworkbench.experiment.parts import Display, Notes, Sweep, Variant
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Choice, Label, describe
 from bssworkbench.gui.editors.fields import NumberField

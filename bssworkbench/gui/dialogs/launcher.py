@@ -7,10 +7,9 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu
 
-from bssworkbench.audio import devices
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.dialogs import help as pages
 from bssworkbench.gui.dialogs.comparison import ComparisonWindow
@@ -20,6 +19,7 @@ from bssworkbench.gui.exports import Exports
 from bssworkbench.gui.filing import Filing
 from bssworkbench.gui.preferences import home
 from bssworkbench.mixing.sources import FileSource
+from bssworkbench.playback import devices
 
 
 class Dialogs(QObject):

@@ -8,14 +8,14 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton, QSpinBox, QVBoxLayout, QWidget
 
 from bssworkbench.algorithms.registry import ALGORITHMS, method
-from bssworkbench.audio import devices
-from bssworkbench.audio.files import write_audio
-from bssworkbench.audio.microphone import Microphone
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Choice, Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
+from bssworkbench.io.audio import write_audio
+from bssworkbench.playback import devices
+from bssworkbench.playback.microphone import Microphone
 
 _RATES = (16_000, 32_000, 44_100, 48_000)
 _METER_DB = 60

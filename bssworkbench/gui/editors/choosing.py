@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from bssworkbench.audio.files import AUDIO_SUFFIXES
+from bssworkbench.io.audio import AUDIO_SUFFIXES
 
 _AUDIO = " ".join(f"*{suffix}" for suffix in AUDIO_SUFFIXES)
 AUDIO_FILES = f"Audio ({_AUDIO})"

@@ -8,8 +8,6 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from bssworkbench.audio.channels import ChannelReport
-from bssworkbench.audio.recording import Recording, Take
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files, name_files
@@ -17,6 +15,8 @@ from bssworkbench.gui.editors.controls import Button, Canvas, Label, Tick, descr
 from bssworkbench.gui.editors.painting import draw_panel, scale_font
 from bssworkbench.gui.editors.region_bar import RegionBar
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.preprocessing.channels import ChannelReport
+from bssworkbench.preprocessing.recording import Recording, Take
 
 _METER_RANGE_DB = 70
 

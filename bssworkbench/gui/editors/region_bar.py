@@ -5,9 +5,9 @@ from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
-from bssworkbench.audio.take import MIN_SECONDS
 from bssworkbench.gui.editors.controls import ARROWS, Canvas, em, faded, ink
 from bssworkbench.gui.editors.painting import draw_panel, polygon, scale_font
+from bssworkbench.preprocessing.take import MIN_SECONDS
 
 Region = tuple[float, float]  # in seconds
 

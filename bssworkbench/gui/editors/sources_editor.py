@@ -4,13 +4,13 @@ from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from bssworkbench.audio.voices import VOICES
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import Editor, row
 from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
 from bssworkbench.gui.editors.controls import Button, Choice, describe, em
 from bssworkbench.gui.editors.painting import draw_badge
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.io.voices import VOICES
 from bssworkbench.mixing.sources import NOISES, TONES, FileSource, SignalSource, Source, VoiceSource
 
 _BROWSE = "browse"

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from bssworkbench.experiment.parts import Edit
-from bssworkbench.experiment.spec import Experiment
+from bssworkbench.experiment.schema import Experiment
 
 _MOST_UNDOS = 200
 _GESTURE_SECONDS = 0.8

@@ -8,10 +8,10 @@ import numpy as np
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.dsp.envelope import extremes
-from bssworkbench.experiment.figures.model import carried_sources
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.experiment.scene import Scene
-from bssworkbench.experiment.state import RunState
-from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.figures.model import carried_sources
 
 _BLOCK = 128
 _CHUNK = 2**18

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
 
-from bssworkbench.audio.player import Player
 from bssworkbench.base.errors import WorkbenchError
-from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.model.lanes import Lane
 from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.model.worker import Worker
+from bssworkbench.playback.player import Player
 
 _REFRESH_SECONDS = 0.4  # between changes of a clip whose demixer is still adapting
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from bssworkbench.experiment.study import warm_up
+from bssworkbench.experiment.run.study import warm_up
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.model.worker import Worker

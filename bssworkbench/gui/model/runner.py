@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject, QThread, Signal
 
 from bssworkbench.base.cancel import Cancelled, cancellable
-from bssworkbench.experiment.transport import Frame, Transport
+from bssworkbench.experiment.run.transport import Frame, Transport
 
 R = TypeVar("R")
 _FRAME_SECONDS = 0.015

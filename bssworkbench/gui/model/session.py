@@ -8,23 +8,23 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from bssworkbench.audio.microphone import Microphone
-from bssworkbench.audio.recording import Recording
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError
 from bssworkbench.experiment.choice import Choice
 from bssworkbench.experiment.editing import rewound
 from bssworkbench.experiment.files import load_experiment
-from bssworkbench.experiment.live_input import listen_for_scene
 from bssworkbench.experiment.presets import DEFAULT_PRESET
+from bssworkbench.experiment.run.live_input import listen_for_scene
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Study
+from bssworkbench.experiment.run.transport import Frame, Transport
 from bssworkbench.experiment.scene import Scene, build_scene
-from bssworkbench.experiment.spec import Experiment
-from bssworkbench.experiment.state import RunState
-from bssworkbench.experiment.study import Study
-from bssworkbench.experiment.transport import Frame, Transport
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.model.document import Document, Version
 from bssworkbench.gui.model.operations import Operation, Operations
 from bssworkbench.gui.model.runner import Runner
+from bssworkbench.playback.microphone import Microphone
+from bssworkbench.preprocessing.recording import Recording
 
 MOST_PINS = 3
 _FRAME_MILLISECONDS = 25

@@ -6,7 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
 
-from bssworkbench.experiment.transport import LaneKey
+from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded
 from bssworkbench.gui.model.lanes import Column, Lane
 from bssworkbench.gui.theme import boldness, icon, theme_of

@@ -7,10 +7,10 @@ from PySide6.QtCore import QEvent, QSize
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
 from bssworkbench.base.numbers import shown
-from bssworkbench.experiment.claims import Verdict, judge
-from bssworkbench.experiment.measures import described, mean, summary
-from bssworkbench.experiment.study import Snapshot
-from bssworkbench.experiment.transport import Frame
+from bssworkbench.evaluation.claims import Verdict, judge
+from bssworkbench.evaluation.measures import described, mean, summary
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.transport import Frame
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.model.presenter import Presenter

@@ -9,7 +9,7 @@ from PySide6.QtCore import QEvent, QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPainterPath
 from PySide6.QtWidgets import QGraphicsPathItem
 
-from bssworkbench.experiment.figures.model import Figure, Range, Series, Ticks
+from bssworkbench.figures.model import Figure, Range, Series, Ticks
 from bssworkbench.gui.editors.controls import faded
 from bssworkbench.gui.theme import boldness, theme_of
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
 from bssworkbench.dsp.envelope import zigzag
-from bssworkbench.experiment.figures.model import Figure, Series
-from bssworkbench.experiment.transport import Frame
+from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.figures.model import Figure, Series
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, Label, Tick
 from bssworkbench.gui.model.lanes import Column, input_columns, output_column, pinned_columns

@@ -6,11 +6,11 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.experiment.figures.filters import floor_plan
-from bssworkbench.experiment.figures.model import carried_sources
-from bssworkbench.experiment.figures.registry import VIEWS, build_view, opening_views
-from bssworkbench.experiment.state import RunState
-from bssworkbench.experiment.study import Snapshot
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.figures.filters import floor_plan
+from bssworkbench.figures.model import carried_sources
+from bssworkbench.figures.registry import VIEWS, build_view, opening_views
 from bssworkbench.gui.editors.controls import Choice
 from bssworkbench.gui.editors.floor_plan import FloorPlan
 from bssworkbench.gui.model.presenter import Presenter

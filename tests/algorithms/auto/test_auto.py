@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import soxr
 
+from bssworkbench._jit import pool
 from bssworkbench.algorithms.auto import METHOD, excerpt
 from bssworkbench.algorithms.base import Problem
-from bssworkbench.base import pool
 from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix

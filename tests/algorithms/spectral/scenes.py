@@ -6,8 +6,8 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.registry import method
-from bssworkbench.audio.files import read_audio
-from bssworkbench.audio.voices import voice_path
+from bssworkbench.io.audio import read_audio
+from bssworkbench.io.voices import voice_path
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.room import RoomMixing
 

@@ -1,8 +1,8 @@
 import numpy as np
 
 from bssworkbench.algorithms.spectral import ilrma
-from bssworkbench.experiment.measures import measure
-from bssworkbench.experiment.study import run_experiment
+from bssworkbench.evaluation.measures import measure
+from bssworkbench.experiment.run.study import run_experiment
 from tests.experiment.examples import experiment
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import psutil
 import pytest
 
+from bssworkbench._jit import pool
 from bssworkbench.algorithms.spectral.dominance import mend_ranges
 from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.audio.files import resample
-from bssworkbench.base import pool
 from bssworkbench.base.errors import InputError
+from bssworkbench.io.audio import resample
 from tests.algorithms.spectral.scenes import (
     AHEAD,
     BATCH,

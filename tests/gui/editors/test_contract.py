@@ -8,15 +8,15 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
-from bssworkbench.audio.recording import Recording
-from bssworkbench.audio.voices import VOICES
 from bssworkbench.gui.editors.controls import Fold
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
 from bssworkbench.gui.editors.sources_editor import SourcesEditor
+from bssworkbench.io.voices import VOICES
 from bssworkbench.mixing.kinds import default_mixing
 from bssworkbench.mixing.measured import MeasuredMixing
 from bssworkbench.mixing.sources import FileSource, VoiceSource
+from bssworkbench.preprocessing.recording import Recording
 
 LONG = "a long name " * 20 + ".wav"
 CASES = {

@@ -3,8 +3,8 @@ import pytest
 import soundfile
 from PySide6.QtCore import QPointF
 
-from bssworkbench.audio.recording import Recording, load_recording
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
+from bssworkbench.preprocessing.recording import Recording, load_recording
 
 
 @pytest.fixture

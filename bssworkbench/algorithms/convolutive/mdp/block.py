@@ -10,13 +10,13 @@ from functools import partial
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.convolutive.mdp.conditioning import conditioned, conditioner, noise_spectrum
 from bssworkbench.algorithms.convolutive.mdp.parameters import Parameters
 from bssworkbench.algorithms.convolutive.mdp.spectra import Layout, combine, direction, local_score
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.limits import require_memory
-from bssworkbench.base.pool import parallel_map
 
 _BLOCKS = 2  # averaged in one update
 _ROWS = 4  # in one job for the pool

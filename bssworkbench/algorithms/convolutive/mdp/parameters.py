@@ -24,6 +24,7 @@ class Parameters(Settings):
         high=10,
         log=True,
         live=True,
+        role="step_size",
     )
     passes: float = passes_setting(30)
     l1: int = setting(200, "Taps before lag 0.", low=0, high=_MOST_TAPS, label="L1", unit="samples")

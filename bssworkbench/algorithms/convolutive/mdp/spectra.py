@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench.base.pool import parallel_map
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.dsp.fir import power_of_two
 from bssworkbench.dsp.kernel import kernel
 

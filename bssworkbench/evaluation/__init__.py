@@ -1,0 +1,1 @@
+"""How well a run separates: measures, the papers' claims and comparisons."""

@@ -1,0 +1,133 @@
+"""Holding what a paper says against what the runs give."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bssworkbench.base.numbers import shown
+from bssworkbench.evaluation.curves import CURVES, curve_values
+from bssworkbench.evaluation.measures import described, is_curve, measure
+from bssworkbench.experiment.parts import Claim
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+
+Outcome = Literal["holds", "misses", "does not reproduce", "pending"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    claim: Claim
+    value: float
+    unit: str
+    outcome: Outcome  # "does not reproduce" is a miss that the preset itself declares and explains
+    obstacle: str = ""  # why there is no value, in a few words
+
+    @property
+    def measured(self) -> str:
+        if np.isnan(self.value):
+            return self.obstacle or "–"
+        if np.isinf(self.value) and self.claim.over_time.startswith("time") and not self.claim.ratio_to:
+            return "never"
+        return "∞" if np.isinf(self.value) else self._with_unit(self.value)
+
+    @property
+    def bound(self) -> str:
+        low, high = self.claim.at_least, self.claim.at_most
+        if low is not None and high is not None:
+            return self._with_unit(low) if low == high else f"{shown(low)} to {self._with_unit(high)}"
+        return f"≥ {self._with_unit(low)}" if low is not None else f"≤ {self._with_unit(high or 0)}"
+
+    def _with_unit(self, value: float) -> str:
+        return shown(value) + (self.unit if self.unit in ("", "×", "%") else f" {self.unit}")
+
+
+def judge(snapshot: Snapshot) -> list[Verdict]:
+    """Until the runs end every claim is pending, with its value so far where that is cheap."""
+    return [_verdict(claim, snapshot) for claim in snapshot.experiment.claims]
+
+
+def _verdict(claim: Claim, snapshot: Snapshot) -> Verdict:
+    def over(labels: tuple[str, ...]) -> float:
+        return _over_runs(claim, [_of_run(claim, run) for run in _chosen(snapshot, labels)])
+
+    value = np.float64(np.nan)
+    if snapshot.done or (is_curve(claim.measure) and snapshot.run.position):
+        with np.errstate(all="ignore"):
+            value = np.float64(over(claim.runs))
+            value = value / over(claim.ratio_to) if claim.ratio_to else value
+            value = value - over(claim.minus) if claim.minus else value
+    low = -np.inf if claim.at_least is None else claim.at_least
+    high = np.inf if claim.at_most is None else claim.at_most
+    outcome: Outcome = "does not reproduce" if claim.does_not_reproduce else "misses"
+    if low <= value <= high:
+        outcome = "holds"
+    runs = _chosen(snapshot, claim.runs)
+    if not snapshot.done:
+        return Verdict(claim, float(value), _unit(claim, runs[0]), "pending")
+    obstacles = (_obstacle(claim, run) for run in runs if np.isnan(value))
+    return Verdict(claim, float(value), _unit(claim, runs[0]), outcome, next(filter(None, obstacles), ""))
+
+
+def _obstacle(claim: Claim, run: RunState) -> str:
+    values = measure(run, claim.measure)
+    if is_curve(claim.measure) and claim.measure not in CURVES and claim.measure not in run.now.tracks:
+        return "no such curve"
+    if np.isnan(values).all():
+        return "not known here"
+    if claim.source and claim.source > len(values):
+        return f"no source {claim.source}" if len(values) > 1 else "not by source"
+    return "past the end" if (claim.after or 0) > run.times[-1] else ""
+
+
+def _chosen(snapshot: Snapshot, labels: tuple[str, ...]) -> list[RunState]:
+    return [run for run in snapshot.runs if not labels or {run.plan.variant, run.plan.group} & set(labels)]
+
+
+def _unit(claim: Claim, run: RunState) -> str:
+    if claim.unit is not None:
+        return claim.unit
+    if claim.ratio_to or claim.over_runs == "max/min":
+        return "×"
+    if claim.over_runs.startswith("share"):
+        return "%"
+    timed = claim.over_time.startswith("time") or claim.measure == "length"
+    return run.time_unit if timed else described(claim.measure)[1]
+
+
+def _of_run(claim: Claim, run: RunState) -> float:
+    if is_curve(claim.measure):
+        values, times = curve_values(run.moments, claim.measure), run.times
+    else:
+        values, times = measure(run, claim.measure)[None], run.times[-1:]
+    if claim.source:
+        values = values[:, claim.source - 1 : claim.source]
+    after, before = claim.after or 0, np.inf if claim.before is None else claim.before
+    within = (times >= after) & (times <= before)
+    if not values[within].size:
+        return np.nan
+    line, times = getattr(np, claim.over_sources)(values[within], axis=1), times[within]
+    if claim.over_time in ("final", "first"):
+        return line[-1 if claim.over_time == "final" else 0]
+    if claim.over_time in ("mean", "min", "max"):
+        return getattr(np, claim.over_time)(line)
+    assert claim.threshold is not None
+    margin = (line - claim.threshold) * (1 if claim.over_time == "time-above" else -1)
+    if not (margin > 0).any():
+        return np.inf
+    first = int(np.argmax(margin > 0))
+    # The crossing lies between two recorded moments.
+    return np.interp(0, margin[first - 1 : first + 1], times[first - 1 : first + 1]) if first else times[0]
+
+
+def _over_runs(claim: Claim, values: Sequence[float]) -> float:
+    array = np.array(values, dtype=float)
+    if claim.over_runs == "max/min":
+        return array.max() / array.min()
+    if claim.over_runs.startswith("share"):
+        assert claim.threshold is not None
+        return 100 * np.mean(
+            array < claim.threshold if claim.over_runs == "share-below" else array > claim.threshold
+        )
+    return getattr(np, claim.over_runs)(array)

@@ -1,0 +1,132 @@
+"""Many runs, each reduced to its quality and cost as soon as it ends, so that a sweep needs little memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bssworkbench.base.colours import graded, run_colour
+from bssworkbench.base.errors import InputError
+from bssworkbench.evaluation.measures import mean, measure
+from bssworkbench.experiment.plan import Plan, grouped, plans
+from bssworkbench.experiment.run.loop import Run
+from bssworkbench.experiment.run.study import Progress, finish, for_each_run, warm_up
+from bssworkbench.experiment.scene import build_scene
+from bssworkbench.experiment.schema import Experiment
+from bssworkbench.figures.convergence import mean_line, spread
+from bssworkbench.figures.model import Figure, Row, Series, Table
+
+FAILURE_DB = 3.0  # a smaller SDR gain is hardly audible as separation
+_SUMMARY = ("Run", "SDR gain (dB)", "Worst (dB)", "SIR (dB)", "Time (s)", "Failures")
+SUMMARY_COLUMNS = len(_SUMMARY)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    plan: Plan
+    gain: float  # mean SDR gain in dB; NaN if the run diverged or could not start
+    seconds: float
+    progress: np.ndarray  # % of the run
+    sir: np.ndarray  # mean over sources, at each `progress`
+    problem: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    outcomes: tuple[Outcome, ...]
+
+    def groups(self) -> dict[str, list[Outcome]]:
+        return grouped(self.outcomes)
+
+    def table(self) -> Table:
+        """A row for each group: its summary, then its SDR gain for each seed."""
+        seeds = sorted({outcome.plan.experiment.seed for outcome in self.outcomes})
+        rows: list[Row] = []
+        for label, outcomes in self.groups().items():
+            gains = {outcome.plan.experiment.seed: outcome.gain for outcome in outcomes}
+            summary = (
+                _median([outcome.gain for outcome in outcomes]),
+                float(np.min(list(gains.values()))),
+                _median([outcome.sir[-1] for outcome in outcomes]),
+                _median([outcome.seconds for outcome in outcomes]),
+                float(sum(not outcome.gain >= FAILURE_DB for outcome in outcomes)),
+            )
+            rows.append((label, *summary, *(gains.get(seed, np.nan) for seed in seeds)))
+        return Table("Comparison", (*_SUMMARY, *(f"Seed {seed}" for seed in seeds)), tuple(rows))
+
+    def outcome_at(self, label: str, column: int) -> Outcome:
+        """The run behind a cell of the table: that seed's, the worst, or else the median one."""
+        outcomes = sorted(self.groups()[label], key=lambda outcome: np.nan_to_num(outcome.gain, nan=-np.inf))
+        if column >= SUMMARY_COLUMNS:
+            seed = sorted({each.plan.experiment.seed for each in self.outcomes})[column - SUMMARY_COLUMNS]
+            outcomes = [each for each in outcomes if each.plan.experiment.seed == seed] or outcomes
+            return outcomes[len(outcomes) // 2]
+        return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]
+
+    def _colours(self) -> dict[str, str]:
+        """By group. An algorithm keeps one hue, in a grade for each swept value."""
+        families: dict[str, list[str]] = {}
+        for label, outcomes in self.groups().items():
+            families.setdefault(outcomes[0].plan.variant, []).append(label)
+        return {
+            label: graded(run_colour(hue), grade, len(labels))
+            for hue, labels in enumerate(families.values())
+            for grade, label in enumerate(labels)
+        }
+
+    def curves(self) -> Figure:
+        series, colours = [], self._colours()
+        for label, outcomes in self.groups().items():
+            if lines := [(each.progress, each.sir) for each in outcomes if len(each.sir) > 1]:
+                series += spread(lines, label, colours[label])
+        title = "Median SIR, with quartiles"
+        return Figure(title, "Progress (% of run)", "Mean SIR (dB)", tuple(series), x_range=(0, 100))
+
+    def quality_against_time(self) -> Figure:
+        series, colours = [], self._colours()
+        for label, outcomes in self.groups().items():
+            seconds, gains = np.array([(each.seconds, each.gain) for each in outcomes]).T
+            series.append(Series(seconds, gains, label, colours[label], "markers"))
+        return Figure(
+            "Quality against time", "Computing time (s)", "SDR gain (dB)", tuple(series), log_x=True
+        )
+
+
+def _median(values: list[float]) -> float:
+    """Failed runs count as the worst."""
+    median = float(np.median(np.nan_to_num(values, nan=-np.inf)))
+    return median if np.isfinite(median) else np.nan
+
+
+def compare(
+    experiment: Experiment, progress: Progress | None = None, arrived: Callable[[Outcome], None] | None = None
+) -> Comparison:
+    """Run everything on all cores. `arrived` is told of each outcome, from any thread."""
+    planned = plans(experiment)
+    scene = build_scene(planned[0].experiment)
+    if not scene.has_references:
+        raise InputError(
+            "a comparison needs the true sources: mix some, or give the recording its references"
+        )
+    for plan in {plan.variant: plan for plan in planned}.values():
+        warm_up(plan.experiment, scene)  # so that loading its kernels is not counted as its time
+
+    def work(plan: Plan, report: Progress) -> Outcome:
+        outcome = _outcome(plan, report)
+        if arrived:
+            arrived(outcome)
+        return outcome
+
+    return Comparison(tuple(for_each_run(experiment, work, progress)))
+
+
+def _outcome(plan: Plan, report: Progress) -> Outcome:
+    try:
+        run = finish(Run(plan, points=60), report)
+    except InputError as error:
+        return Outcome(plan, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
+    diverged = run.status == "diverged"
+    length = run.budget if diverged else max(run.position, 1)
+    progress = 100 * np.array([moment.position for moment in run.moments]) / length
+    gain = np.nan if diverged else mean(measure(run, "sdr-gain"))
+    return Outcome(plan, gain, run.seconds, progress, mean_line(run, "sir"), run.remedy if diverged else "")

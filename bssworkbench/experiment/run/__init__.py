@@ -1,0 +1,1 @@
+"""Running an experiment: the loop, its history, groups of runs and the transport."""

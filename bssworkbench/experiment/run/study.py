@@ -1,0 +1,174 @@
+"""All the runs of an experiment: side by side, to be watched, or each to its end, on all cores."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import require_memory
+from bssworkbench.base.progress import Progress, shared_progress
+from bssworkbench.experiment.changes import names_a_file
+from bssworkbench.experiment.editing import (
+    rewound,
+    scope,
+    with_edit,
+    with_start_changed,
+    without_stale_edits,
+)
+from bssworkbench.experiment.parts import Edit
+from bssworkbench.experiment.plan import Plan, plans
+from bssworkbench.experiment.run.loop import Run
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.scene import Scene, build_scene
+from bssworkbench.experiment.schema import Experiment
+
+R = TypeVar("R")
+_PROGRESS_REPORTS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """Every run at one moment: what views and claims are computed from."""
+
+    experiment: Experiment
+    runs: tuple[RunState, ...]
+    selected: int = 0  # the run whose taps and signals are shown
+    pinned: tuple[RunState, ...] = ()  # earlier runs, kept for comparison
+
+    @property
+    def run(self) -> RunState:
+        return self.runs[self.selected]
+
+    @property
+    def done(self) -> bool:
+        return all(run.done for run in self.runs)
+
+
+def finish(run: Run, progress: Progress | None = None) -> RunState:
+    while not run.done:
+        run.advance_to(run.position + max(1, run.budget // _PROGRESS_REPORTS) if progress else run.budget)
+        if progress:
+            progress(min(1.0, run.position / run.budget))
+    return run.state()
+
+
+def warm_up(experiment: Experiment, scene: Scene) -> None:
+    """Compile or load the algorithm's kernels, by a few steps on an excerpt."""
+    problem = scene.problem
+    excerpt = Scene(replace(problem, x=problem.x[: 2 * problem.sample_rate]))
+    with suppress(InputError):  # the real run reports it
+        run = Run(Plan(experiment.changed(edits=())), excerpt, points=1)
+        run.advance_to(problem.sample_rate // 2 if run.online else 2)
+        run.state()
+
+
+def for_each_run(
+    experiment: Experiment, work: Callable[[Plan, Progress], R], progress: Progress | None = None
+) -> list[R]:
+    """`work(plan, its progress)` for every run, on all cores."""
+    planned = plans(experiment)
+    reporters = shared_progress(len(planned), progress)
+
+    def work_on(index: int) -> tuple[int, R]:
+        outcome = work(planned[index], reporters[index])
+        reporters[index](1.0)
+        return index, outcome
+
+    # In order of seed, so that runs on one mixture find it still in the cache.
+    order = sorted(range(len(planned)), key=lambda index: planned[index].experiment.seed)
+    outcomes = dict(parallel_map(work_on, order))
+    return [outcomes[index] for index in range(len(planned))]
+
+
+def run_experiment(experiment: Experiment, progress: Progress | None = None) -> Snapshot:
+    """Run everything to its end."""
+    _require_room(plans(experiment), bytes_per_sample=40)
+    states = for_each_run(experiment, lambda plan, report: finish(Run(plan), progress and report), progress)
+    return Snapshot(experiment, tuple(states))
+
+
+def _require_room(planned: list[Plan], bytes_per_sample: int) -> None:
+    if len(planned) > 1:
+        size = build_scene(planned[0].experiment).x.size
+        require_memory(bytes_per_sample * size * len(planned), f"keeping {len(planned)} runs")
+
+
+class Study:
+    """Runs that advance together and can be edited as they go."""
+
+    def __init__(self, experiment: Experiment, scene: Scene | None = None) -> None:
+        planned = plans(experiment)
+        _require_room(planned, bytes_per_sample=64)
+        self.experiment = experiment
+        self.runs = parallel_map(lambda plan: Run(plan, scene, watched=len(planned) <= 4), planned)
+
+    @property
+    def done(self) -> bool:
+        return all(run.done for run in self.runs)
+
+    @property
+    def lead(self) -> Run:
+        """The run whose position is the study's clock: the one with furthest to go, online ones first."""
+        return max(
+            self.runs,
+            key=lambda run: (not run.done, run.online, run.budget if not run.done else run.position),
+        )
+
+    def _position_for(self, run: Run, lead: Run, position: int) -> int:
+        """Samples and iterations cannot be compared, so runs of the other kind keep in proportion."""
+        return position if run.online == lead.online else -(-position * run.budget // lead.budget)
+
+    def advance_to(self, position: int) -> None:
+        lead = self.lead
+        parallel_map(lambda run: run.advance_to(self._position_for(run, lead, position)), self.runs)
+
+    def rewind_to(self, position: int) -> None:
+        lead = self.lead
+        targets = [(run, self._position_for(run, lead, position)) for run in self.runs]
+        parallel_map(
+            lambda job: job[0].rewind_to(job[1]), [job for job in targets if job[1] < job[0].position]
+        )
+
+    def snapshot(self, selected: int, settled: bool, at: int | None = None) -> Snapshot:
+        """The runs as they stand, or as they stood `at` an earlier position."""
+        lead = self.lead
+        states = tuple(
+            run.state(settled or run.done) if at is None else run.state_at(self._position_for(run, lead, at))
+            for run in self.runs
+        )
+        return Snapshot(self.experiment, states, min(selected, len(states) - 1))
+
+    def edited(self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]) -> Experiment:
+        """The experiment after a user's change: a live edit if the runs can go on, else a new start."""
+        if all(run.settings.algorithm.name == changes.get("algorithm.name") for run in self.runs):
+            changes = {key: value for key, value in changes.items() if key != "algorithm.name"}
+        if not changes:
+            return self.experiment
+        only = scope(self.experiment, changes, self.runs[selected].plan.variant)
+        if self.runs[selected].done or not self._can_take(changes, only):
+            return self.started_anew(changes, selected, scripted)
+        return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
+
+    def started_anew(
+        self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]
+    ) -> Experiment:
+        only = scope(self.experiment, changes, self.runs[selected].plan.variant)
+        return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
+
+    def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
+        alike = len({run.online for run in self.runs}) == 1
+        if not (self.lead.position and alike) or names_a_file(changes):
+            return False
+        return all(run.can_take(changes) for run in self.runs if only in ("", run.plan.variant))
+
+    def adopt(self, experiment: Experiment) -> bool:
+        """Carry on as `experiment` if only its edits and length differ. False if it must start anew."""
+        start = {"edits": (), "extra_passes": 0}
+        if {**dict(experiment), **start} != {**dict(self.experiment), **start}:
+            return False
+        for run, plan in zip(self.runs, plans(experiment), strict=True):
+            run.replan(plan)
+        self.experiment = experiment
+        return True

@@ -1,0 +1,1 @@
+"""Results as files: audio, demixers, reports and scripts."""

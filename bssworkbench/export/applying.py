@@ -1,0 +1,30 @@
+"""Applying a saved demixer to another recording's files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bssworkbench.export import folder as export
+from bssworkbench.export.demixer_files import load_demixer
+from bssworkbench.preprocessing.recording import Recording, count_channels, load_recording
+
+
+@dataclass(frozen=True)
+class Applied:
+    n_sources: int
+    channels: tuple[int, ...]
+    notes: list[str]
+
+
+def apply_to_files(
+    demixer: Path, recording: Recording, folder: Path, overwrite: bool, without: bool
+) -> Applied:
+    """Write the sources to `folder`. Unless the recording names channels, the demixer's own are used."""
+    saved = load_demixer(demixer)
+    inputs = [demixer, *recording.files]
+    chosen = saved.channels_for(count_channels(recording.files), recording.channels)
+    export.check_folder(folder, (), overwrite, inputs)
+    take = load_recording(recording.changed(channels=chosen))
+    sources = saved.apply_to(take, chosen=recording.channels is not None)
+    audio, notes = export.audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
+    export.write_folder(folder, audio, overwrite, inputs)
+    return Applied(sources.shape[1], take.used, [*take.notes, *notes])

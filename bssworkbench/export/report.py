@@ -1,0 +1,173 @@
+"""The reproduced results as one HTML page that needs no other file: claims, figures and sound."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from html import escape
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.locations import bundled
+from bssworkbench.base.numbers import shown
+from bssworkbench.evaluation.claims import Verdict
+from bssworkbench.evaluation.reproduce import Reproduction, tally
+from bssworkbench.experiment.plan import grouped
+from bssworkbench.experiment.presets import COLLECTIONS
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.figures.model import Figure, Table
+from bssworkbench.figures.registry import build_view, opening_views, view
+from bssworkbench.figures.render import as_picture
+from bssworkbench.io.audio import peak, resample
+
+_MOST_RUNS = 4  # of one preset, to be shown and heard one by one
+_CLIP_SECONDS = 10
+_CLIP_RATE = 16_000
+_CLIP_PEAK = 0.7  # leaves room for the encoder's overshoot
+
+
+def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = ()) -> str:
+    """`reproductions` come from `reproduce`, given `exhibits` and these `voices`."""
+    style = (bundled("resources") / "report.css").read_text(encoding="utf-8")
+    used = voices[: max(len(each.experiment.sources) for each in reproductions)]
+    names = escape(", ".join(path.name for path in used))
+    speakers = f"<p>The notes describe the bundled voices, but these runs used {names}.</p>" if voices else ""
+    return f"""<!DOCTYPE html>
+<html lang="en-GB"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>BSS Workbench: the papers, reproduced</title><style>{style}</style></head>
+<body><header><h1>The papers, reproduced</h1><p class="tally">{tally(reproductions)}</p>
+<p>BSS Workbench computed every number, figure and sound below from its presets.</p>{speakers}</header>
+{"".join(_contents(*group) for group in groupby(reproductions, _paper))}
+<main>{"".join(map(_section, reproductions))}</main>
+<footer>{"" if voices else _credit()}</footer></body></html>
+"""
+
+
+def exhibits(snapshot: Snapshot) -> str:
+    """The HTML of a finished experiment's own views, and of its mixtures and outputs as sound."""
+    runs = [seeds[0] for seeds in grouped(snapshot.runs).values()][:_MOST_RUNS]
+    figures = [
+        build_view(name, replace(snapshot, selected=snapshot.runs.index(run)))
+        for name in opening_views(snapshot)
+        for run in (runs if view(name).per_run else runs[:1])
+    ]
+    by_mixture: dict[bytes, list[RunState]] = {}
+    for run in runs:
+        by_mixture.setdefault(run.scene.x.tobytes(), []).append(run)
+    sounds = []
+    for alike in by_mixture.values():
+        scene = alike[0].scene
+        signals = [("Mixtures", scene.x), *map(_outputs, alike)]
+        sounds.append(f"<div>{''.join(_players(*each, scene.sample_rate) for each in signals)}</div>")
+    pictures = "".join(map(_figure, figures))
+    return f'<div class="figures">{pictures}</div><div class="sounds">{"".join(sounds)}</div>'
+
+
+def _outputs(run: RunState) -> tuple[str, np.ndarray]:
+    """A single pass is heard as it adapted; any other run through its last sound demixer."""
+    label = f": {run.plan.label}" if run.plan.label else ""
+    if run.status == "diverged":
+        return f"Outputs just before diverging{label}", run.outputs
+    if run.heard is not None and run.position == len(run.heard):
+        return f"Outputs while adapting{label}", run.heard
+    return f"Final outputs{label}", run.outputs
+
+
+def _credit() -> str:
+    folder = bundled("resources") / "voices"
+    terms = "\n".join((folder / name).read_text("utf-8") for name in ("README.md", "LICENSE-pocketsphinx"))
+    return (
+        "<p>The sound is mixed and filtered from the voices bundled with BSS Workbench, and is shared under "
+        '<a href="https://creativecommons.org/licenses/by-sa/3.0/">CC BY-SA 3.0</a>.</p>'
+        f"<details><summary>Credits and licences</summary><pre>{escape(terms)}</pre></details>"
+    )
+
+
+def _paper(each: Reproduction) -> str:
+    return COLLECTIONS[each.name.partition("/")[0]]
+
+
+def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
+    return f"<h3>{paper}</h3><nav>{''.join(map(_contents_entry, reproductions))}</nav>"
+
+
+def _contents_entry(each: Reproduction) -> str:
+    marks = "".join(
+        f'<i class="{_style(verdict)}" title="{verdict.outcome}"></i>' for verdict in each.verdicts
+    )
+    return f'<a href="#{escape(each.name)}"><span>{escape(each.experiment.title)}</span>{marks}</a>'
+
+
+def _style(verdict: Verdict) -> str:
+    return verdict.outcome.replace(" ", "-")
+
+
+def _section(each: Reproduction) -> str:
+    name, notes = escape(each.name), each.experiment.notes
+    departures = notes.departures and f"<b>Departures from the paper.</b> {escape(notes.departures)}"
+    claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.verdicts)
+    return (
+        f'\n<section id="{name}"><p class="origin">{_paper(each)} · <code>bssworkbench gui {name}</code></p>'
+        f"<h2>{escape(each.experiment.title)}</h2><p>{escape(notes.shows)}</p>"
+        f'{claims}{each.exhibits}<p class="aside">{departures}</p></section>'
+    )
+
+
+def _claims(verdicts: Sequence[Verdict]) -> str:
+    def cells(verdict: Verdict) -> list[str]:
+        claim = verdict.claim
+        reason = claim.does_not_reproduce if verdict.outcome == "does not reproduce" else ""
+        return [
+            f'{escape(claim.paper)}<div class="aside">{escape(reason)}</div>',
+            escape(claim.what or claim.measure),
+            escape(verdict.bound),
+            f"<b>{escape(verdict.measured)}</b>",
+            f'<i class="{_style(verdict)}"></i>{verdict.outcome}',
+        ]
+
+    return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, verdicts))
+
+
+def _table(style: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+    head = "".join(f"<th>{cell}</th>" for cell in header)
+    body = "".join(f"<tr>{''.join(f'<td>{cell}</td>' for cell in row)}</tr>" for row in rows)
+    return f'<div class="{style}"><table><tr>{head}</tr>{body}</table></div>'
+
+
+def _figure(figure: Figure | Table) -> str:
+    check_cancelled()
+    if isinstance(figure, Table):
+        rows = ([escape(shown(cell)) for cell in row] for row in figure.rows)
+        return (
+            f"<div><h3>{escape(figure.title)}</h3>{_table('numbers', map(escape, figure.header), rows)}</div>"
+        )
+    picture = as_picture(figure, "png", size=(5.6, 3.5), dpi=120)
+    return f'<img alt="{escape(figure.title)}" src="{_embedded("image/png", picture)}">'
+
+
+def _players(label: str, x: np.ndarray, sample_rate: int) -> str:
+    players = [
+        f'<label>{number}<audio controls preload="none" src="{_clip(signal, sample_rate)}"></audio></label>'
+        for number, signal in enumerate(x[: _CLIP_SECONDS * sample_rate].T, 1)
+    ]
+    return f'<h3>{escape(label)}</h3><div class="players">{"".join(players)}</div>'
+
+
+def _clip(signal: np.ndarray, sample_rate: int) -> str:
+    """As MP3, which every browser plays. It takes only certain rates, so the clip is resampled to one."""
+    import soundfile
+
+    check_cancelled()
+    clip = resample(signal * (_CLIP_PEAK / (peak(signal) or 1)), sample_rate, _CLIP_RATE)
+    encoded = io.BytesIO()
+    soundfile.write(encoded, clip, _CLIP_RATE, format="MP3")
+    return _embedded("audio/mpeg", encoded.getvalue())
+
+
+def _embedded(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,153 @@
+"""What a finished experiment gives to Python and the command line."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.evaluation import measures
+from bssworkbench.evaluation.claims import Verdict
+from bssworkbench.evaluation.comparison import Comparison
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.schema import Experiment
+from bssworkbench.export import folder as export
+from bssworkbench.export.demixer_files import SavedDemixer
+from bssworkbench.figures.render import as_csv
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Separation:
+    """One run."""
+
+    state: RunState
+
+    @property
+    def sources(self) -> np.ndarray:
+        """(samples, sources), aligned with the input, at the scale heard by the first microphone in use."""
+        return self.state.outputs
+
+    @property
+    def heard(self) -> np.ndarray | None:
+        """An online algorithm's own output as it adapted, in its last pass; None for a batch one."""
+        return self.state.heard
+
+    @property
+    def sample_rate(self) -> int:
+        return self.state.scene.sample_rate
+
+    @property
+    def demixer(self) -> SavedDemixer:
+        return SavedDemixer.of(self.state)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on what was done to the input, and on what the algorithm chose."""
+        run, take = self.state, self.state.scene.take
+        notes = [*(take.notes if take else ()), *([run.explanation] if run.explanation else [])]
+        late = run.plan.experiment.edits[run.edits_applied :]
+        if late and run.status != "diverged":
+            notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        """The outcome as plain data. `measures` has all that can be known, by name, a value per source."""
+        run = self.state
+        found = {
+            "label": run.plan.label,
+            "algorithm": run.settings.algorithm.table(),
+            "status": run.status,
+            "sample_rate": self.sample_rate,
+            "samples": len(run.scene.x),
+            "channels": list(self.demixer.channels),
+            "seconds": run.seconds,
+            "notes": [*self.notes, *([run.remedy] if run.status == "diverged" else [])],
+        }
+        with np.errstate(all="ignore"):
+            found["measures"] = measures.summary(run)
+            if run.scene.has_references and run.scores:
+                found["references"] = list(run.scene.source_names)
+                found["outputs"] = [int(k) + 1 if k >= 0 else None for k in run.scores.estimate]
+        return found
+
+    def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
+        """Write the sources and the demixer; `without` adds the mixture less each source. Returns notes."""
+        return export.export_run(self.state, Path(folder), overwrite, without)
+
+    def __repr__(self) -> str:
+        return f"<Separation by {self.state.settings.algorithm.name}: {self.state.status}>"
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """A whole experiment. A comparison, or a sweep whose signals were not wanted, has no `runs`."""
+
+    experiment: Experiment = field(repr=False)
+    runs: tuple[Separation, ...]
+    summaries: tuple[dict[str, Any], ...] = field(repr=False)
+    claims: tuple[Verdict, ...] = field(default=(), repr=False)
+    comparison: Comparison | None = field(default=None, repr=False)
+
+    @property
+    def sources(self) -> np.ndarray:
+        """Those of the first run."""
+        if not self.runs:
+            raise InputError("a comparison keeps its figures but not its signals")
+        return self.runs[0].sources
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on the experiment as a whole."""
+        seeds = self.experiment.sweep.seeds
+        if seeds == 1 or self.experiment.shuffle or not self.experiment.mixing:
+            return []
+        outcomes = [as_json(each["measures"]) for each in self.summaries]  # as text, where NaN equals NaN
+        if all(outcome == outcomes[i - i % seeds] for i, outcome in enumerate(outcomes)):
+            return ["Every seed gave the same run, as nothing here is drawn at random; set shuffle = true."]
+        return []
+
+    def summary(self) -> dict[str, Any]:
+        claims = [
+            {"paper": v.claim.paper, "what": v.claim.what, "value": v.value, "unit": v.unit, "bound": v.bound,
+             "outcome": v.outcome}
+            for v in self.claims
+        ]  # fmt: skip
+        return {"title": self.experiment.title, "runs": list(self.summaries), "claims": claims}
+
+    def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
+        """Write results.json and each run's files, in run-1, run-2 and so on if there are several."""
+        texts = {"results.json": as_json(self.summary()) + "\n"}
+        if self.comparison:
+            texts["comparison.csv"] = as_csv(self.comparison.table())
+        files: export.Files = {name: _text_writer(text) for name, text in texts.items()}
+        notes = []
+        for number, run in enumerate(self.runs, 1):
+            prefix = f"run-{number}/" if len(self.runs) > 1 else ""
+            if run.state.status == "diverged":
+                notes.append(f"Run {number} diverged, so none of its files were written.")
+                continue
+            own, said = export.run_files(run.state, without)
+            files |= {prefix + name: write for name, write in own.items()}
+            notes += [f"Run {number}: {note}" if prefix else note for note in said]
+        export.write_folder(Path(folder), files, overwrite, self.experiment.files)
+        return notes
+
+
+def _text_writer(text: str) -> Any:
+    return lambda scratch: scratch.write_bytes(text.encode())
+
+
+def as_json(data: Any) -> str:
+    """Strict JSON, which has no NaN or infinity: those become null."""
+
+    def plain(node: Any) -> Any:
+        if isinstance(node, dict):
+            return {key: plain(value) for key, value in node.items()}
+        if isinstance(node, list | tuple):
+            return [plain(item) for item in node]
+        return None if isinstance(node, float) and not math.isfinite(node) else node
+
+    return json.dumps(plain(data), indent=2)

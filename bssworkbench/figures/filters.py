@@ -1,0 +1,189 @@
+"""The filters themselves: taps, Hinton diagrams, frequency responses and directivity."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bssworkbench.base.colours import NEUTRAL, colour, run_colour
+from bssworkbench.dsp.envelope import zigzag
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.figures.model import (
+    Figure,
+    Series,
+    Ticks,
+    carried_sources,
+    frequency_figure,
+    kilohertz,
+    output_colours,
+    per_run_title,
+)
+from bssworkbench.metrics.separation import decibels
+from bssworkbench.mixing.directivity import directivity
+from bssworkbench.mixing.room import RoomMixing
+
+_CELL = 0.92  # the share of a grid cell that its filter fills
+_POINTS_ACROSS = 700
+
+
+def demixer_taps(snapshot: Snapshot) -> Figure:
+    w = snapshot.run.now.demixer.filters()
+    shades = np.repeat(np.array(output_colours(snapshot.run))[:, None], w.n_inputs, axis=1)
+    figure = _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
+    take = snapshot.run.scene.take
+    return (
+        replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(take.used))) if take else figure
+    )
+
+
+def overall_taps(snapshot: Snapshot) -> Figure:
+    p = snapshot.run.now.overall()
+    return _grid(per_run_title("Overall P = W A", snapshot), p, _by_source(p), "Output", "Source")
+
+
+def mixing_taps(snapshot: Snapshot) -> Figure:
+    now = snapshot.run.now
+    assert now.truth
+    a = now.truth.channel.filters_at(now.sample)
+    return _grid(
+        per_run_title("Mixing A", snapshot), a, _by_source(a), "Microphone", "Source", each_row=False
+    )
+
+
+def _by_source(filters: FirMatrix) -> np.ndarray:
+    return np.array([[colour(source) for source in range(filters.n_inputs)]] * filters.n_outputs)
+
+
+def _numbered(count: int, step: int) -> Ticks:
+    return tuple((step * (index + 0.5), str(index + 1)) for index in range(count))
+
+
+def _grid(
+    title: str, filters: FirMatrix, shades: np.ndarray, rows: str, columns: str, each_row: bool = True
+) -> Figure:
+    """One cell per filter. An output's gain is arbitrary, so each row is drawn at its own scale."""
+    taps, lags = filters.taps, filters.lags
+    n_rows, n_columns = taps.shape[:2]
+    scaled = taps / np.maximum(np.abs(taps).max(axis=(1, 2) if each_row else None, keepdims=True), 1e-30)
+    cells = list(np.ndindex(n_rows, n_columns))
+    if filters.n_taps == 1:
+        sides = _CELL * np.sign(scaled) * np.sqrt(np.abs(scaled))  # the area shows the size
+        series = [
+            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", str(shades[i, j]), "squares", sides[i, j])
+            for i, j in cells
+        ]
+    else:
+        shown = _occupied(scaled)
+        x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
+        x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
+        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", str(shades[i, j]), "thin") for i, j in cells]
+        columns += f" (lags {lags[shown][0]:,} to {lags[shown][-1]:,})"
+    raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
+    return Figure(
+        title,
+        columns,
+        rows,
+        tuple(series),
+        x_range=(0, n_columns),
+        y_range=(-n_rows, 0),
+        square=filters.n_taps == 1,
+        x_ticks=_numbered(n_columns, 1),
+        y_ticks=_numbered(n_rows, -1),
+        data=Figure(title, "Lag (samples)", "Tap", tuple(raw)),
+    )
+
+
+def _occupied(scaled: np.ndarray) -> slice:
+    """The taps worth showing. The ends move in coarse steps, so that the picture holds still."""
+    n_taps = scaled.shape[-1]
+    if n_taps <= 256:
+        return slice(0, n_taps)
+    large = np.flatnonzero(np.abs(scaled).max(axis=(0, 1)) > 0.02)
+    if not len(large):
+        return slice(0, n_taps)
+    step = max(64, 1 << (int(large[-1] - large[0]) // 4).bit_length())
+    return slice(max(0, (large[0] - 8) // step * step), min(n_taps, (large[-1] // step + 1) * step))
+
+
+def demixer_gain(snapshot: Snapshot) -> Figure:
+    """|w_i(f)|², which is also the gain for sensor noise: per output for one run, else their mean per run."""
+    n_fft, runs = 2048, snapshot.runs[:8]
+    gains = [np.sum(np.abs(run.now.demixer.filters().response(n_fft)) ** 2, axis=2) for run in runs]
+    if len(runs) == 1:
+        shades = output_colours(runs[0])
+        series = [
+            Series(kilohertz(runs[0], n_fft), decibels(gain), f"Output {i + 1}", shades[i], "thin")
+            for i, gain in enumerate(gains[0].T)
+        ]
+    else:
+        series = [
+            Series(kilohertz(run, n_fft), decibels(gain.mean(axis=1)), run.plan.label, run_colour(i), "thin")
+            for i, (run, gain) in enumerate(zip(runs, gains, strict=True))
+        ]
+    return frequency_figure("Demixer gain by frequency", "Gain (dB)", series)
+
+
+def overall_response(snapshot: Snapshot) -> Figure:
+    """Each source's path to its own output, and the strongest path of any other source to that output."""
+    n_fft = 512
+    power = np.abs(snapshot.run.now.overall().response(n_fft)) ** 2
+    x, series = kilohertz(snapshot.run, n_fft), []
+    strongest = power.sum(axis=0).argmax(axis=1)
+    for output, source in enumerate(strongest):
+        own = power[:, output, source] + 1e-30
+        leak = np.delete(power[:, output], source, axis=1).max(axis=1)
+        series.append(Series(x, decibels(own / own.mean()), f"Output {output + 1}", colour(source), "thin"))
+        series.append(
+            Series(x, decibels(leak / own.mean()), f"Leak into {output + 1}", colour(source), "faint")
+        )
+    title = per_run_title("Response of P = W A", snapshot)
+    return frequency_figure(title, "Gain (dB)", series, (-60, 20))
+
+
+def bands(snapshot: Snapshot) -> Figure:
+    """How far the first output favours source 1 at each frequency, in the colour of the source that wins."""
+    n_fft = 256
+    power = np.abs(snapshot.run.now.overall().response(n_fft)[:, 0]) ** 2 + 1e-30
+    x, lead, winner = (
+        kilohertz(snapshot.run, n_fft),
+        power[:, 0] / power[:, 1:].max(axis=1),
+        power.argmax(axis=1),
+    )
+    series = [
+        Series(
+            x[winner == j],
+            decibels(lead[winner == j]).clip(-40, 40),
+            f"Source {j + 1} wins",
+            colour(j),
+            "markers",
+        )
+        for j in range(power.shape[1])
+    ]
+    title = per_run_title("Output 1, band by band", snapshot)
+    return frequency_figure(title, "Source 1 over the others (dB)", series, (-42, 42))
+
+
+def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
+    """The room from above, with each output's directivity drawn around the microphones."""
+    run, room = snapshot.run, snapshot.run.settings.mixing
+    assert isinstance(room, RoomMixing)
+    microphones, talkers = np.array(room.microphones), np.array(room.talkers)
+    angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
+    w, rate = run.now.demixer.filters(), run.scene.sample_rate
+    gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)
+    radii = min(width, depth) / 4 * (1 + decibels(gains**2) / 30).clip(0)  # over 30 dB
+    x, y = microphones[:, :2].mean(axis=0)
+    series = [
+        Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls", in_legend=False)
+    ]
+    for i, (radius, source) in enumerate(zip(radii, carried_sources(run), strict=True)):
+        lobe = x + radius * np.cos(angles), y + radius * np.sin(angles)
+        series.append(Series(*lobe, f"Output {i + 1}", colour(source), "thin", in_legend=False))
+    series.append(
+        Series(microphones[:, 0], microphones[:, 1], "Microphones", NEUTRAL, "markers", in_legend=False)
+    )
+    for i, talker in enumerate(talkers):
+        series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
+    return Figure(
+        f"Room, with directivity at {frequency:g} Hz", "Width (m)", "Depth (m)", tuple(series), square=True
+    )

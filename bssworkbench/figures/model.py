@@ -1,0 +1,119 @@
+"""What a view shows, without saying how to draw it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from bssworkbench.base.colours import NEUTRAL, colour
+from bssworkbench.evaluation.curves import output_of_each_source, source_powers
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+
+Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
+Row = tuple[str | float, ...]
+Range = tuple[float, float]
+Ticks = tuple[tuple[float, str], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """NaN breaks a line. A "band" runs from `y` to `extra`. A square of negative side `extra` is hollow."""
+
+    x: np.ndarray
+    y: np.ndarray
+    label: str = ""  # its name in the legend and in CSV
+    colour: str = NEUTRAL
+    style: Style = "line"
+    extra: np.ndarray | None = None
+    in_legend: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    values: np.ndarray  # [row from the bottom, column]
+    x_range: Range
+    y_range: Range
+    levels: Range
+
+
+@dataclass(frozen=True, eq=False)
+class Figure:
+    title: str
+    x_label: str = ""
+    y_label: str = ""
+    series: tuple[Series, ...] = ()
+    x_range: Range | None = None  # None fits the data
+    y_range: Range | None = None
+    log_x: bool = False
+    log_y: bool = False
+    square: bool = False  # one unit is as long on both axes
+    x_ticks: Ticks | None = None
+    y_ticks: Ticks | None = None
+    marks: Ticks = ()  # labelled vertical lines
+    cursor: float | None = None
+    image: Image | None = None
+    message: str = ""  # said in place of data
+    data: "Figure | None" = None  # the numbers for CSV, where `series` are shifted for display
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    @classmethod
+    def by_source(cls, title: str, rows: list[Row]) -> "Table":
+        """Each row is a label, then a value for each of its sources; a short one is filled with blanks."""
+        width = max(map(len, rows), default=1)
+        header = ("", *(f"Source {number}" for number in range(1, width)))
+        return cls(title, header, tuple((*row, *[""] * (width - len(row))) for row in rows))
+
+
+def has_truth(run: RunState) -> bool:
+    return run.scene.truth is not None
+
+
+@dataclass(frozen=True)
+class View:
+    title: str  # in the menu
+    build: Callable[[Snapshot], Figure | Table]
+    suits: Callable[[RunState], bool] = lambda run: True
+    per_run: bool = False  # it shows the selected run only
+
+
+def axis_label(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
+
+
+def kilohertz(run: RunState, n_fft: int) -> np.ndarray:
+    """The frequency of each bin."""
+    return np.fft.rfftfreq(n_fft, 1000 / run.scene.sample_rate)
+
+
+def frequency_figure(title: str, label: str, series: list[Series], y_range: Range | None = None) -> Figure:
+    highest = max(line.x.max(initial=0) for line in series)
+    return Figure(title, "Frequency (kHz)", label, tuple(series), (0, highest), y_range)
+
+
+def carried_sources(run: RunState) -> list[int | None]:
+    """For each output, the source whose colour it takes: the one it carries, or None while it is a blend."""
+    if run.scene.truth:
+        power = source_powers(run.now)
+        carried: list[int | None] = [None] * len(power)
+        for source, output in enumerate(output_of_each_source(run.now)):
+            if output >= 0 and power[output, source] > 0.8 * power[output].sum():
+                carried[output] = source
+        return carried
+    return list(range(run.now.demixer.filters().n_outputs))
+
+
+def output_colours(run: RunState) -> list[str]:
+    return [colour(source) for source in carried_sources(run)]
+
+
+def per_run_title(title: str, snapshot: Snapshot) -> str:
+    label = snapshot.run.plan.label
+    return f"{title}: {label}" if label else title

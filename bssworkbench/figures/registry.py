@@ -1,0 +1,102 @@
+"""Every view by name, and those that a run opens with when its experiment names none."""
+
+from dataclasses import replace
+from functools import partial
+
+from bssworkbench.base.errors import unknown
+from bssworkbench.evaluation.curves import CURVES
+from bssworkbench.evaluation.filter_curves import is_feedback_pair
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.figures import (
+    convergence,
+    densities,
+    filters,
+    report_tables,
+    signals,
+    surfaces,
+    tables,
+)
+from bssworkbench.figures.model import Figure, Table, View, has_truth
+
+
+def _curve(name: str) -> View:
+    curve = CURVES[name]
+    return View(
+        curve.title,
+        partial(convergence.curve_figure, name),
+        lambda run: curve.is_known(run.now),
+    )
+
+
+def _track(quantity: str) -> View:
+    def suits(run: RunState) -> bool:
+        return any(name.startswith(f"{quantity}: ") for name in run.now.tracks)
+
+    return View(f"{quantity.capitalize()}s", partial(convergence.track_figure, quantity), suits, per_run=True)
+
+
+def _in_room(run: RunState) -> bool:
+    return getattr(run.settings.mixing, "kind", "") == "room"
+
+
+VIEWS = {
+    **{name: _curve(name) for name in CURVES},
+    "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
+    "cost": View(
+        "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.moments[-1].tracks
+    ),
+    "delays": _track("delay"),
+    "weights": _track("weight"),
+    "overall": View("Overall P = W A", filters.overall_taps, has_truth, per_run=True),
+    "demixer": View("Demixer W", filters.demixer_taps, per_run=True),
+    "mixing": View("Mixing A", filters.mixing_taps, has_truth, per_run=True),
+    "overall-response": View("Response of P = W A", filters.overall_response, has_truth, per_run=True),
+    "bands": View("Output 1, band by band", filters.bands, has_truth, per_run=True),
+    "demixer-gain": View("Demixer gain by frequency", filters.demixer_gain),
+    "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
+    "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
+    "output-scatter": View("Scatter of the outputs", signals.output_scatter, per_run=True),
+    "cost-surface": View("Cost surface", surfaces.cost_surface, surfaces.suits_cost_surface),
+    "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
+    "histogram": View("Output histograms", signals.histogram, per_run=True),
+    "assignment": View(
+        "Which output carries each source", convergence.assignment_figure, has_truth, per_run=True
+    ),
+    "densities": View("Densities that the scores assume", densities.assumed_densities, densities.has_score),
+    "squashing": View("Squashing functions", densities.squashing_functions, densities.has_score),
+    "source-histogram": View("Source histograms", densities.source_histogram, has_truth),
+    "residual-histogram": View("LP residual: histogram", densities.residual_histogram, has_truth),
+    "residual-waveform": View("LP residual: waveform", densities.residual_waveform, has_truth),
+    "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
+    "spectra": View("Spectra", signals.spectra),
+    "correlation-factors": View("Correlation factors", report_tables.correlation_factors, has_truth),
+    "convergence-times": View("Time to converge", report_tables.convergence_times, has_truth),
+    "results": View("Results table", tables.results, lambda run: run.scene.has_references),
+}
+
+
+def view(name: str) -> View:
+    if name not in VIEWS:
+        raise unknown("view", name, VIEWS)
+    return VIEWS[name]
+
+
+def build_view(name: str, snapshot: Snapshot) -> Figure | Table:
+    chosen = view(name)
+    if not chosen.suits(snapshot.run):
+        return Figure(chosen.title, message="This view does not apply to this run.")
+    return chosen.build(snapshot)
+
+
+def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
+    """The experiment's own views that suit the run, or else a curve and the taps."""
+    run = snapshot.run
+    own = tuple(name for name in snapshot.experiment.display.views if view(name).suits(run))
+    if own:
+        return own
+    if not run.scene.truth:
+        return ("overlap", "results" if run.scene.has_references else "demixer")
+    if _in_room(run):
+        return ("sir", "room")
+    return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

@@ -1,0 +1,154 @@
+"""Figures as files: PNG, SVG or PDF through matplotlib, and their numbers as CSV."""
+
+import csv
+import io
+import threading
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.numbers import shown
+from bssworkbench.base.saving import replacing
+from bssworkbench.figures.model import Figure, Series, Table
+
+FORMATS = ("png", "svg", "pdf", "csv")
+_LINES: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 1.8},
+    "dashed": {"linewidth": 1.5, "linestyle": "--"},
+    "thin": {"linewidth": 0.9},
+    "faint": {"linewidth": 0.8, "alpha": 0.45},
+    "dots": {"linestyle": "", "marker": ".", "markersize": 2, "alpha": 0.5, "rasterized": True},
+    "markers": {"linestyle": "", "marker": "o", "markersize": 7},
+}
+_STYLE = {
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",
+}
+_matplotlib_lock = threading.Lock()  # its settings are global
+
+
+def save_figure(figure: Figure | Table, path: Path) -> None:
+    """The path's suffix chooses the format."""
+    form = path.suffix.lower().lstrip(".")
+    if form not in FORMATS:
+        raise InputError(f"{path.name}: the name should end in {', '.join('.' + each for each in FORMATS)}")
+    content = as_csv(figure).encode("utf-8-sig") if form == "csv" else as_picture(figure, form)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def as_csv(figure: Figure | Table) -> str:
+    """A table as it stands; a figure with one row per point."""
+    if isinstance(figure, Table):
+        rows: list[Any] = [figure.header, *figure.rows]
+    else:
+        figure = figure.data or figure
+        rows = [("Series", figure.x_label, figure.y_label)]
+        for series in figure.series:
+            lines = {series.label: series.y}
+            if series.style == "band" and series.extra is not None:
+                lines = {f"{series.label}, lower": series.y, f"{series.label}, upper": series.extra}
+            for label, y in lines.items():
+                rows += [
+                    (label or figure.title, *point)
+                    for point in zip(series.x.tolist(), y.tolist(), strict=True)
+                ]
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: str | float) -> str | float:
+    """A spreadsheet must not read a label as a formula, nor "nan" as a label."""
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return cell if np.isfinite(cell) else ""
+
+
+def as_picture(
+    figure: Figure | Table, form: str, size: tuple[float, float] = (6.4, 4.0), dpi: int = 200
+) -> bytes:
+    import matplotlib
+    from matplotlib.figure import Figure as Canvas
+
+    with _matplotlib_lock, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+        canvas = Canvas(figsize=size, layout="constrained")
+        axes = canvas.add_subplot()
+        axes.set_title(figure.title)
+        if isinstance(figure, Table):
+            axes.axis("off")
+            cells = [[shown(cell) for cell in row] for row in figure.rows] or [[""] * len(figure.header)]
+            table = axes.table(cells, colLabels=figure.header, loc="upper center", edges="horizontal")
+            table.auto_set_column_width(range(len(figure.header)))
+        else:
+            _draw(axes, figure)
+        picture = io.BytesIO()
+        canvas.savefig(picture, format=form, dpi=dpi)
+    return picture.getvalue()
+
+
+def _draw(axes: Any, figure: Figure) -> None:
+    from matplotlib.ticker import NullFormatter
+
+    if image := figure.image:
+        low, high = image.levels
+        extent = (*image.x_range, *image.y_range)
+        axes.imshow(
+            image.values, "cividis", aspect="auto", vmin=low, vmax=high, origin="lower", extent=extent
+        )
+    drawn = [(series, _draw_series(axes, series)) for series in figure.series]
+    for position, label in figure.marks:
+        axes.axvline(position, color="grey", linestyle=":", linewidth=1)
+        axes.text(
+            position,
+            0.98,
+            label,
+            transform=axes.get_xaxis_transform(),
+            rotation=90,
+            ha="right",
+            va="top",
+            size=8,
+        )
+    axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+    sides = (
+        ("x", axes.xaxis, figure.log_x, figure.x_range, figure.x_ticks),
+        ("y", axes.yaxis, figure.log_y, figure.y_range, figure.y_ticks),
+    )
+    for name, axis, log, limits, ticks in sides:
+        if log:
+            axes.set(**{f"{name}scale": "log"})
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
+        if limits:
+            axes.set(**{f"{name}lim": limits})
+        if ticks:
+            axis.set_ticks(*zip(*ticks, strict=True))
+    if figure.square:
+        axes.set_aspect("equal")
+    if not figure.x_ticks and not image:
+        axes.grid(alpha=0.25)
+    axes.text(0.5, 0.5, figure.message, transform=axes.transAxes, ha="center")
+    if named := [(artist, series.label) for series, artist in drawn if series.label and series.in_legend]:
+        axes.legend(*zip(*named, strict=True), fontsize=8, ncols=1 + len(named) // 7)
+
+
+def _draw_series(axes: Any, series: Series) -> Any:
+    from matplotlib.patches import Rectangle
+
+    if series.style == "band":
+        return axes.fill_between(
+            series.x, series.y, series.extra, color=series.colour, alpha=0.2, linewidth=0
+        )
+    if series.style == "squares":
+        assert series.extra is not None
+        for x, y, side in zip(series.x, series.y, series.extra, strict=True):
+            square = Rectangle(
+                (x - side / 2, y - side / 2), side, side, color=series.colour, fill=side > 0, linewidth=1.5
+            )
+            axes.add_patch(square)
+        return None
+    return axes.plot(series.x, series.y, color=series.colour, **_LINES[series.style])[0]

@@ -1,0 +1,147 @@
+"""Statistics of the signals: scatter plots, histograms, autocorrelation and spectra."""
+
+import numpy as np
+
+from bssworkbench.algorithms.scores import SHAPES, density
+from bssworkbench.base.colours import NEUTRAL, run_colour
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.evaluation.curves import output_of_each_source
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.figures.model import (
+    Figure,
+    Series,
+    frequency_figure,
+    kilohertz,
+    output_colours,
+    per_run_title,
+)
+from bssworkbench.metrics import statistics
+from bssworkbench.metrics.separation import decibels
+
+_DOTS = 2_500
+_EXCERPT = 160_000  # samples that are enough for a histogram or a spectrum
+_REACH = 4.0  # standard deviations shown
+AMPLITUDES = np.linspace(-5, 5, 81)  # the centres of a histogram's bins, in standard deviations
+
+
+def _excerpt(x: np.ndarray) -> np.ndarray:
+    start = max(0, len(x) - _EXCERPT) // 2
+    return x[start : start + _EXCERPT]
+
+
+def _outputs(run: RunState) -> np.ndarray:
+    return np.nan_to_num(run.demixer.apply(_excerpt(run.scene.x)))
+
+
+def _thinned(x: np.ndarray) -> np.ndarray:
+    return x[np.random.default_rng(0).integers(len(x), size=_DOTS)]
+
+
+def _scatter(title: str, name: str, series: list[Series]) -> Figure:
+    reach = (-_REACH, _REACH)
+    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", tuple(series), reach, reach, square=True)
+
+
+def mixture_scatter(snapshot: Snapshot) -> Figure:
+    """With the directions in which the demixer believes the sources lie: the columns of its inverse."""
+    run = snapshot.run
+    x = _thinned(run.scene.x)[:, :2]
+    x = x / (x.std() + 1e-300)
+    series = [Series(x[:, 0], x[:, 1], "Samples", run_colour(0), "dots", in_legend=False)]
+    w = run.now.demixer.filters()
+    if w.n_taps == 1:
+        for i, (axis, shade) in enumerate(
+            zip(np.linalg.pinv(w.taps[..., 0]).T, output_colours(run), strict=True)
+        ):
+            ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
+            series.append(
+                Series(ends[0], ends[1], f"Demixing axis {i + 1}", shade, "dashed" if i % 2 else "line")
+            )
+    return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", series)
+
+
+def output_scatter(snapshot: Snapshot) -> Figure:
+    run = snapshot.run
+    w = run.now.demixer.filters()
+    y = statistics.standardised(w.apply(_thinned(run.scene.x)) if w.n_taps == 1 else _thinned(_outputs(run)))
+    dots = Series(y[:, 0], y[:, min(1, y.shape[1] - 1)], "Samples", run_colour(0), "dots", in_legend=False)
+    return _scatter(per_run_title("Outputs", snapshot), "Output", [dots])
+
+
+def histogram(snapshot: Snapshot) -> Figure:
+    """Each output's density at unit variance, against the one that the score function assumes."""
+    run = snapshot.run
+    u = AMPLITUDES
+    series = [
+        Series(u, amplitude_density(y), f"Output {i + 1}", shade, "thin")
+        for i, (y, shade) in enumerate(zip(_outputs(run).T, output_colours(run), strict=True))
+    ]
+    score = dict(run.settings.algorithm.parameters).get("score")
+    if score in SHAPES:
+        wide = np.linspace(-30, 30, 3001)
+        spread = np.sqrt(np.average(wide**2, weights=density(SHAPES[score], 1.0, wide)))
+        series.append(
+            Series(u, density(SHAPES[score], spread, u), f"Assumed by {score}", run_colour(1), "dashed")
+        )
+    series.append(Series(u, np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi), "Gaussian", NEUTRAL, "dashed"))
+    return histogram_figure(per_run_title("Output histograms", snapshot), series)
+
+
+def amplitude_density(signal: np.ndarray) -> np.ndarray:
+    """At AMPLITUDES, for the signal at unit variance; NaN where there are no samples."""
+    step = AMPLITUDES[1] - AMPLITUDES[0]
+    reach = AMPLITUDES[-1] + step / 2
+    counts = np.histogram(statistics.standardised(signal), len(AMPLITUDES), (-reach, reach))[0]
+    return np.where(counts > 0, counts / (len(signal) * step), np.nan)
+
+
+def histogram_figure(title: str, series: list[Series]) -> Figure:
+    return Figure(title, "Amplitude (× RMS)", "Density", tuple(series), (-5, 5), (1e-4, 10), log_y=True)
+
+
+def _first_source_through(filters: FirMatrix, row: int, run: RunState, n_fft: int) -> np.ndarray:
+    """The power spectrum of source 1 after one filter, at unit power. No signal need be filtered for it."""
+    assert run.scene.truth
+    response = FirMatrix(filters.taps[row : row + 1, :1]).response(n_fft)[:, 0, 0]
+    power = np.abs(response) ** 2 * run.scene.truth.sources.spectrum(n_fft)[:, 0]
+    return power / (power.mean() or 1)
+
+
+def _as_delivered(run: RunState, n_fft: int) -> np.ndarray:
+    return _first_source_through(run.now.overall(), output_of_each_source(run.now)[0], run, n_fft)
+
+
+def autocorrelation(snapshot: Snapshot) -> Figure:
+    """Source 1 as spoken, and as each run delivers it: whitening narrows the peak."""
+    n_fft, lags = 4096, np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
+
+    def line(power: np.ndarray) -> np.ndarray:
+        r = np.fft.irfft(power)
+        return r[lags] / (r[0] or 1)
+
+    spoken = _first_source_through(FirMatrix(np.ones((1, 1, 1))), 0, snapshot.run, n_fft)
+    series = [Series(lags, line(spoken), "As spoken", NEUTRAL)]
+    for i, run in enumerate(snapshot.runs[:4]):
+        label = run.plan.label or "At its output"
+        series.append(Series(lags, line(_as_delivered(run, n_fft)), label, run_colour(i), "thin"))
+    title = "Autocorrelation of source 1"
+    return Figure(title, "Lag (samples)", "r(k) / r(0)", tuple(series), (lags[0], lags[-1]), (-0.8, 1.05))
+
+
+def spectra(snapshot: Snapshot) -> Figure:
+    """Source 1 at microphone 1 and at its output, each at unit power: whitening flattens the second."""
+    n_fft, shown, runs = 512, snapshot.run, snapshot.runs[:4]
+    if truth := shown.scene.truth:
+        heard = _first_source_through(truth.channel.filters_at(shown.now.sample), 0, shown, n_fft)
+        delivered = [_as_delivered(run, n_fft) for run in runs]
+    else:
+        signals = [_excerpt(shown.scene.x), *map(_outputs, runs)]
+        firsts = (statistics.standardised(signal[:, :1]) for signal in signals)
+        heard, *delivered = (statistics.power_spectrum(first, n_fft)[:, 0] for first in firsts)
+    series = [Series(kilohertz(shown, n_fft), decibels(heard).clip(-90), "At microphone 1", NEUTRAL)]
+    for i, (run, power) in enumerate(zip(runs, delivered, strict=True)):
+        label = run.plan.label or "At the output"
+        series.append(Series(kilohertz(run, n_fft), decibels(power).clip(-90), label, run_colour(i), "thin"))
+    title = "Spectrum of source 1" if truth else "Spectrum of output 1"
+    return frequency_figure(title, "Power (dB)", series)

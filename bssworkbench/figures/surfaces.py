@@ -1,0 +1,134 @@
+"""For two sources: the landscape that an algorithm climbs, and the path that it takes."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+
+from bssworkbench.base.colours import run_colour
+from bssworkbench.evaluation.curves import curve_values
+from bssworkbench.experiment.run.history import Moment
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.scene import Scene
+from bssworkbench.figures.model import Figure, Image, Series
+
+_ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
+_BRIGHTEST = "#FDE737"  # of the colour map
+_DELAY_EXCERPT = 16_384
+_DELAY_COLUMNS = 48
+_MOST_PATHS = 6
+
+
+def suits_cost_surface(run: RunState) -> bool:
+    return run.now.demixer.filters().taps.shape == (2, 2, 1)
+
+
+def suits_delay_surface(run: RunState) -> bool:
+    return run.scene.truth is not None and run.scene.x.shape[1] == 2 and "delay: d12" in run.now.tracks
+
+
+@lru_cache(maxsize=2)
+def _likelihood_by_angle(scene: Scene) -> Image:
+    """log |det W| - sum of log E|u_i| for rows (cos a, sin a): the Laplacian likelihood at its best gains."""
+    x = scene.x[:: max(1, len(scene.x) // 5_000)]
+    spread = np.log(np.abs(x @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).mean(axis=0) + 1e-300)
+    determinant = np.abs(np.sin(_ANGLES[:, None] - _ANGLES)) + 1e-3
+    values = np.log(determinant) - spread[:, None] - spread
+    return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), values.max()))
+
+
+def _travellers(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
+    """By index, the selected run and a few others on its mixture. Any other crosses another landscape."""
+    shown, found = snapshot.run, {snapshot.selected: snapshot.run}
+    for i, run in enumerate(snapshot.runs):
+        if len(found) == _MOST_PATHS:
+            break
+        if suits(run) and (run.scene is shown.scene or np.array_equal(run.scene.x, shown.scene.x)):
+            found[i] = run
+    return dict(sorted(found.items()))
+
+
+def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series, ...]:
+    series: list[Series] = []
+    for (i, run), path in zip(runs.items(), points, strict=True):
+        series.append(
+            Series(
+                path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "thin" if series else "line"
+            )
+        )
+        series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
+    key = Series(np.zeros(0), np.zeros(0), "Brighter is better", _BRIGHTEST, "markers")
+    return (*series, key)
+
+
+def _so_far(run: RunState) -> tuple[Moment, ...]:
+    return tuple(moment for moment in run.moments if moment.position <= run.position)
+
+
+def cost_surface(snapshot: Snapshot) -> Figure:
+    runs, points = _travellers(snapshot, suits_cost_surface), []
+    for run in runs.values():
+        taps = [moment.demixer.filters().taps for moment in _so_far(run)]
+        rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
+        angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
+        points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
+    image = _likelihood_by_angle(snapshot.run.scene)
+    # The view widens in coarse steps as the paths go.
+    everywhere = np.vstack(points)
+    low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
+    high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
+    return Figure(
+        "Likelihood",
+        "Angle of row 1 of W (°)",
+        "Angle of row 2 of W (°)",
+        _paths(runs, points),
+        (low[0], high[0]),
+        (low[1], high[1]),
+        image=image,
+    )
+
+
+@lru_cache(maxsize=2)
+def _entropy_by_delay(scene: Scene) -> Image:
+    """-sum of log E|u_i| for Eq. 6's network with the right weights, at each pair of delays."""
+    assert scene.truth
+    a = scene.truth.channel.filters.taps
+    lag = np.abs(a).argmax(axis=-1)
+    gain = np.take_along_axis(a, lag[..., None], axis=-1)[..., 0]
+    w12, w21 = -gain[0, 1] / (gain[1, 1] or 1), -gain[1, 0] / (gain[0, 0] or 1)
+    step = max(1, -(-2 * int(lag.max()) // _DELAY_COLUMNS))
+    delays = step * np.arange(1, _DELAY_COLUMNS + 1)
+    # A voiced stretch shows the false maxima that its pitch makes.
+    loudest = np.add.reduceat(np.square(scene.x[:, 0]), np.arange(0, len(scene.x), 512)).argmax() * 512
+    excerpt = scene.x[max(0, loudest - _DELAY_EXCERPT // 2) :][:_DELAY_EXCERPT]
+    x1, x2 = np.fft.rfft(excerpt.T, _DELAY_EXCERPT).astype(np.complex64)
+    z = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(_DELAY_EXCERPT))).astype(np.complex64)
+    values = np.empty((len(delays), len(delays)))
+    for row, z21 in enumerate(z):
+        loop = 1 / (1 + 1e-3 - np.complex64(w12 * w21) * z * z21)
+        u = np.fft.irfft([(x1 + np.float32(w12) * z * x2) * loop, (x2 + np.float32(w21) * z21 * x1) * loop])
+        values[row] = -np.log(np.abs(u).mean(axis=-1) + 1e-30).sum(axis=0)
+    span = (step / 2, delays[-1] + step / 2)
+    ranks = (
+        values.argsort(axis=None).argsort().reshape(values.shape) / values.size
+    )  # brings out the lesser hills
+    return Image(ranks**2, span, span, (0, 1))
+
+
+def delay_surface(snapshot: Snapshot) -> Figure:
+    runs = _travellers(snapshot, suits_delay_surface)
+    points = [
+        np.hstack([curve_values(_so_far(run), f"delay: {name}") for name in ("d12", "d21")])
+        for run in runs.values()
+    ]
+    image = _entropy_by_delay(snapshot.run.scene)
+    return Figure(
+        "Entropy by delay",
+        "Delay d12 (samples)",
+        "Delay d21 (samples)",
+        _paths(runs, points),
+        image.x_range,
+        image.y_range,
+        image=image,
+    )

@@ -1,0 +1,109 @@
+"""Reading, resampling and writing whole signals."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.limits import require_memory
+from bssworkbench.base.saving import replacing
+from bssworkbench.io.decoding import BLOCK, AudioFile, native_name, open_audio
+
+# For file dialogs. Reading goes by the content, not the name.
+AUDIO_SUFFIXES = (
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".mov", ".aac", ".webm"),
+)
+
+
+def read_audio(path: Path) -> tuple[np.ndarray, int]:
+    """A file's float32 (samples, channels), with full scale at 1, and its sample rate."""
+    with open_audio(Path(path)) as file:
+        x, _ = read_side_by_side([file], file.sample_rate)
+        return x, file.sample_rate
+
+
+def read_side_by_side(files: list[AudioFile], sample_rate: int) -> tuple[np.ndarray, list[int]]:
+    """All the files' channels in one array, padded with zeros to the longest, and each file's length."""
+    n_channels = sum(file.n_channels for file in files)
+    expected = max(file.n_samples * sample_rate // file.sample_rate for file in files) + 1
+    require_memory(4 * expected * n_channels, f"reading {files[0].path}")
+    x = np.zeros((expected, n_channels), np.float32)
+    lengths, column = [], 0
+    for file in files:
+        end = 0
+        for block in _resampled(file.blocks(), file.n_channels, file.sample_rate, sample_rate):
+            start, end = end, end + len(block)
+            if end > len(x):  # the header held an estimate
+                require_memory(end * n_channels, f"reading {file.path}")
+                x.resize((end + end // 4, n_channels), refcheck=False)
+            x[start:end, column : column + file.n_channels] = block
+        lengths.append(end)
+        column += file.n_channels
+    x.resize((max(lengths), n_channels), refcheck=False)
+    return x, lengths
+
+
+def in_blocks(x: np.ndarray) -> Iterator[np.ndarray]:
+    """Views of `x` that fit the cache, checking for cancellation between them."""
+    for start in range(0, len(x), BLOCK):
+        check_cancelled()
+        yield x[start : start + BLOCK]
+
+
+def resample(x: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
+    """(samples,) or (samples, channels) at another rate, aligned with `x`; float64 stays float64."""
+    if rate == new_rate or len(x) == 0:
+        return x
+    dtype = np.float64 if x.dtype == np.float64 else np.float32
+    shape = (len(x) * new_rate // rate + 1, *x.shape[1:])
+    require_memory(np.dtype(dtype).itemsize * np.prod(shape, dtype=float), f"resampling to {new_rate} Hz")
+    y, end = np.empty(shape, dtype), 0
+    for block in _resampled(in_blocks(x), x[0].size, rate, new_rate, dtype):
+        start, end = end, end + len(block)
+        y[start:end] = block.reshape(-1, *x.shape[1:])
+    return y[:end]
+
+
+def _resampled(
+    blocks: Iterable[np.ndarray], n_channels: int, rate: int, new_rate: int, dtype: type = np.float32
+) -> Iterator[np.ndarray]:
+    if rate == new_rate:
+        yield from blocks
+        return
+    import soxr
+
+    stream = soxr.ResampleStream(rate, new_rate, n_channels, dtype)
+    for block in blocks:
+        yield stream.resample_chunk(np.ascontiguousarray(block, dtype))
+    yield stream.resample_chunk(np.empty((0, n_channels), dtype), last=True)
+
+
+def peak(x: np.ndarray) -> float:
+    """The largest magnitude, found without a copy; NaN if `x` holds one."""
+    return float(np.maximum(x.max(initial=0), -x.min(initial=0)))
+
+
+def write_audio(path: Path, x: np.ndarray, rate: int) -> None:
+    """Save (samples,) or (samples, channels) as 32-bit float WAV: all of it, or nothing."""
+    with replacing(Path(path)) as scratch:
+        write_wav(scratch, x, rate)
+
+
+def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:
+    """The writing itself, for use inside `replacing`, which reports its OSError."""
+    import soundfile
+
+    if not peak(x) <= float(np.finfo(np.float32).max):
+        raise OSError("the signal has NaN or infinite samples")
+    container = "WAV" if 4 * x.size < 2**32 - 4096 else "RF64"
+    n_channels = 1 if x.ndim == 1 else x.shape[1]
+    try:
+        with soundfile.SoundFile(
+            native_name(scratch), "w", rate, n_channels, "FLOAT", format=container
+        ) as file:
+            for block in in_blocks(x):
+                file.write(block)
+    except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
+        raise OSError("the disk is full or failed") from error

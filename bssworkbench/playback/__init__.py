@@ -1,0 +1,1 @@
+"""Sound devices: the loudspeaker and the microphones."""

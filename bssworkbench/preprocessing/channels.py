@@ -1,0 +1,160 @@
+"""Finding the channels of a recording that are dead, or copies of another."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bssworkbench.io.audio import in_blocks
+
+DEAD = "dead"
+_STEPS = (1.0, 2.0**-7, 2.0**-15, 2.0**-23)  # of integers, and of 8, 16 and 24 bits scaled to full scale 1
+_FRAME_SECONDS = 0.064
+_MOST_FRAMES = 256
+_TINY = 1e-200
+
+
+@dataclass(frozen=True)
+class ChannelReport:
+    name: str
+    level: float  # RMS without DC, where full scale is 1
+    peak: float
+    offset: float  # DC
+    copy_of: int | None  # a channel number, from 1
+    dead: bool
+
+    @property
+    def problem(self) -> str:
+        return DEAD if self.dead else f"duplicate of {self.copy_of}" if self.copy_of else ""
+
+
+def inspect_channels(
+    x: np.ndarray, sample_rate: int, names: list[str], lossy: list[bool]
+) -> tuple[ChannelReport, ...]:
+    """Judge each channel of `x`. `lossy` marks those that went through a lossy codec or a resampler."""
+    offsets, peaks, covariance = _moments(x)
+    levels = np.sqrt(covariance.diagonal())
+    loud = levels >= 0.03 * levels.max()
+    # Most recordings give no cause to look this closely.
+    frames = cache(lambda: _frames(x, sample_rate))
+    step = cache(lambda i: _rounding_step(frames()[i]))
+    spectra = cache(lambda: _spectra(frames()))
+
+    def is_dead(i: int) -> bool:
+        faint = peaks[i] <= 2.5 * 2.0**-15 and step(i) <= 2.0**-15 and peaks[i] <= 2.5 * step(i)
+        if faint or levels[i] <= 1e-7 * abs(offsets[i]):
+            return True
+        return not loud[i] and _is_idle_noise(spectra()[i], spectra()[loud])
+
+    def is_copy(i: int, j: int) -> bool:
+        gain = covariance[i, j] / covariance[j, j]
+        difference = covariance[i, i] - gain * covariance[i, j]
+        share = difference / covariance[i, i]
+        if share >= 0.2:
+            return False
+        # However alike two lossless channels are, they are two unless rounding explains the difference.
+        rounding = (step(i) ** 2 + (gain * step(j)) ** 2) / 2  # dither included
+        float_rounding = 1e-12 * (covariance[i, i] + offsets[i] ** 2)
+        if share < 0.01 and difference <= rounding + float_rounding:
+            return True
+        coded = lossy[i] or lossy[j]
+        return coded and _is_coding_noise(gain * spectra()[j], spectra()[i] - gain * spectra()[j], share)
+
+    reports, distinct = [], list[int]()
+    for i, name in enumerate(names):
+        dead = bool(is_dead(i))
+        copy_of = None if dead else next((j + 1 for j in distinct if is_copy(i, j)), None)
+        if not dead and copy_of is None:
+            distinct.append(i)
+        reports.append(
+            ChannelReport(name, float(levels[i]), float(peaks[i]), float(offsets[i]), copy_of, dead)
+        )
+    return tuple(reports)
+
+
+def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each channel's mean and its peak about the mean, and the covariance matrix, summed in float64."""
+    first = x[0].astype(float)  # measuring from it makes a constant channel exactly zero
+    total, low, high = np.zeros((3, x.shape[1]))
+    products = np.zeros((x.shape[1], x.shape[1]))
+    for block in in_blocks(x):
+        rows = block.T.astype(float, order="C") - first[:, None]
+        total += rows.sum(axis=1)
+        products += rows @ rows.T
+        low, high = np.minimum(low, rows.min(axis=1)), np.maximum(high, rows.max(axis=1))
+    mean = total / len(x)
+    return first + mean, np.maximum(high - mean, mean - low), products / len(x) - np.outer(mean, mean)
+
+
+def _frames(x: np.ndarray, sample_rate: int) -> np.ndarray:
+    """Frames spread over the whole of `x`: (channels, frames, samples)."""
+    size = min(round(_FRAME_SECONDS * sample_rate), len(x))
+    starts = np.linspace(0, len(x) - size, min(len(x) // size, _MOST_FRAMES)).astype(int)
+    return np.lib.stride_tricks.sliding_window_view(x, size, axis=0)[starts].transpose(1, 0, 2)
+
+
+def _spectra(frames: np.ndarray) -> np.ndarray:
+    """From 125 Hz to 3.9 kHz, where codecs keep the waveform: (channels, frames, bins)."""
+    window = np.hanning(frames.shape[2])
+    return np.stack([np.fft.rfft(channel * window)[:, 8:248].copy() for channel in frames])
+
+
+def _rounding_step(samples: np.ndarray) -> float:
+    """The step of the integers that the samples once were, or 0."""
+    if samples.any():
+        for step in _STEPS:
+            # One frame is usually enough to say no.
+            parts = (samples[len(samples) // 2], samples)
+            if all(np.array_equal(np.rint(part / step), part / step) for part in parts):
+                return step
+    return 0.0
+
+
+def _is_idle_noise(channel: np.ndarray, others: np.ndarray) -> bool:
+    """An input with nothing plugged in hisses steadily, and shares nothing with the live channels."""
+    low, high = np.quantile(_power(channel), [0.05, 0.95])
+    shared = np.abs(np.einsum("tf,ctf->cf", channel.conj(), others)) ** 2 / (_power(others) + _TINY)
+    return bool(high < 3 * low and shared.sum(axis=1).max() < 0.1 * _power(channel).sum())
+
+
+def _is_coding_noise(signal: np.ndarray, difference: np.ndarray, share: float) -> bool:
+    """Whether a codec explains the difference between two channels, given as (frames, bins) spectra.
+
+    A second talker, or a second position, leaves a difference with a voice's harmonics. A codec leaves
+    next to nothing, or noise that is flat within each band, after a gain that varies from band to band.
+    """
+    n_bands = signal.shape[1] // 16
+    frame_power = _power(signal)
+    if n_bands == 0 or len(signal) < 16 or not frame_power.any():
+        return False
+    active = frame_power > 0.01 * frame_power.mean()
+    usual_share = np.quantile(_power(difference)[active] / frame_power[active], 0.9)
+    if share < 1e-2 and min(share, usual_share) < 5e-5:
+        return True
+    if _power(_after_gain(difference, signal)).sum() < 0.3 * _power(difference).sum():
+        return False  # one gain per moment explains it: talkers taking turns
+    signal, difference = (spectra[:, : 16 * n_bands].reshape(-1, 16) for spectra in (signal, difference))
+    loudest = _power(signal) >= np.quantile(_power(signal), 0.9)
+    signal, difference = signal[loudest], difference[loudest]
+    harmonics = _peakiness(signal)
+    if harmonics < 2 or share < 3e-4:  # noise cannot be told from noise, and no codec's is that faint
+        return False
+    return _peakiness(difference) < 0.45 * harmonics or (
+        _peakiness(_after_gain(difference, signal)) < 0.12 * harmonics
+    )
+
+
+def _power(rows: np.ndarray) -> np.ndarray:
+    return (np.abs(rows) ** 2).sum(axis=1)
+
+
+def _after_gain(rows: np.ndarray, signal: np.ndarray) -> np.ndarray:
+    """Each row less the real multiple of the signal's row that fits it best."""
+    gains = (rows * signal.conj()).real.sum(axis=1) / (_power(signal) + _TINY)
+    return rows - gains[:, None] * signal
+
+
+def _peakiness(bands: np.ndarray) -> float:
+    """Arithmetic over geometric mean power within bands, in dB above the 2.4 dB of Gaussian noise."""
+    power = np.abs(bands) ** 2 + _TINY
+    return float(10 * np.mean(np.log10(power.mean(axis=1)) - np.log10(power).mean(axis=1)) - 2.4)

@@ -1,0 +1,131 @@
+import importlib
+import pkgutil
+
+import numpy as np
+import pytest
+from scipy.io import loadmat, savemat
+
+import bssworkbench
+from bssworkbench import InputError, load_demixer
+from bssworkbench.algorithms import demixers
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
+from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.demixers.wiener import WienerDemixer
+from bssworkbench.export import demixer_files
+from bssworkbench.export.demixer_files import SavedDemixer
+from bssworkbench.export.demixer_kinds import KINDS
+from tests.io.signals import RATE, mixture
+
+random = np.random.default_rng(0)
+MATRIX = FirDemixer.from_matrix(random.normal(size=(2, 2)))
+FILTERS = FirDemixer(random.normal(size=(2, 2, 9)), 3)
+FEEDBACK = FeedbackDemixer(np.ones(2), 0.1 * random.normal(size=(2, 2, 5)) * (1 - np.eye(2))[..., None])
+SPECTRAL = SpectralDemixer(random.normal(size=(33, 2, 2)) + 1j * random.normal(size=(33, 2, 2)), 64, 16)
+LOW_RANK = LowRankDemixer(
+    SPECTRAL.matrices,
+    SPECTRAL.matrices[:, 0],
+    random.random((3, 2)),
+    random.random((3, 4, 33)),
+    np.ones(33),
+    64,
+    16,
+)
+WIENER = WienerDemixer(random.normal(size=(33, 3, 2, 2)) + 1j * random.normal(size=(33, 3, 2, 2)), 64, 16)
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER]
+
+
+def saved_with(path, demixer=FILTERS, **changes):
+    SavedDemixer(demixer, RATE, (1, 3), 3).save(path)
+    content = {**np.load(path), **changes}
+    np.savez(path, **{key: value for key, value in content.items() if value is not None})
+    return path
+
+
+def test_every_kind_of_demixer_can_be_read():
+    for module in pkgutil.iter_modules(demixers.__path__):
+        importlib.import_module(f"{demixers.__name__}.{module.name}")
+    ours = {cls.kind for cls in Demixer.__subclasses__() if cls.__module__.startswith(bssworkbench.__name__)}
+    assert ours == set(KINDS) == {example.kind for example in EXAMPLES}
+
+
+@pytest.mark.parametrize("name", ["w.npz", "w.MAT", "w"])
+@pytest.mark.parametrize("demixer", EXAMPLES, ids=lambda demixer: demixer.kind)
+def test_a_saved_demixer_gives_the_same_outputs(tmp_path, demixer, name):
+    saved = SavedDemixer(demixer, RATE, (3, 1), 3)
+    saved.save(tmp_path / name)
+    x = mixture(3)[:8_000]
+    np.testing.assert_array_equal(load_demixer(tmp_path / name).apply(x, RATE), saved.apply(x, RATE))
+    with pytest.raises(InputError, match="exists"):
+        saved.save(tmp_path / name)
+
+
+def test_a_matrix_as_matlab_saves_it_can_be_read(tmp_path):
+    matrix = np.array([[1, -0.5], [-0.3, 1]])
+    content = {"format": 1.0, "kind": "fir", "sample_rate": 8e3, "channels": [1.0, 2.0], "n_channels": 2.0}
+    savemat(tmp_path / "w.mat", {**content, "taps": matrix, "origin": 0.0, "other": {"a": 1}})
+    saved = load_demixer(tmp_path / "w.mat")
+    np.testing.assert_allclose(saved.apply(mixture(), RATE), mixture() @ matrix.T, atol=1e-12)
+    saved.save(tmp_path / "again.mat")
+    assert loadmat(tmp_path / "again.mat")["sample_rate"].dtype == float
+
+
+def test_channels_and_sample_rate_are_checked():
+    saved, x = SavedDemixer(FILTERS, RATE, (1, 3), 3), mixture(4)
+    expected = FILTERS.apply(x[:, [0, 2]])
+    for given, channels in ((x[:, :3], None), (x[:, [0, 2]], None), (x, (1, 3))):
+        np.testing.assert_allclose(saved.apply(given, RATE, channels), expected, atol=1e-9)
+    for rate, channels, cause in [
+        (RATE, None, "takes 2 channels and the recording has 4; choose"),
+        (RATE, (1, 2, 3), "takes 2, not 3"),
+        (RATE, (1, 5), "no channel 5"),
+        (48_000, (1, 3), "for 16,000 Hz"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            saved.apply(x, rate, channels)
+
+
+def test_an_unstable_demixer_is_an_error():
+    unstable = FirDemixer(np.full((2, 2, 50), 1e308))
+    with pytest.raises(InputError, match="unstable"):
+        SavedDemixer(unstable, RATE, (1, 2), 2).apply(mixture(), RATE)
+
+
+@pytest.mark.parametrize(
+    ("demixer", "changes", "cause"),
+    [
+        (FILTERS, {"format": 2}, "newer"),
+        (FILTERS, {"format": None}, "not a saved demixer"),
+        (FILTERS, {"kind": "firr"}, "did you mean 'fir'"),
+        (FILTERS, {"taps": np.full((2, 2, 3), np.nan)}, "taps: should hold finite"),
+        (FILTERS, {"taps": np.ones((2, 3, 3))}, "taps: its shape"),
+        (FILTERS, {"taps": np.ones((2, 2, 0))}, "taps: its shape"),
+        (FILTERS, {"taps": np.array([print], object)}, "not a saved demixer"),
+        (FILTERS, {"origin": 9}, "origin: should be whole, from 0 to 8"),
+        (FILTERS, {"channels": [1, 1]}, "chosen twice"),
+        (FILTERS, {"channels": [1, 4]}, "channels: should be whole"),
+        (FILTERS, {"sample_rate": "fast"}, "sample_rate"),
+        (FEEDBACK, {"gains": np.ones(3)}, "gains: its shape"),
+        (SPECTRAL, {"fft_size": 128}, "matrices: its shape"),
+        (SPECTRAL, {"hop": 0}, "hop"),
+        (LOW_RANK, {"bases": np.ones((2, 4, 33))}, "bases: its shape"),
+    ],
+)
+def test_a_wrong_file_is_refused_by_name(tmp_path, demixer, changes, cause):
+    with pytest.raises(InputError, match=rf"w\.npz: .*{cause}"):
+        load_demixer(saved_with(tmp_path / "w.npz", demixer, **changes))
+
+
+@pytest.mark.parametrize("name", ["w.npz", "w.mat"])
+def test_a_truncated_or_oversized_file_is_refused(tmp_path, monkeypatch, name):
+    SavedDemixer(FILTERS, RATE, (1, 2), 2).save(tmp_path / name)
+    whole = (tmp_path / name).read_bytes()
+    for length in range(0, len(whole) - 8, 61):
+        (tmp_path / name).write_bytes(whole[:length])
+        with pytest.raises(InputError, match=name):
+            load_demixer(tmp_path / name)
+    monkeypatch.setattr(demixer_files, "_MAX_BYTES", 100)
+    with pytest.raises(InputError, match="the limit"):
+        load_demixer(tmp_path / name)
