@@ -10,13 +10,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import soundfile
-from tests.test_api import EXPERIMENT
 
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.cli import main
 from bssworkbench.io.audio import read_audio
 from tests.io.signals import RATE, mixture, voices
+from tests.test_api import EXPERIMENT
 
 SEPARATE = "separate a.wav -o out --algorithm fastica"
 WILD = "step_size=0.9 limit_gain=false normalise=false"
