@@ -16,7 +16,7 @@ from bssworkbench.evaluation.curves import CURVES
 from bssworkbench.evaluation.measures import MEASURES
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.figures.registry import VIEWS
-from docs.tools import algorithms_page
+from docs.tools import algorithms_page, equations_page
 from tests.experiment.examples import MATRIX, SET_1, experiment
 
 ROOT = Path(__file__).parents[1]
@@ -68,3 +68,9 @@ def test_the_reference_is_up_to_date_and_names_every_view_and_measure():
     assert algorithms_page.PAGE.read_text(encoding="utf-8") == algorithms_page.page()
     text = (ROOT / "docs" / "presets.md").read_text(encoding="utf-8")
     assert [name for name in (*VIEWS, *CURVES, *MEASURES) if f"`{name}`" not in text] == []
+
+
+def test_the_equations_are_up_to_date_and_give_every_rule():
+    text = equations_page.PAGE.read_text(encoding="utf-8")
+    assert text == equations_page.page()
+    assert sorted(equations_page.RULE.findall(text)) == sorted(ALGORITHMS)

@@ -115,7 +115,7 @@ class Method:
 
     parameters: type[Settings]
     build: Callable[[Any, Problem], Algorithm[Any]]
-    rule: str  # the update rule, in the HTML subset that Qt labels show
+    rule: str  # the update rule: lines of text, in which $...$ is TeX and simple HTML tags work
     reference: str  # who published it, and where
     mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
     online: bool  # with default parameters

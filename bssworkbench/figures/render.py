@@ -28,7 +28,7 @@ _STYLE = {
     "axes.spines.right": False,
     "svg.fonttype": "none",
 }
-_matplotlib_lock = threading.Lock()  # its settings are global
+matplotlib_lock = threading.Lock()  # its settings, fonts and TeX parser are global
 
 
 def save_figure(figure: Figure | Table, path: Path) -> None:
@@ -75,7 +75,7 @@ def as_picture(
     import matplotlib
     from matplotlib.figure import Figure as Canvas
 
-    with _matplotlib_lock, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with matplotlib_lock, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         canvas = Canvas(figsize=size, layout="constrained")
         axes = canvas.add_subplot()
         axes.set_title(figure.title)

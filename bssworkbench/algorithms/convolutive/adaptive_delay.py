@@ -130,15 +130,16 @@ def _adapt(
                 w[i, j] += step * score * u[j, then]  # Eq. 8
 
 
+RULE = r"""
+$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} w_{ij} u_j(t - d_{ij})$ (Eq. 6)
+$\Delta w_{ij} = \mu \varphi(u_i) u_j(t - d_{ij})$ (Eq. 8)
+$\Delta d_{ij} = -\nu \varphi(u_i) w_{ij} u^{\prime}_j(t - d_{ij})$ (Eq. 9)
+"""
+
 METHOD = Method(
     Parameters,
     AdaptiveDelay,
-    rule=(
-        "u<sub>i</sub>(t) = w<sub>ii</sub> x<sub>i</sub>(t) + "
-        "Σ<sub>j≠i</sub> w<sub>ij</sub> u<sub>j</sub>(t − d<sub>ij</sub>)<br>"
-        "Δw<sub>ij</sub> = μ φ(u<sub>i</sub>) u<sub>j</sub>(t − d<sub>ij</sub>)<br>"
-        "Δd<sub>ij</sub> = −ν φ(u<sub>i</sub>) w<sub>ij</sub> u′<sub>j</sub>(t − d<sub>ij</sub>)"
-    ),
+    rule=RULE,
     reference="Torkkola, ICASSP 1996; Der (2001), Eqs 6-9",
     mixture="delayed",
     online=True,

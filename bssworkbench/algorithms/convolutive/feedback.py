@@ -71,14 +71,15 @@ def _adapt(
                         taps[i, j, k] += step * score * u[j, first + k]  # Eq. 13
 
 
+RULE = r"""
+$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} \sum_k w_{ijk} u_j(t - k)$ (Eq. 11)
+$\Delta w_{ijk} = \mu \varphi(u_i) u_j(t - k)$ (Eq. 13)
+"""
+
 METHOD = Method(
     Parameters,
     Feedback,
-    rule=(
-        "u<sub>i</sub>(t) = w<sub>ii</sub> x<sub>i</sub>(t) + "
-        "Σ<sub>j≠i</sub> Σ<sub>k</sub> w<sub>ijk</sub> u<sub>j</sub>(t − k)<br>"
-        "Δw<sub>ijk</sub> = μ φ(u<sub>i</sub>) u<sub>j</sub>(t − k)"
-    ),
+    rule=RULE,
     reference="Torkkola, IEEE Workshop on Neural Networks for Signal Processing, 1996; Der (2001), Eqs 11-13",
     mixture="convolutive",
     online=True,

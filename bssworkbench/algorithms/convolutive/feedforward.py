@@ -92,13 +92,16 @@ class Feedforward(OnlineAlgorithm[Parameters]):
         return FirDemixer(self.state.filter.taps.astype(float))
 
 
+RULE = r"""
+$u(t) = \sum_k W_k x(t - k)$
+$\Delta W_k = \frac{\mu}{L} [W_k$ ${}+ \varphi(u(t - L + 1)) p^T(t - k)]$ (Eq. 14)
+$p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
+"""
+
 METHOD = Method(
     Parameters,
     Feedforward,
-    rule=(
-        "ΔW<sub>k</sub> = μ [W<sub>k</sub> + φ(u(t − L + 1)) p<sup>T</sup>(t − k)]<br>"
-        "p(t) = Σ<sub>q</sub> W<sup>T</sup><sub>L−1−q</sub> u(t − q)"
-    ),
+    rule=RULE,
     reference="Amari, Douglas, Cichocki and Yang, 1997; Der (2001), Eqs 14-15 and sections 2.3.3 and 2.5",
     mixture="convolutive",
     online=True,

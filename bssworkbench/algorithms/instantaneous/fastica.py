@@ -124,12 +124,16 @@ def _four_channels(z: np.ndarray, j: int, first: int) -> tuple[np.ndarray, ...]:
     return z[j, first:], z[(j + 1) % n, first:], z[(j + 2) % n, first:], z[(j + 3) % n, first:]
 
 
+RULE = r"""
+Whiten $x$ to $z$. With $u = W z$:
+$w_i \leftarrow E[z g(u_i)] - E[g^{\prime}(u_i)] w_i$
+$W \leftarrow (W W^T)^{-1/2} W$
+"""
+
 METHOD = Method(
     Parameters,
     FastIca,
-    rule="whiten <b>x</b> to <b>z</b>; <b>w</b><sub>i</sub> ← E[<b>z</b> g(u<sub>i</sub>)] − "
-    "E[g′(u<sub>i</sub>)] <b>w</b><sub>i</sub><br>"
-    "<b>W</b> ← (<b>W W</b><sup>T</sup>)<sup>−1/2</sup> <b>W</b>",
+    rule=RULE,
     reference="A. Hyvärinen, Fast and robust fixed-point algorithms for independent component analysis, 1999",
     mixture="instantaneous",
     online=False,

@@ -34,12 +34,16 @@ def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Paramet
     return JointDiagonaliser(parameters, problem, whitening, cumulant_matrices(z))
 
 
+RULE = r"""
+Whiten $x$ to $z$.
+$(Q_{kl})_{ij} = \mathrm{cum}(z_i, z_j, z_k, z_l)$
+Rotate $U$ until every $U Q_{kl} U^T$ is nearly diagonal.
+"""
+
 METHOD = Method(
     Parameters,
     build,
-    rule="whiten <b>x</b> to <b>z</b>; <b>Q</b><sub>kl</sub> = [cum(z<sub>i</sub>, z<sub>j</sub>, "
-    "z<sub>k</sub>, z<sub>l</sub>)]<br>"
-    "rotate <b>U</b> until every <b>U Q</b><sub>kl</sub> <b>U</b><sup>T</sup> is nearly diagonal",
+    rule=RULE,
     reference="J.-F. Cardoso and A. Souloumiac, Blind beamforming for non-Gaussian signals, 1993",
     mixture="instantaneous",
     online=False,

@@ -148,13 +148,19 @@ def build(parameters: Parameters, problem: Problem) -> BatchAlgorithm[Parameters
     return Rotations(parameters, problem, whitening, covariances(z, parameters))
 
 
+RULE = r"""
+$R_k = E[x x^T]$ in window $k$
+By rotations: make every $W R_k W^T$ nearly diagonal.
+By the gradient, with $W = A^{-1}$:
+$\Lambda_k = \mathrm{diag}(W R_k W^T)$ (Eq. 3)
+$E_k = R_k - A \Lambda_k A^T$
+$\Delta A = \mu \sum_k E_k A \Lambda_k$ (Eq. 4)
+"""
+
 METHOD = Method(
     Parameters,
     build,
-    rule="<b>R</b>(k) = E[<b>x x</b><sup>T</sup>] at moment k<br>"
-    "rotations: make every <b>W R</b>(k) <b>W</b><sup>T</sup> nearly diagonal<br>"
-    "gradient: <b>Λ</b>(k) = diag(<b>W R</b>(k) <b>W</b><sup>T</sup>), <b>W</b> = <b>A</b><sup>−1</sup><br>"
-    "<b>A</b> ← <b>A</b> + μ Σ<sub>k</sub> [<b>R</b>(k) − <b>A Λ</b>(k) <b>A</b><sup>T</sup>] <b>A Λ</b>(k)",
+    rule=RULE,
     reference="L. Parra and C. Spence, Convolutive blind source separation based on multiple decorrelation, "
     "1998; Der (2001), Eqs 3 and 4",
     mixture="instantaneous",

@@ -8,11 +8,15 @@ from functools import partial
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.instantaneous.entropy_ascent import EntropyAscent, Parameters
 
+RULE = r"""
+$u = W x$
+$W \leftarrow W + \mu [I + \varphi(u) u^T] W$ (Eq. 2)
+"""
+
 METHOD = Method(
     Parameters,
     partial(EntropyAscent, natural=True),
-    rule="<b>u</b> = <b>W x</b><br>"
-    "<b>W</b> ← <b>W</b> + μ [<b>I</b> + φ(<b>u</b>) <b>u</b><sup>T</sup>] <b>W</b>",
+    rule=RULE,
     reference="S. Amari, Natural gradient works efficiently in learning, 1998; Der (2001), Eq. 2",
     mixture="instantaneous",
     online=True,

@@ -26,10 +26,15 @@ class Pca(JointDiagonaliser[Parameters]):
         return FirDemixer.from_matrix(self.state.rotation[strongest])
 
 
+RULE = r"""
+$R = E[x x^T]$
+Rotate $W$ until $W R W^T$ is diagonal.
+"""
+
 METHOD = Method(
     Parameters,
     Pca,
-    rule="<b>R</b> = E[<b>x x</b><sup>T</sup>]<br>rotate <b>W</b> until <b>W R W</b><sup>T</sup> is diagonal",
+    rule=RULE,
     reference="Der (2001), section 2.1.1",
     mixture="instantaneous",
     online=False,

@@ -48,11 +48,16 @@ def _lagged_products(z: np.ndarray, start: int, stop: int, lags: np.ndarray) -> 
     return sums
 
 
+RULE = r"""
+Whiten $x$ to $z$.
+$R_\tau = E[z(t) z^T(t + \tau)]$
+Rotate $U$ until every $U (R_\tau + R_\tau^T) U^T$ is nearly diagonal.
+"""
+
 METHOD = Method(
     Parameters,
     build,
-    rule="whiten <b>x</b> to <b>z</b>; <b>R</b>(τ) = E[<b>z</b>(t) <b>z</b><sup>T</sup>(t + τ)]<br>"
-    "rotate <b>U</b> until every <b>U R</b>(τ) <b>U</b><sup>T</sup> is nearly diagonal",
+    rule=RULE,
     reference="A. Belouchrani, K. Abed-Meraim, J.-F. Cardoso and E. Moulines, "
     "A blind source separation technique using second-order statistics, 1997",
     mixture="instantaneous",

@@ -1,9 +1,13 @@
 """What the experiment shows, what to try, the update rule, and the paper's claims beside our numbers."""
 
-from functools import partial
+import math
+import re
+from contextlib import suppress
+from functools import cache, partial
 from html import escape
 
-from PySide6.QtCore import QEvent, QSize
+from PySide6.QtCore import QEvent, QPointF, QSize, Qt, QUrl
+from PySide6.QtGui import QColor, QFontInfo, QImage, QPainter, QPainterPath, QPolygonF, QTextDocument
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
 from bssworkbench.base.numbers import shown
@@ -11,12 +15,14 @@ from bssworkbench.evaluation.claims import Verdict, judge
 from bssworkbench.evaluation.measures import described, mean, summary
 from bssworkbench.experiment.run.study import Snapshot
 from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.figures.formulas import FORMULA, outline
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
 
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
+_FORMULA_SCALE = 1.3  # of the text's size: the serif letters of formulas are smaller
 
 
 class NotesCard(QFrame):
@@ -30,14 +36,15 @@ class NotesCard(QFrame):
         self.brief = False  # when presenting, the small print is left out
         self._verdicts: list[Verdict] = []
         self._summary: dict[str, list[float]] = {}
+        self._typeset: tuple[str, dict[str, QPainterPath]] = ("", {})  # a rule, and its formulas
         self._key: tuple = ()
-        self._rule = configured(
+        self._divider = configured(
             QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain), enabled=False
         )
         layout = column(self)
         layout.setContentsMargins(4, 4, 2, 4)
         layout.addWidget(self.words, 1)
-        layout.addWidget(self._rule)
+        layout.addWidget(self._divider)
         layout.addWidget(self.numbers)
 
     def sizeHint(self) -> QSize:
@@ -57,21 +64,29 @@ class NotesCard(QFrame):
         else:
             self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
         theme, values = theme_of(self), {} if self.brief else self._summary
+        rule = run.settings.algorithm.method.rule
+        self._presenter.want("rule", rule, partial(_typeset, rule), self._take_typeset, slow=True)
+        ready = self._typeset[0] == rule
         key: tuple = (
             snapshot.experiment.notes,
             snapshot.experiment.title,
             run.settings.algorithm.name,
             run.explanation,
+            ready and (rule, self.words.width(), self.words.font(), self.devicePixelRatio()),
         )
         if (key := (*key, run.scene.take, self.brief, theme)) != self._key:
             self._key = key
-            self.words.show_html(_words(snapshot, self.brief, theme))
+            shown_rule = self.words.with_formulas(*self._typeset, theme.text) if ready else ""
+            self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
         self.numbers.show_html(_claims(self._verdicts, theme) + _results(values, run.plan.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
-        for widget in (self.numbers, self._rule):
+        for widget in (self.numbers, self._divider):
             widget.setVisible(bool(self._verdicts or values))
+
+    def _take_typeset(self, typeset: tuple[str, dict[str, QPainterPath]]) -> None:
+        self._typeset = typeset
 
     def _take_verdicts(self, verdicts: list[Verdict]) -> None:
         self._verdicts = verdicts
@@ -92,8 +107,56 @@ class _Page(QTextBrowser):
             self.setHtml(text)
             self.verticalScrollBar().setValue(scrolled)
 
+    def with_formulas(self, rule: str, shapes: dict[str, QPainterPath], colour: str) -> str:
+        """`rule` as HTML for this page, with a picture of each formula. Bad TeX is shown as it was typed."""
+        room = self.width() - self.verticalScrollBar().sizeHint().width() - 16
+        em = _FORMULA_SCALE * QFontInfo(self.font()).pixelSize()
+
+        def picture(found: re.Match[str]) -> str:
+            if (shape := shapes.get(found[0])) is None:
+                return escape(found[0])
+            size = min(em, max(room, 50) / shape.boundingRect().width())
+            name = f"formula:{found.start()}"
+            image = self._drawn(shape, size, colour)
+            self.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
+            return f'<img src="{name}" style="vertical-align:middle">'
+
+        self._html = ""  # the same HTML may now stand for other pictures
+        return FORMULA.sub(picture, rule.strip()).replace("\n", "<br>").replace("Eq. ", "Eq.&nbsp;")
+
+    def _drawn(self, shape: QPainterPath, em: float, colour: str) -> QImage:
+        """At `em` pixels to the em, padded so that its baseline meets the text's when Qt centres it."""
+        box, scale = shape.boundingRect(), self.devicePixelRatio()
+        centre = self.fontMetrics().xHeight() / 4  # how far above the baseline Qt puts an image's middle
+        half = math.ceil(max(-em * box.top() - centre, em * box.bottom() + centre)) + 2
+        size = QSize(math.ceil(em * box.width()) + 2, 2 * half)
+        image = QImage(size * scale, QImage.Format.Format_ARGB32_Premultiplied)
+        image.setDevicePixelRatio(scale)
+        image.fill(Qt.GlobalColor.transparent)
+        with QPainter(image) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.translate(1 - em * box.left(), round(half + centre))
+            painter.scale(em, em)
+            painter.fillPath(shape, QColor(colour))
+        return image
+
     def event(self, event: QEvent) -> bool:
         return False if event.type() == QEvent.Type.ShortcutOverride else super().event(event)
+
+
+@cache
+def _typeset(rule: str) -> tuple[str, dict[str, QPainterPath]]:
+    """`rule`, and the shape in ems of each of its formulas that is good TeX."""
+    shapes = {}
+    for formula in FORMULA.findall(rule):
+        shape = QPainterPath()
+        shape.setFillRule(Qt.FillRule.WindingFill)
+        with suppress(ValueError):
+            for polygon in outline(formula):
+                shape.addPolygon(QPolygonF([QPointF(x, -y) for x, y in polygon.tolist()]))
+        if not shape.isEmpty():
+            shapes[formula] = shape
+    return rule, shapes
 
 
 def _heading(text: str, theme: Theme) -> str:
@@ -113,7 +176,7 @@ def _plain(text: str) -> str:
     return escape(text.strip()[:20_000]).replace("\n\n", "<br><br>")
 
 
-def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
+def _words(snapshot: Snapshot, rule: str, brief: bool, theme: Theme) -> str:
     notes, run = snapshot.experiment.notes, snapshot.run
     method, take = run.settings.algorithm.method, run.scene.take
     parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
@@ -123,13 +186,13 @@ def _words(snapshot: Snapshot, brief: bool, theme: Theme) -> str:
         seconds = len(take.x) / take.sample_rate
         facts = f"{len(take.used)} microphones, {seconds:.1f} s at {take.sample_rate:,} Hz."
         parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *take.notes))), theme))
+    reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'
     sections = {
         "What was chosen": _plain(run.explanation),
         "What this shows": _plain(notes.shows),
         "What to try": _plain(notes.to_try),
         "What to notice": _plain(notes.to_notice),
-        "The update rule": f'<span style="font-family:serif">{method.rule}</span>'
-        + ("" if brief else f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'),
+        "The update rule": rule if brief or not rule else rule + reference,
         "Departures from the paper": "" if brief else _plain(notes.departures),
     }
     return "".join(parts + [_section(title, body, theme) for title, body in sections.items()])

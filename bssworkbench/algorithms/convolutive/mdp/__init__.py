@@ -14,13 +14,16 @@ def build(parameters: Parameters, problem: Problem) -> Algorithm[Parameters]:
     return (SampleMdp if is_online(parameters) else BlockMdp)(parameters, problem)
 
 
+RULE = r"""
+$y(t) = \sum_\tau W_\tau x(t - \tau)$
+$\Delta W_\tau = -\alpha_\tau \sum_r C(\tau - r) W_r$ (Eq. 8)
+$C(k) = \text{off-diag}\ \varphi(y(t)) y^T(t - k)$ ${}+ \beta\ \text{diag}\ (y(t) - x(t)) y^T(t - k)$
+"""
+
 METHOD = Method(
     Parameters,
     build,
-    rule=(
-        "ΔW<sub>τ</sub> = −α<sub>τ</sub> Σ<sub>r</sub> {off-diag φ(y(t)) y<sup>T</sup>(t − τ + r)<br>"
-        "+ β diag (y(t) − x(t)) y<sup>T</sup>(t − τ + r)} W<sub>r</sub>"
-    ),
+    rule=RULE,
     reference="Matsuoka, Independent Component Analysis and Its Applications to Sound Signal Separation",
     mixture="convolutive",
     online=False,
