@@ -1,12 +1,9 @@
 """How inner loops are compiled."""
 
-import zlib
 from collections.abc import Callable
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
+from bssworkbench._jit.cache import cached_njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -14,27 +11,32 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
-@cache
-def _edition() -> str:
-    """Changes with any edit to a file that holds compiled code."""
-    package = Path(__file__).parents[1]
-    texts = (
-        path.read_bytes()
-        for name in ("algorithms", "dsp", "_jit")
-        for path in sorted((package / name).rglob("*.py"))
-    )
-    return f"{zlib.crc32(b''.join(text for text in texts if b'@kernel' in text or b'numba' in text)):08x}"
-
-
 def kernel(function: F) -> F:
-    """Compile on first use and cache on disk. Kernels release the GIL and are serial.
+    """Compile a function with numba on its first call, and cache the result on disk.
 
-    numba's own `parallel=True` aborts when two threads call it; use `base.pool.parallel_map` instead.
+    A kernel is serial and releases the GIL. Spread it over the cores with `parallel_map`: numba's own
+    `parallel=True` aborts when two threads call it.
+
+    Parameters
+    ----------
+    function : callable
+        Loops over numbers and numpy arrays. It may call, take or close over other kernels.
+
+    Returns
+    -------
+    callable
+        The compiled function. Division by zero gives infinity or NaN, as in numpy, and sums may be reordered.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> @kernel
+    ... def energy(x):
+    ...     total = 0.0
+    ...     for sample in x:
+    ...         total += sample * sample
+    ...     return total
+    >>> energy(np.array([3.0, 4.0]))
+    25.0
     """
-    # The cache is filed under this name. Alone, it would miss an upgrade of a kernel that this one calls.
-    function.__qualname__ += f"_{_edition()}"
-    options = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    try:
-        return cast(F, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # neither the install nor the user's cache folder can be written
-        return cast(F, numba.njit(**options)(function))
+    return cast(F, cached_njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
