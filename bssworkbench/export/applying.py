@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bssworkbench.export import folder as export
+from bssworkbench.export.audio import audio_files
 from bssworkbench.export.demixer_files import load_demixer
 from bssworkbench.preprocessing.recording import Recording, count_channels, load_recording
 
@@ -25,6 +26,6 @@ def apply_to_files(
     export.check_folder(folder, (), overwrite, inputs)
     take = load_recording(recording.changed(channels=chosen))
     sources = saved.apply_to(take, chosen=recording.channels is not None)
-    audio, notes = export.audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
+    audio, notes = audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
     export.write_folder(folder, audio, overwrite, inputs)
     return Applied(sources.shape[1], take.used, [*take.notes, *notes])

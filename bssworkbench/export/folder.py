@@ -7,20 +7,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import replacing
-from bssworkbench.experiment.run.state import RunState
-from bssworkbench.export.demixer_files import SavedDemixer
-from bssworkbench.io.audio import peak, write_wav
 
 Files = dict[str, Callable[[Path], Any]]  # a name within the folder, and what writes it to a scratch path
 
 DEMIXER_FILES = ("demixer.npz", "demixer.mat")
-_CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
 # What an earlier export may have left, and would be mistaken for part of the next.
 _LEFTOVER = re.compile(
     r"(run-\d+/)?(source|without)-\d+\.wav|run-\d+/(mixture\.wav|demixer\.(npz|mat))", re.I
@@ -37,63 +29,6 @@ class WouldOverwrite(InputError):
         more = f" and {len(paths) - 3} more" if len(paths) > 3 else ""
         super().__init__(f"{folder} already holds {names}{more}; choose another folder, or overwrite them")
         self.paths = paths
-
-
-def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bool = True) -> list[str]:
-    """Write a run's sources, its demixer and, if `without`, the mixture less each source. Returns notes."""
-    files, notes = run_files(run, without)
-    write_folder(folder, files, overwrite, run.settings.files)
-    return notes
-
-
-def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
-    scene = run.scene
-    with np.errstate(all="ignore"):
-        outputs = run.outputs
-    files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, scene.take is None)
-    if scene.live:
-        notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
-    return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes
-
-
-def audio_files(
-    demixer: Demixer, x: np.ndarray, sources: np.ndarray, rate: int, without: bool, mixture: bool = False
-) -> tuple[Files, list[str]]:
-    """The sources; `without`, microphone 1 less each; and the `mixture`, where it is in no file yet."""
-    notes = []
-
-    def writers(signals: dict[str, np.ndarray], what: str) -> Files:
-        loudest = float(np.max([peak(signal) for signal in signals.values()]))
-        if not np.isfinite(loudest):
-            raise WorkbenchError("the outputs have diverged, so there is no sound to export")
-        gain = 1 / loudest if loudest > _CEILING else 1
-        if gain != 1:
-            notes.append(f"{what} turned down by {-20 * np.log10(gain):.1f} dB, to be safe to play.")
-
-        def writer(signal: np.ndarray) -> Callable[[Path], None]:
-            return lambda scratch: write_wav(scratch, signal * gain, rate)
-
-        return {name: writer(signal) for name, signal in signals.items()}
-
-    files = writers({f"source-{k}.wav": y for k, y in enumerate(sources.T, 1)}, "The sources were")
-    if without:
-        images = _images(demixer, x, sources)
-        rests = {f"without-{k}.wav": x[:, 0] - image for k, image in enumerate(images.T, 1)}
-        files |= writers(rests, "The mixtures without each source were")
-    if mixture:
-        files |= writers({"mixture.wav": x}, "The mixture was")
-    return files, notes
-
-
-def _images(demixer: Demixer, x: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """The sources as microphone 1 hears them. Most come so, and then they add up to its signal."""
-
-    def shortfall(images: np.ndarray) -> float:
-        return float(np.std(x[:, 0] - images.sum(axis=1)))
-
-    if not demixer.linear or shortfall(sources) <= 0.003 * np.std(x[:, 0]):
-        return sources
-    return min(sources, at_first_microphone(demixer.filters()).apply(x), key=shortfall)
 
 
 def _leftovers(folder: Path, inputs: list[Path]) -> set[Path]:

@@ -15,6 +15,7 @@ from bssworkbench.evaluation.comparison import Comparison
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import folder as export
+from bssworkbench.export.audio import export_run, run_files
 from bssworkbench.export.demixer_files import SavedDemixer
 from bssworkbench.figures.render import as_csv
 
@@ -75,7 +76,7 @@ class Separation:
 
     def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
         """Write the sources and the demixer; `without` adds the mixture less each source. Returns notes."""
-        return export.export_run(self.state, Path(folder), overwrite, without)
+        return export_run(self.state, Path(folder), overwrite, without)
 
     def __repr__(self) -> str:
         return f"<Separation by {self.state.settings.algorithm.name}: {self.state.status}>"
@@ -129,7 +130,7 @@ class Results:
             if run.state.status == "diverged":
                 notes.append(f"Run {number} diverged, so none of its files were written.")
                 continue
-            own, said = export.run_files(run.state, without)
+            own, said = run_files(run.state, without)
             files |= {prefix + name: write for name, write in own.items()}
             notes += [f"Run {number}: {note}" if prefix else note for note in said]
         export.write_folder(Path(folder), files, overwrite, self.experiment.files)

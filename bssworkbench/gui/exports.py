@@ -14,7 +14,8 @@ from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.applying import apply_to_files
-from bssworkbench.export.folder import WouldOverwrite, export_run
+from bssworkbench.export.audio import export_run
+from bssworkbench.export.folder import WouldOverwrite
 from bssworkbench.export.script import python_script
 from bssworkbench.figures.model import Figure, Table
 from bssworkbench.figures.render import save_figure

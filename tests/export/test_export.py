@@ -5,7 +5,8 @@ import bssworkbench
 from bssworkbench import InputError, WorkbenchError
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.cancel import Cancelled
-from bssworkbench.export.folder import WouldOverwrite, audio_files, write_folder
+from bssworkbench.export.audio import audio_files
+from bssworkbench.export.folder import WouldOverwrite, write_folder
 from bssworkbench.io.audio import read_audio
 from tests.io.signals import RATE, mixture, voices
 
