@@ -21,26 +21,34 @@ from bssworkbench.experiment.run.study import finish, for_each_run, run_experime
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.results import Results, Separation
-from bssworkbench.preprocessing.take import take_from_array
+from bssworkbench.preprocessing.recording import load_array
 
 
 @serial_blas()
 def separate(
-    x: Any, sample_rate: int, algorithm: str = "auto", n_sources: int | None = None, **parameters: Any
+    x: Any,
+    sample_rate: int,
+    algorithm: str = "auto",
+    n_sources: int | None = None,
+    *,
+    preprocessing: Mapping[str, Any] | None = None,
+    **parameters: Any,
 ) -> Separation:
     """Separate (samples, channels) audio. `parameters` are the algorithm's, such as `iterations=30`.
 
     The result's `sources` are (samples, sources), aligned with `x`, at the scale heard by the first
-    microphone. Dead and duplicated channels are left out, and its `notes` say so.
+    microphone. Dead and duplicated channels are left out, and its `notes` say so. `preprocessing` has
+    the stages' settings, such as `{"dc": {"enabled": False}}`.
     """
-    experiment = Experiment.parse({"algorithm": Choice.of(str(algorithm), **parameters)})
+    experiment = Experiment.parse(
+        {"algorithm": Choice.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
+    )
     if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
         raise InputError(
             f"n_sources: should be a whole number from 2 to {MAX_SOURCES}, not {n_sources!r:.40}"
         )
-    return separation(
-        experiment, Scene.of_take(take_from_array(x, sample_rate), n_sources and int(n_sources))
-    )
+    recording = load_array(x, sample_rate, stages=experiment.preprocessing)
+    return separation(experiment, Scene.of_recording(recording, n_sources and int(n_sources)))
 
 
 def separation(

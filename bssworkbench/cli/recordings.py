@@ -37,12 +37,13 @@ def separate(
         from bssworkbench.preprocessing.recording import Recording
 
         changes = parse_assignments(assignments or ())
+        stages = {key: changes.pop(key) for key in list(changes) if key.startswith("preprocessing.")}
         choice = Choice.of(algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()})
         recording = Recording.parse(
             {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
         )  # fmt: skip
-        experiment = Experiment.parse({"recording": recording, "algorithm": choice})
+        experiment = Experiment.parse({"recording": recording, "algorithm": choice}).with_changes(stages)
         export.check_folder(output, export.DEMIXER_FILES, overwrite, experiment.files)
         result = api.separation(experiment, progress=progress)
         summary = result.summary()

@@ -14,8 +14,9 @@ from bssworkbench.experiment.checking import check
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import OF_SOURCES, Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES
+from bssworkbench.preprocessing import pipeline
 
-FORMAT = 1
+FORMAT = 2
 _SLIPS = {
     "\N{NO-BREAK SPACE}": "that line has a no-break space; retype its spaces",
     "“”‘’": "that line has curly quotes; use straight ones",
@@ -55,11 +56,21 @@ def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
     if type(version) is not int or version < 1:
         raise InputError(f"an experiment should begin with format = {FORMAT}")
     require_known_format(version, FORMAT)
+    if version == 1:
+        table = _from_format_1(table)
     if "noise_db" in table:  # as in a change, a level for the noise means that there is some
         table.setdefault("noise", True)
     experiment = Experiment.parse(table, None if folder is None else Path(folder))
     check(experiment)
     return experiment
+
+
+def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
+    """Spell out what format 1 implied, so that its files keep their numbers when a default changes."""
+    implied: dict[str, Any] = {"outputs": "first-microphone"}
+    if "mixing" not in table:
+        implied["preprocessing"] = pipeline.FORMAT_1
+    return implied | table
 
 
 def _syntax_hint(complaint: str, text: str) -> str:
@@ -81,7 +92,7 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
         del table[key]
         if key in brief:
             table[key] = brief[key]
-    for key in OF_SOURCES if experiment.recording else ():
+    for key in OF_SOURCES if experiment.recording else ("preprocessing",) if experiment.mixing else ():
         del table[key]
     return tomli_w.dumps({"format": FORMAT, **table}, multiline_strings=False)
 

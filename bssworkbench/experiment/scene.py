@@ -16,7 +16,9 @@ from bssworkbench.mixing.channel import Channel
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.noise import add_noise
 from bssworkbench.mixing.sources import Source, load_sources
-from bssworkbench.preprocessing.recording import Recording, Take, load_recording
+from bssworkbench.preprocessing.pipeline import Preprocessing
+from bssworkbench.preprocessing.recording import Recording, load_recording
+from bssworkbench.preprocessing.stage import LoadedRecording
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +53,15 @@ class Truth:
 class Scene:
     problem: Problem
     truth: Truth | None = None
-    take: Take | None = None
+    recording: LoadedRecording | None = None
     live: bool = False  # the mixture is a ring that microphones are filling
 
     @classmethod
-    def of_take(cls, take: Take, n_sources: int | None) -> "Scene":
-        count = n_sources or min(take.x.shape[1], MAX_SOURCES)
-        return cls(Problem(take.x, take.sample_rate, count, n_sources is not None), take=take)
+    def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
+        count = n_sources or min(recording.x.shape[1], MAX_SOURCES)
+        return cls(
+            Problem(recording.x, recording.sample_rate, count, n_sources is not None), recording=recording
+        )
 
     @property
     def x(self) -> np.ndarray:
@@ -69,19 +73,25 @@ class Scene:
 
     @property
     def has_references(self) -> bool:
-        return bool(self.truth or (self.take and self.take.references is not None))
+        return bool(self.truth or (self.recording and self.recording.references is not None))
 
     @property
     def source_names(self) -> tuple[str, ...]:
         """Of the references."""
-        return self.truth.sources.labels if self.truth else self.take.reference_names if self.take else ()
+        return (
+            self.truth.sources.labels
+            if self.truth
+            else self.recording.reference_names
+            if self.recording
+            else ()
+        )
 
     @remembered
     def references(self) -> np.ndarray | None:
         """What a perfect separation would give: each source as the first microphone hears it."""
         if self.truth:
             return self.truth.channel.images(self.truth.sources.samples, 0)
-        return self.take.references if self.take else None
+        return self.recording.references if self.recording else None
 
     @remembered
     def peak(self) -> float:
@@ -93,7 +103,7 @@ def build_scene(e: Experiment) -> Scene:
     versions = tuple(map(version, e.files if e.mixing else e.recording.files if e.recording else ()))
     if e.recording:
         references = tuple(version(path) for path in e.recording.references if path.exists())
-        return _recorded(e.recording, versions + references)
+        return _recorded(e.recording, e.preprocessing, versions + references)
     if e.mixing is None:
         raise InputError("the experiment has no signal: give it sources and their mixing, or a recording")
     n_samples = round(e.duration * e.sample_rate)
@@ -105,8 +115,8 @@ def build_scene(e: Experiment) -> Scene:
 
 
 @lru_cache(maxsize=1)
-def _recorded(recording: Recording, _versions: tuple[Version, ...]) -> Scene:
-    return Scene.of_take(load_recording(recording), recording.sources)
+def _recorded(recording: Recording, stages: Preprocessing, _versions: tuple[Version, ...]) -> Scene:
+    return Scene.of_recording(load_recording(recording, stages), recording.sources)
 
 
 @lru_cache(maxsize=2)

@@ -14,6 +14,7 @@ from bssworkbench.experiment.choice import ChoiceField
 from bssworkbench.experiment.parts import Claim, Display, Edit, Notes, Sweep, Variant
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
+from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording
 
 MAX_EDITS = 20_000
@@ -56,6 +57,7 @@ class Experiment(Settings):
     sources: tuple[Source, ...] = Field(default=(), max_length=limits.MAX_SOURCES)
     mixing: Mixing | None = None
     recording: Recording | None = None
+    preprocessing: Preprocessing = Field(default_factory=Preprocessing)
     algorithm: ChoiceField
     display: Display = Field(default_factory=Display)
     runs: tuple[Variant, ...] = ()
@@ -76,6 +78,8 @@ class Experiment(Settings):
             if self.mixing is None:
                 raise InputError("mixing: is required with sources")
             self.mixing.check(len(self.sources))
+            if self.preprocessing != Preprocessing():
+                raise InputError("preprocessing: is for a recording; sources that are mixed here need none")
         n_runs = max(1, len(self.runs)) * max(1, len(self.sweep.values)) * self.sweep.seeds
         if n_runs > limits.MAX_RUNS:
             raise InputError(f"sweep: {n_runs} runs are more than the limit of {limits.MAX_RUNS}")

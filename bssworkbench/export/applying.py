@@ -24,8 +24,8 @@ def apply_to_files(
     inputs = [demixer, *recording.files]
     chosen = saved.channels_for(count_channels(recording.files), recording.channels)
     export.check_folder(folder, (), overwrite, inputs)
-    take = load_recording(recording.changed(channels=chosen))
-    sources = saved.apply_to(take, chosen=recording.channels is not None)
-    audio, notes = audio_files(saved.demixer, take.x, sources, take.sample_rate, without)
+    loaded = load_recording(recording.changed(channels=chosen))
+    sources = saved.apply_to(loaded, chosen=recording.channels is not None)
+    audio, notes = audio_files(saved.demixer, loaded.x, sources, loaded.sample_rate, without)
     export.write_folder(folder, audio, overwrite, inputs)
-    return Applied(sources.shape[1], take.used, [*take.notes, *notes])
+    return Applied(sources.shape[1], loaded.used, [*loaded.notes, *notes])

@@ -27,7 +27,9 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     scene = run.scene
     with np.errstate(all="ignore"):
         outputs = run.outputs
-    files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, scene.take is None)
+    files, notes = audio_files(
+        run.demixer, scene.x, outputs, scene.sample_rate, without, scene.recording is None
+    )
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
     return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes

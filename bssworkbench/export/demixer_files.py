@@ -17,7 +17,9 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.demixer_kinds import KINDS, Content
 from bssworkbench.io.audio import peak
 from bssworkbench.io.decoding import check_sample_rate
-from bssworkbench.preprocessing.take import Take, check_channels, checked_array, take_from_array
+from bssworkbench.preprocessing.channels import ChannelFindings, check_channels
+from bssworkbench.preprocessing.recording import checked_array, load_array
+from bssworkbench.preprocessing.stage import LoadedRecording
 
 FORMAT = 1
 _MAX_BYTES = 2**30
@@ -32,15 +34,15 @@ class SavedDemixer:
 
     @classmethod
     def of(cls, run: RunState) -> "SavedDemixer":
-        take, n = run.scene.take, run.scene.x.shape[1]
-        used, n_channels = (take.used, len(take.channels)) if take else (tuple(range(1, n + 1)), n)
+        loaded, n = run.scene.recording, run.scene.x.shape[1]
+        used, n_channels = (loaded.used, len(loaded.channels)) if loaded else (tuple(range(1, n + 1)), n)
         return cls(run.demixer, run.scene.sample_rate, used, n_channels)
 
     def apply(self, x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> np.ndarray:
         """Separate other (samples, channels) from the same microphones and positions."""
         x, rate = checked_array(x, sample_rate)
-        take = take_from_array(x, rate, self.channels_for(x.shape[1], channels))
-        return self.apply_to(take, chosen=channels is not None)
+        loaded = load_array(x, rate, self.channels_for(x.shape[1], channels))
+        return self.apply_to(loaded, chosen=channels is not None)
 
     def channels_for(self, n_channels: int, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
         """Which channels of a recording with `n_channels` to feed it."""
@@ -60,22 +62,22 @@ class SavedDemixer:
             + ("; choose the channels to use" if n_channels > n else "")
         )
 
-    def apply_to(self, take: Take, chosen: bool) -> np.ndarray:
+    def apply_to(self, loaded: LoadedRecording, chosen: bool) -> np.ndarray:
         """Only a channel that the user has `chosen` may be dead."""
-        for number in () if chosen else take.used:
-            if take.channels[number - 1].dead:
+        for number in () if chosen else loaded.used:
+            if loaded.found(ChannelFindings).reports[number - 1].dead:
                 raise InputError(
                     f"channel {number} is dead, and the demixer needs it; separate this recording afresh"
                 )
         any_rate = isinstance(self.demixer, FirDemixer) and self.demixer.taps.shape[2] == 1
-        if take.sample_rate != self.sample_rate and not any_rate:
+        if loaded.sample_rate != self.sample_rate and not any_rate:
             raise InputError(
-                f"the demixer is for {self.sample_rate:,} Hz, not the recording's {take.sample_rate:,} Hz; "
+                f"the demixer is for {self.sample_rate:,} Hz, not the recording's {loaded.sample_rate:,} Hz; "
                 "resample the recording, or separate it afresh"
             )
-        limits.require_memory(16 * len(take.x) * limits.MAX_SOURCES, "applying the demixer")
+        limits.require_memory(16 * len(loaded.x) * limits.MAX_SOURCES, "applying the demixer")
         with np.errstate(all="ignore"):
-            sources = self.demixer.apply(take.x)
+            sources = self.demixer.apply(loaded.x)
         if not math.isfinite(peak(sources)):
             raise InputError("the demixer is unstable: its outputs grow without bound")
         return sources

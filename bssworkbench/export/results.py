@@ -47,8 +47,8 @@ class Separation:
     @property
     def notes(self) -> list[str]:
         """Sentences on what was done to the input, and on what the algorithm chose."""
-        run, take = self.state, self.state.scene.take
-        notes = [*(take.notes if take else ()), *([run.explanation] if run.explanation else [])]
+        run, recording = self.state, self.state.scene.recording
+        notes = [*(recording.notes if recording else ()), *([run.explanation] if run.explanation else [])]
         late = run.plan.experiment.edits[run.edits_applied :]
         if late and run.status != "diverged":
             notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")

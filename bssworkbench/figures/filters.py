@@ -30,9 +30,11 @@ def demixer_taps(snapshot: Snapshot) -> Figure:
     w = snapshot.run.now.demixer.filters()
     shades = np.repeat(np.array(output_colours(snapshot.run))[:, None], w.n_inputs, axis=1)
     figure = _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
-    take = snapshot.run.scene.take
+    recording = snapshot.run.scene.recording
     return (
-        replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(take.used))) if take else figure
+        replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(recording.used)))
+        if recording
+        else figure
     )
 
 

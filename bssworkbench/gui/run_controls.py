@@ -63,7 +63,7 @@ class RunControls(QObject):
         session, run = self._desk.session, frame.snapshot.run if frame else None
         live = bool(run and run.scene.live)
         # Running a finished recording again would only throw away what may have taken minutes.
-        spent = bool(frame and run and frame.snapshot.done and run.scene.take and not run.online)
+        spent = bool(frame and run and frame.snapshot.done and run.scene.recording and not run.online)
         enabled = {
             "run": bool(session.doing) or (run and not spent),
             "step": frame and not live and not frame.snapshot.done,

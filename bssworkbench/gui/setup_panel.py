@@ -15,6 +15,7 @@ from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Choice, Fold, em
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
+from bssworkbench.gui.editors.preprocessing_editor import PreprocessingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.editors.sources_editor import SourcesEditor
@@ -51,6 +52,7 @@ class SetupPanel(QScrollArea):
         self._algorithm_name = ""  # as last shown or chosen; a choice takes a moment to reach the run
         self.run = Choice("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
+        self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters = SettingsForm(), SettingsForm()
         self.algorithm = Choice("Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS])
         for index, (_, summary) in enumerate(ALGORITHMS.values()):
@@ -59,10 +61,14 @@ class SetupPanel(QScrollArea):
             "sources": Section("1  Sources", "What is mixed.", self.sources),
             "mixing": Section("2  Mixing", "How the sources reach the microphones.", self.mixing),
             "recording": Section("Recording", "The channels and the stretch to separate.", self.recording),
+            "preprocessing": Section(
+                "Preprocessing", "What is corrected before separating.", self.preprocessing
+            ),
             "algorithm": Section("3  Algorithm", "How they are separated.", self.algorithm, self.parameters),
             "signal": Section("Signal and noise", "Length, sample rate, seed and sensor noise.", self.signal),
         }
         self.sections["signal"].set_open(False)
+        self.sections["preprocessing"].set_open(False)
         self._contents = contents = QWidget()
         layout = column(contents)
         layout.setContentsMargins(0, 0, 4, 0)
@@ -76,9 +82,17 @@ class SetupPanel(QScrollArea):
         self.sources.edited.connect(self._change_sources)
         self.mixing.edited.connect(self.change_mixing)
         self.recording.edited.connect(lambda recording: self._emit({"recording": recording}))
+        self.preprocessing.edited.connect(lambda stages: self._emit({"preprocessing": stages}))
         self.parameters.edited.connect(self._change_parameters)
         self.signal.edited.connect(self._change_signal)
-        for editor in (self.sources, self.mixing, self.recording, self.signal, self.parameters):
+        for editor in (
+            self.sources,
+            self.mixing,
+            self.recording,
+            self.preprocessing,
+            self.signal,
+            self.parameters,
+        ):
             editor.rejected.connect(self.rejected)
 
     def sizeHint(self) -> QSize:
@@ -93,7 +107,7 @@ class SetupPanel(QScrollArea):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         run = snapshot.run
-        key = (run.settings, run.scene.take, snapshot.selected, len(snapshot.runs), self.presenting)
+        key = (run.settings, run.scene.recording, snapshot.selected, len(snapshot.runs), self.presenting)
         if key == self._key:
             return
         self._key, self._settings = key, run.settings
@@ -111,6 +125,7 @@ class SetupPanel(QScrollArea):
             "sources": settings.mixing and (controls is None or "sources" in controls),
             "mixing": settings.mixing and (controls is None or "mixing" in controls),
             "recording": settings.recording and controls is None,
+            "preprocessing": settings.recording and controls is None,
             "algorithm": controls is None or "algorithm" in controls or parameters,
             "signal": settings.mixing and signal,
         }
@@ -121,7 +136,8 @@ class SetupPanel(QScrollArea):
             )
             self.signal.show_value(settings, (*signal, "outputs") if controls is None and signal else signal)
         if settings.recording:
-            self.recording.show_value(settings.recording, run.scene.take)
+            self.recording.show_value(settings.recording, run.scene.recording)
+            self.preprocessing.show_value(settings.preprocessing)
         self._algorithm_name = settings.algorithm.name
         self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)

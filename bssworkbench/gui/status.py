@@ -34,7 +34,9 @@ class Status(QStatusBar):
 
     def refresh(self, frame: Frame | None, doing: str, compiling: bool) -> None:
         now = time.monotonic()
-        separating = frame.snapshot.run if frame and frame.running and frame.snapshot.run.scene.take else None
+        separating = (
+            frame.snapshot.run if frame and frame.running and frame.snapshot.run.scene.recording else None
+        )
         if not (doing or separating):
             self._idle_at = now
         waiting = now - self._idle_at > _PATIENCE_SECONDS

@@ -1,11 +1,14 @@
-"""Finding the channels of a recording that are dead, or copies of another."""
+"""The stage that measures each channel, and leaves out those that are dead or duplicates of another."""
 
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
+from bssworkbench.preprocessing.stage import LoadedRecording, Stage
 
 DEAD = "dead"
 _STEPS = (1.0, 2.0**-7, 2.0**-15, 2.0**-23)  # of integers, and of 8, 16 and 24 bits scaled to full scale 1
@@ -26,6 +29,69 @@ class ChannelReport:
     @property
     def problem(self) -> str:
         return DEAD if self.dead else f"duplicate of {self.copy_of}" if self.copy_of else ""
+
+
+@dataclass(frozen=True)
+class ChannelFindings:
+    reports: tuple[ChannelReport, ...]  # of every channel, measured over the region
+
+
+class ChannelCheck(Stage[ChannelFindings]):
+    enabled: bool = setting(
+        True,
+        "Leave out dead and duplicated channels, unless they were chosen.",
+        label="Leave out faulty channels",
+    )
+
+    def examine(self, recording: LoadedRecording) -> ChannelFindings:
+        names, lossy = [each.name for each in recording.channels], [each.lossy for each in recording.channels]
+        return ChannelFindings(
+            inspect_channels(recording.x[recording.region], recording.sample_rate, names, lossy)
+        )
+
+    def correct(self, recording: LoadedRecording, findings: ChannelFindings) -> LoadedRecording:
+        chosen = recording.chosen if self.enabled else recording.chosen or recording.used
+        used, notes = _select(findings.reports, chosen, recording.name)
+        return recording.cut_to(slice(0, len(recording.x)), used).noting(*notes)
+
+
+def check_channels(channels: tuple[int, ...], n_channels: int, subject: str) -> None:
+    for number in channels:
+        if not 1 <= number <= n_channels:
+            raise InputError(f"{subject}: there is no channel {number}; they are 1 to {n_channels}")
+        if channels.count(number) > 1:
+            raise InputError(f"channels: {number} is chosen twice")
+
+
+def _select(
+    reports: tuple[ChannelReport, ...], chosen: tuple[int, ...] | None, subject: str
+) -> tuple[tuple[int, ...], list[str]]:
+    """The channels to use, and a note on each faulty one. Fewer than two distinct signals is an error."""
+    offered = tuple(range(1, len(reports) + 1)) if chosen is None else chosen
+    check_channels(offered, len(reports), subject)
+    if len(offered) < 2:
+        raise InputError("channels: choose at least two")
+    first_with: dict[int, int] = {}  # each distinct signal, and the first offered channel that carries it
+    faults = {}
+    for number in offered:
+        report = reports[number - 1]
+        if report.dead:
+            faults[number] = f"{number} is dead"
+        elif (first := first_with.setdefault(report.copy_of or number, number)) != number:
+            faults[number] = f"{number} is a duplicate of channel {first}"
+    if not first_with:
+        raise InputError(f"{subject}: silent in every channel{'' if chosen is None else ' chosen'}")
+    if len(first_with) == 1:
+        causes = ", ".join(f"channel {fault}" for fault in faults.values())
+        raise InputError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
+    if chosen is not None and reports[chosen[0] - 1].dead:
+        raise InputError(
+            f"{subject}: channel {chosen[0]} is dead, and sources come out as the first channel in use "
+            "hears them; leave it out"
+        )
+    if chosen is not None:
+        return chosen, [f"Channel {fault}, but was chosen and is used." for fault in faults.values()]
+    return tuple(first_with.values()), [f"Channel {fault} and is left out." for fault in faults.values()]
 
 
 def inspect_channels(

@@ -1,9 +1,10 @@
-"""A real recording: which files, channels and stretch of time to separate."""
+"""Loading a recording from files or from an array, checking it, and passing it through the stages."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from numbers import Real
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -11,12 +12,23 @@ from pydantic import Field, model_validator
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import FilePath, Settings, setting
-from bssworkbench.io.audio import read_side_by_side
-from bssworkbench.io.decoding import AudioFile, open_audio
+from bssworkbench.io.audio import in_blocks, peak, read_side_by_side
+from bssworkbench.io.decoding import (
+    BLOCK,
+    AudioFile,
+    check_duration,
+    check_finite,
+    check_sample_rate,
+    open_audio,
+)
+from bssworkbench.preprocessing.channels import check_channels
+from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.references import load_references
-from bssworkbench.preprocessing.take import Take, check_channels, make_take, take_from_array
+from bssworkbench.preprocessing.stage import ChannelInfo, LoadedRecording
 
-__all__ = ["Recording", "Take", "count_channels", "load_recording", "take_from_array"]
+MIN_SECONDS = 0.1
+MIN_SAMPLES = 256
+OVERVIEW_COLUMNS = 2_000
 
 
 class Recording(Settings):
@@ -40,41 +52,62 @@ class Recording(Settings):
         return self
 
 
-@dataclass(frozen=True, eq=False)
-class _Microphones:
-    """Every channel of some files, at one rate and length."""
-
-    x: np.ndarray
-    sample_rate: int
-    subject: str  # what messages call the files
-    names: list[str]
-    lossy: list[bool]
-    notes: list[str]
-
-
-def load_recording(recording: Recording) -> Take:
-    read = _read_microphones(recording.files, recording.channels)
-    rate, length = read.sample_rate, len(read.x)
+def load_recording(recording: Recording, stages: Preprocessing | None = None) -> LoadedRecording:
+    """Read the files and their references, and run `stages`, or else the default stages."""
+    loaded = _read_files(recording.files, recording.channels)
+    rate, length = loaded.sample_rate, len(loaded.x)
     start = round(recording.start * rate)
     end = length if recording.end is None else min(round(recording.end * rate), length)
     if start and start >= length:
         raise InputError(f"start: {recording.start:g} s is past the recording's end at {length / rate:.2f} s")
-    take = make_take(
-        read.x, rate, read.subject, read.names, read.lossy, recording.channels, slice(start, end)
-    )
-    references, names, notes = load_references(recording.references, take.x, rate, start)
-    return replace(
-        take, references=references, reference_names=names, notes=(*read.notes, *take.notes, *notes)
-    )
+    loaded = _preprocess(replace(loaded, region=slice(start, end), overview=_overview(loaded.x)), stages)
+    references, names, notes = load_references(recording.references, loaded.x, rate, start)
+    return replace(loaded, references=references, reference_names=names).noting(*notes)
+
+
+def load_array(
+    x: Any, sample_rate: int, channels: tuple[int, ...] | None = None, stages: Preprocessing | None = None
+) -> LoadedRecording:
+    """The same for (samples, channels) numbers of any real type, at their own scale. `x` is not changed."""
+    x, rate = checked_array(x, sample_rate)
+    dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
+    limits.require_memory(dtype.itemsize * x.size, "copying x")
+    for k, block in enumerate(in_blocks(x)):
+        check_finite(block, "x", k * BLOCK / rate, rate)
+    infos = tuple(ChannelInfo(f"channel {k + 1}") for k in range(x.shape[1]))
+    return _preprocess(_unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages)
+
+
+def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
+    """A user's array as real (samples, channels) within the limits, and their sample rate as an int."""
+    try:
+        x = np.asarray(x)
+    except ValueError:
+        raise InputError("x: its rows must all have the same length") from None
+    if not isinstance(sample_rate, Real) or not float(sample_rate).is_integer():
+        raise InputError(f"sample_rate: must be a whole number of hertz, not {sample_rate!r:.40}")
+    rate = int(float(sample_rate))
+    check_sample_rate(rate, "sample_rate")
+    if x.dtype.kind not in "iuf":
+        raise InputError(f"x: must be an array of real numbers, not of {x.dtype.name}")
+    if x.ndim not in (1, 2) or x.size == 0:
+        raise InputError(f"x: must have the shape (samples, channels), not {x.shape}")
+    x = x.reshape(len(x), -1)
+    if x.shape[1] > limits.MAX_CHANNELS:
+        if len(x) < x.shape[1]:
+            raise InputError(f"x: the shape {x.shape} is transposed; pass x.T, which is (samples, channels)")
+        raise InputError(f"x: {x.shape[1]} channels; the limit is {limits.MAX_CHANNELS}")
+    check_duration(len(x), rate, "x")
+    return x, rate
 
 
 def count_channels(paths: tuple[Path, ...]) -> int:
-    """From the headers alone."""
+    """How many channels the files hold in all, from their headers."""
     with ExitStack() as closing:
         return sum(closing.enter_context(open_audio(path)).n_channels for path in paths)
 
 
-def _read_microphones(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> _Microphones:
+def _read_files(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> LoadedRecording:
     """Bring the files to the lowest rate and the shortest length among those that hold `channels`.
 
     Above that rate or past that length some microphone has nothing, so nothing could be separated there.
@@ -101,12 +134,52 @@ def _read_microphones(paths: tuple[Path, ...], channels: tuple[int, ...] | None)
             f"{lengths[shortest] / rate:.2f} s of {paths[shortest].name}."
         )
     x.resize((lengths[shortest], len(owners)), refcheck=False)
-    names = [name for file in files for name in _channel_names(file, alone=len(files) == 1)]
-    lossy = [files[k].lossy or files[k].sample_rate != rate for k in owners]
-    return _Microphones(x, rate, subject, names, lossy, notes)
+    infos = tuple(
+        ChannelInfo(name, file.lossy or file.sample_rate != rate)
+        for file in files
+        for name in _channel_names(file, alone=len(files) == 1)
+    )
+    return _unprocessed(x, rate, subject, infos, channels).noting(*notes)
 
 
 def _channel_names(file: AudioFile, alone: bool) -> list[str]:
     if file.n_channels == 1:
         return [file.path.name]
     return [f"{'' if alone else f'{file.path.name}, '}channel {k + 1}" for k in range(file.n_channels)]
+
+
+def _unprocessed(
+    x: np.ndarray, rate: int, name: str, channels: tuple[ChannelInfo, ...], chosen: tuple[int, ...] | None
+) -> LoadedRecording:
+    """The whole of `x`, with every channel in use and no overview."""
+    used, overview = tuple(range(1, len(channels) + 1)), np.zeros((0, len(channels), 2))
+    return LoadedRecording(x, rate, name, channels, used, chosen, slice(0, len(x)), len(x) / rate, overview)
+
+
+def _preprocess(recording: LoadedRecording, stages: Preprocessing | None) -> LoadedRecording:
+    """Refuse what no stage can work on, and run the stages."""
+    x, name, rate = recording.x, recording.name, recording.sample_rate
+    if x.shape[1] == 1:
+        raise InputError(f"{name}: mono; separation needs at least two microphones")
+    n_samples, needed = len(x[recording.region]), max(round(MIN_SECONDS * rate), MIN_SAMPLES)
+    if n_samples < needed:
+        raise InputError(
+            f"{name}: too short: {n_samples} samples, and at least {needed} "
+            f"({needed / rate:.2g} s) are needed"
+        )
+    if peak(x) > 1e15:
+        raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be audio")
+    return (stages or Preprocessing()).run(recording)
+
+
+def _overview(x: np.ndarray) -> np.ndarray:
+    """Each channel's minimum and maximum in equal stretches of time: (stretches, channels, 2)."""
+    edges = np.linspace(0, len(x), min(len(x), OVERVIEW_COLUMNS) + 1).astype(int)
+    overview = np.empty((len(edges) - 1, x.shape[1], 2), np.float32)
+    step = max(BLOCK * len(overview) // max(len(x), 1), 1)  # columns that fit the cache together
+    for first in range(0, len(overview), step):
+        bounds = edges[first : first + step + 1]
+        rows = np.ascontiguousarray(x[bounds[0] : bounds[-1]].T)
+        for side, extreme in enumerate((np.minimum, np.maximum)):
+            overview[first : first + step, :, side] = extreme.reduceat(rows, bounds[:-1] - bounds[0], 1).T
+    return overview

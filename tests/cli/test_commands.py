@@ -202,3 +202,11 @@ def test_a_full_disk_behind_standard_output_is_named():
         line = [sys.executable, "-m", "bssworkbench", "list", "algorithms"]
         ended = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (ended.returncode, ended.stderr) == (1, "bssworkbench: standard output: No space left on device\n")
+
+
+def test_a_stage_is_set_on_the_command_line(command):
+    assert "left out" in command(SEPARATE).out
+    kept = command(
+        "separate a.wav -o all --algorithm auxiva --set preprocessing.channels.enabled=false --json"
+    )
+    assert json.loads(kept.out)["channels"] == [1, 2, 3]

@@ -7,6 +7,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import soundfile
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
@@ -247,3 +248,15 @@ def test_recovered_work_knows_its_file_and_is_given_to_one_window(start, tmp_pat
     assert first.window.close()
     second.click(second.banner.buttons["Recover it"])
     assert "Another window" in second.message
+
+
+def test_a_stage_that_is_turned_off_is_saved_so(user, tmp_path):
+    user.drop(noise(tmp_path / "a.wav"))
+    user.click(user.setup.sections["preprocessing"].heading)
+    tick = user.setup.preprocessing.forms["dc"].rows["enabled"].control
+    QTest.mouseClick(tick, Qt.MouseButton.LeftButton, pos=QPoint(8, tick.height() // 2))
+    user.settle()
+    user.files = [tmp_path / "work.toml"]
+    user.press("save")
+    assert not load_experiment(tmp_path / "work.toml").preprocessing.dc.enabled
+    assert not user.run.settings.preprocessing.dc.enabled

@@ -7,7 +7,8 @@ import soundfile
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.audio import resample
-from bssworkbench.preprocessing.recording import Recording, load_recording, take_from_array
+from bssworkbench.preprocessing.channels import ChannelFindings
+from bssworkbench.preprocessing.recording import Recording, load_array, load_recording
 from tests.io.signals import RATE, encode, mixture, voices
 
 
@@ -27,6 +28,10 @@ def load(*files, **settings):
     return load_recording(Recording.parse({"files": files, **settings}))
 
 
+def reports(loaded):
+    return loaded.found(ChannelFindings).reports
+
+
 def hiss(level, seed=0):
     return level * np.random.default_rng(seed).normal(size=len(voices()))
 
@@ -38,36 +43,38 @@ def microphones_1_cm_apart():
 
 def test_a_region_and_channels_are_cut_out_without_dc(save):
     x = mixture(3)
-    take = load(save("a.wav", x + np.array([0.2, 0, -0.3]), subtype="FLOAT"), channels=(3, 1), start=1, end=3)
+    loaded = load(
+        save("a.wav", x + np.array([0.2, 0, -0.3]), subtype="FLOAT"), channels=(3, 1), start=1, end=3
+    )
     wanted = x[RATE : 3 * RATE, [2, 0]]
-    np.testing.assert_allclose(take.x, wanted - wanted.mean(axis=0), atol=1e-6)
-    assert (take.x.dtype, take.used, take.duration) == (np.float32, (3, 1), 5)
-    assert take.notes == ("A DC offset was removed from channels 3, 1.",)
-    assert take.channels[1].level == pytest.approx(x[RATE : 3 * RATE, 1].std(), rel=1e-4)
-    assert take.overview[:, 1, 1].max() == pytest.approx(x[:, 1].max())
+    np.testing.assert_allclose(loaded.x, wanted - wanted.mean(axis=0), atol=1e-6)
+    assert (loaded.x.dtype, loaded.used, loaded.duration) == (np.float32, (3, 1), 5)
+    assert loaded.notes == ("A DC offset was removed from channels 3, 1.",)
+    assert reports(loaded)[1].level == pytest.approx(x[RATE : 3 * RATE, 1].std(), rel=1e-4)
+    assert loaded.overview[:, 1, 1].max() == pytest.approx(x[:, 1].max())
 
 
 def test_files_of_different_rates_and_lengths_are_brought_together(save):
     x = mixture()
-    take = load(
+    loaded = load(
         save("left.flac", resample(x[:, 0], RATE, 44_100), 44_100), save("right.wav", x[: 4 * RATE, 1])
     )
-    assert take.sample_rate == RATE
-    assert np.std(take.x - x[: 4 * RATE]) < 0.02 * x.std()
-    assert [channel.name for channel in take.channels] == ["left.flac", "right.wav"]
-    assert "left.flac was resampled" in take.notes[0]
-    assert "4.00 s of right.wav" in take.notes[1]
+    assert loaded.sample_rate == RATE
+    assert np.std(loaded.x - x[: 4 * RATE]) < 0.02 * x.std()
+    assert [channel.name for channel in loaded.channels] == ["left.flac", "right.wav"]
+    assert "left.flac was resampled" in loaded.notes[0]
+    assert "4.00 s of right.wav" in loaded.notes[1]
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])
 def test_dead_and_duplicated_channels_are_named_and_left_out(save, subtype):
     a, b = mixture().T
     x = np.c_[0 * a, a, a, 0 * a + 0.1, b, -0.37 * b + 0.01, hiss(2e-4), hiss(6e-6)]
-    take = load(save("array.wav", x, subtype=subtype))
+    loaded = load(save("array.wav", x, subtype=subtype))
     problems = ["dead", "", "duplicate of 2", "dead", "", "duplicate of 5", "dead", "dead"]
-    assert [channel.problem for channel in take.channels] == problems
-    assert take.used == (2, 5)
-    assert "Channel 3 is a duplicate of channel 2 and is left out." in take.notes
+    assert [report.problem for report in reports(loaded)] == problems
+    assert loaded.used == (2, 5)
+    assert "Channel 3 is a duplicate of channel 2 and is left out." in loaded.notes
 
 
 def test_a_chosen_copy_can_stand_in_for_its_original(save):
@@ -87,7 +94,7 @@ def test_what_is_in_effect_mono_is_refused(save, name, gain):
 
 @pytest.mark.parametrize("name", ["b.mp3", "b.ogg"])
 def test_a_coded_copy_in_another_file_is_a_duplicate(save, name):
-    assert load(save("a.wav", mixture()), save(name, mixture()[:, 0])).channels[2].copy_of == 1
+    assert reports(load(save("a.wav", mixture()), save(name, mixture()[:, 0])))[2].copy_of == 1
 
 
 @pytest.mark.parametrize("name", ["a.wav", "a.mp3", "a.m4a"])
@@ -102,7 +109,7 @@ def test_a_nearly_singular_mixture_and_a_quiet_microphone_are_kept():
     noises = np.c_[hiss(1), hiss(1, seed=1)]
     for sources in (voices(), noises, np.c_[voices()[:, 0], hiss(0.05)]):
         for matrix in ([[1, 0.9999], [0.9999, 1]], [[1, 5e-5], [0.5, 1e-4]]):
-            assert take_from_array(sources @ np.array(matrix), RATE).used == (1, 2)
+            assert load_array(sources @ np.array(matrix), RATE).used == (1, 2)
 
 
 @pytest.mark.parametrize(
@@ -132,26 +139,26 @@ def test_references_are_aligned_and_a_bad_one_spoils_nothing(save, tmp_path):
         tmp_path / "gone.wav",
         save("early.flac", resample(s[4_000:, [1, 1]], RATE, 48_000), 48_000),
     )
-    take = load(save("a.wav", mixture()), references=references, start=1)
-    assert take.references.shape == (4 * RATE, 2)
-    for reference, source in zip(take.references.T, s[RATE:].T, strict=True):
+    loaded = load(save("a.wav", mixture()), references=references, start=1)
+    assert loaded.references.shape == (4 * RATE, 2)
+    for reference, source in zip(loaded.references.T, s[RATE:].T, strict=True):
         likeness = [
             np.corrcoef(reference[:-200], source[lead:][: 4 * RATE - 200])[0, 1] for lead in range(200)
         ]
         assert max(likeness) > 0.99
-    assert [("1.250 s earlier" in take.notes[0]), ("silent" in take.notes[1])] == [True, True]
-    assert "gone.wav: no such file" in take.notes[2]
+    assert [("1.250 s earlier" in loaded.notes[0]), ("silent" in loaded.notes[1])] == [True, True]
+    assert "gone.wav: no such file" in loaded.notes[2]
 
 
 def test_aligned_references_are_left_as_they_are(save):
-    take = load(save("a.wav", mixture()), references=(save("both.wav", voices(), subtype="FLOAT"),))
-    np.testing.assert_allclose(take.references, voices(), atol=1e-6)
-    assert take.notes == ()
+    loaded = load(save("a.wav", mixture()), references=(save("both.wav", voices(), subtype="FLOAT"),))
+    np.testing.assert_allclose(loaded.references, voices(), atol=1e-6)
+    assert loaded.notes == ()
 
 
 def test_a_reference_of_someone_else_is_not_moved(save):
-    take = load(save("a.wav", mixture()), references=(save("other.wav", voices(3)[:, 2]),))
-    assert "not found" in take.notes[0]
+    loaded = load(save("a.wav", mixture()), references=(save("other.wav", voices(3)[:, 2]),))
+    assert "not found" in loaded.notes[0]
 
 
 def test_loading_needs_little_more_than_one_copy(save):
@@ -168,7 +175,7 @@ def test_loading_needs_little_more_than_one_copy(save):
 def test_arrays_of_any_real_type_keep_their_scale(dtype):
     x = (mixture() * 30_000 + 20_000).astype(dtype)
     given = x.copy()
-    np.testing.assert_allclose(take_from_array(x, RATE).x, mixture() * 30_000, atol=1)
+    np.testing.assert_allclose(load_array(x, RATE).x, mixture() * 30_000, atol=1)
     np.testing.assert_array_equal(x, given)
 
 
@@ -191,14 +198,14 @@ def test_arrays_of_any_real_type_keep_their_scale(dtype):
 )
 def test_an_unusable_array_is_refused(x, rate, cause):
     with pytest.raises(InputError, match=cause):
-        take_from_array(x, rate)
+        load_array(x, rate)
 
 
 def test_a_reference_named_twice_counts_once(save):
     reference = save("alice.wav", voices()[:, 0])
-    take = load(save("a.wav", mixture()), references=(reference, reference))
-    assert take.reference_names == ("alice.wav",)
-    assert "repeats alice.wav" in take.notes[0]
+    loaded = load(save("a.wav", mixture()), references=(reference, reference))
+    assert loaded.reference_names == ("alice.wav",)
+    assert "repeats alice.wav" in loaded.notes[0]
 
 
 def test_a_dead_channel_cannot_be_the_one_that_sets_the_scale(save):

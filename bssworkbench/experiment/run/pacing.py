@@ -16,7 +16,7 @@ def opening_pace(run: RunState) -> float:
     """The experiment's own; full speed for a recording; else the slowest that ends within 30 s."""
     if run.settings.display.pace:
         return run.settings.display.pace
-    if run.scene.take:
+    if run.scene.recording:
         return MAX
     seconds = run.budget / run.scene.sample_rate if run.online else 0
     return next(pace for pace in PACES[1:] if seconds / pace <= 30)

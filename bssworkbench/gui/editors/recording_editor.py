@@ -15,8 +15,9 @@ from bssworkbench.gui.editors.controls import Button, Canvas, Label, Tick, descr
 from bssworkbench.gui.editors.painting import draw_panel, scale_font
 from bssworkbench.gui.editors.region_bar import RegionBar
 from bssworkbench.gui.editors.settings_form import SettingsForm
-from bssworkbench.preprocessing.channels import ChannelReport
-from bssworkbench.preprocessing.recording import Recording, Take
+from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
+from bssworkbench.preprocessing.recording import Recording
+from bssworkbench.preprocessing.stage import LoadedRecording
 
 _METER_RANGE_DB = 70
 
@@ -87,24 +88,24 @@ class RecordingEditor(Editor):
         self.choose.clicked.connect(self._choose_references)
         self.clear.clicked.connect(self._clear_references)
 
-    def show_value(self, recording: Recording, take: Take | None) -> None:
-        """`take` is None while there is nothing to show of these files, as when they are first being read."""
-        self._show(recording, take)
+    def show_value(self, recording: Recording, loaded: LoadedRecording | None) -> None:
+        """`loaded` is None while there is nothing to show of these files, as when they are being read."""
+        self._show(recording, loaded)
 
     def _display(self) -> None:
-        recording, (take,) = self.value, self._context
+        recording, (loaded,) = self.value, self._context
         self.files.show_text(*name_files(recording.files))
         self.form.show_value(recording)
         self._show_references(recording.references)
-        self._show_channels(take.channels if take else ())
-        self.region.setVisible(take is not None)
-        if take:
-            used = [number for number in recording.channels or take.used if number <= len(take.channels)]
+        self._show_channels(loaded.found(ChannelFindings).reports if loaded else ())
+        self.region.setVisible(loaded is not None)
+        if loaded:
+            used = [number for number in recording.channels or loaded.used if number <= len(loaded.channels)]
             for number, tick in enumerate(self.ticks, 1):
                 tick.setChecked(number in used)
-            spans = np.ptp(take.overview[:, [number - 1 for number in used]], axis=2)
-            region = (recording.start, recording.end or take.duration)
-            self.region.show_region(spans.max(axis=1, initial=0), take.duration, region)
+            spans = np.ptp(loaded.overview[:, [number - 1 for number in used]], axis=2)
+            region = (recording.start, recording.end or loaded.duration)
+            self.region.show_region(spans.max(axis=1, initial=0), loaded.duration, region)
 
     def _show_references(self, paths: tuple[Path, ...]) -> None:
         text = f"{len(paths) or 'No'} reference{'s' * (len(paths) != 1)}"

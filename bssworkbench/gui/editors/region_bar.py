@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.gui.editors.controls import ARROWS, Canvas, em, faded, ink
 from bssworkbench.gui.editors.painting import draw_panel, polygon, scale_font
-from bssworkbench.preprocessing.take import MIN_SECONDS
+from bssworkbench.preprocessing.recording import MIN_SECONDS
 
 Region = tuple[float, float]  # in seconds
 

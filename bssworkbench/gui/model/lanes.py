@@ -80,7 +80,7 @@ def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: li
 
 
 def input_columns(scene: Scene) -> list[Column]:
-    numbers = scene.take.used if scene.take else range(1, scene.x.shape[1] + 1)
+    numbers = scene.recording.used if scene.recording else range(1, scene.x.shape[1] + 1)
     labels = [f"Microphone {number}" for number in numbers]
     columns = [_column("Mixtures", "mixture", scene.x, labels, [NEUTRAL] * len(labels), scene.sample_rate)]
     if scene.truth:
@@ -105,7 +105,7 @@ def output_column(run: RunState, as_heard: bool) -> Column:
         )
         return replace(column, filled=run.position)
     column = _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
-    if not (run.scene.take and run.position):
+    if not (run.scene.recording and run.position):
         return column
     # Each lane is drawn at full height, so say when an output is only what was left over.
     levels = 20 * np.log10([lane.peak for lane in column.lanes])

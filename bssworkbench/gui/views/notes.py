@@ -74,7 +74,7 @@ class NotesCard(QFrame):
             run.explanation,
             ready and (rule, self.words.width(), self.words.font(), self.devicePixelRatio()),
         )
-        if (key := (*key, run.scene.take, self.brief, theme)) != self._key:
+        if (key := (*key, run.scene.recording, self.brief, theme)) != self._key:
             self._key = key
             shown_rule = self.words.with_formulas(*self._typeset, theme.text) if ready else ""
             self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
@@ -178,14 +178,14 @@ def _plain(text: str) -> str:
 
 def _words(snapshot: Snapshot, rule: str, brief: bool, theme: Theme) -> str:
     notes, run = snapshot.experiment.notes, snapshot.run
-    method, take = run.settings.algorithm.method, run.scene.take
+    method, recording = run.settings.algorithm.method, run.scene.recording
     parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
     if notes.question:
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
-    if take:
-        seconds = len(take.x) / take.sample_rate
-        facts = f"{len(take.used)} microphones, {seconds:.1f} s at {take.sample_rate:,} Hz."
-        parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *take.notes))), theme))
+    if recording:
+        seconds = len(recording.x) / recording.sample_rate
+        facts = f"{len(recording.used)} microphones, {seconds:.1f} s at {recording.sample_rate:,} Hz."
+        parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *recording.notes))), theme))
     reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'
     sections = {
         "What was chosen": _plain(run.explanation),
