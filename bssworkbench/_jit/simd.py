@@ -4,7 +4,7 @@ Frequency-domain methods do the same small-matrix algebra in every bin. With one
 of it is vectorised, matrix factorisations included. LLVM maps the lanes onto whatever registers the
 processor has. Lanes mix with ordinary real numbers in +, -, * and /.
 
-In numpy, real lanes are a float32 array (..., LANES) and complex ones are (..., 2, LANES).
+In numpy, real lanes are a float32 array (..., VECTOR_SIZE) and complex ones are (..., 2, VECTOR_SIZE).
 """
 
 import operator
@@ -25,19 +25,19 @@ from numba.extending import (
     type_callable,
 )
 
-LANES = 16
+VECTOR_SIZE = 16
 
-LaneArray = Any  # an array whose elements are lanes, which only kernels can hold
+VectorArray = Any  # an array whose elements are lanes, which only kernels can hold
 
 # Marks a function that takes or returns lanes. It is compiled into the kernels that call it.
 subroutine = register_jitable(error_model="numpy")
 
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), VECTOR_SIZE)
+_INTEGERS = ir.VectorType(ir.IntType(32), VECTOR_SIZE)
 _SCALARS = (types.Float, types.Integer)
 
 
-class _Lanes(types.Type):
+class _Vector(types.Type):
     """Held as an array of one vector (real) or two (real and imaginary parts)."""
 
     def __init__(self, n_parts: int) -> None:
@@ -53,21 +53,21 @@ class _Lanes(types.Type):
         return Conversion.safe if isinstance(other, _SCALARS) or other == _REAL else None
 
 
-_REAL, _COMPLEX = _Lanes(1), _Lanes(2)
+_REAL, _COMPLEX = _Vector(1), _Vector(2)
 
 
-@register_model(_Lanes)
+@register_model(_Vector)
 class _Model(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: _Lanes) -> None:
+    def __init__(self, manager: Any, kind: _Vector) -> None:
         super().__init__(manager, kind, ir.ArrayType(_FLOATS, kind.n_parts))
 
 
 def _constant(value: float, kind: Any = _FLOATS) -> Any:
-    return ir.Constant(kind, [value] * LANES)
+    return ir.Constant(kind, [value] * VECTOR_SIZE)
 
 
 def _parts(context: Any, builder: Any, kind: Any, value: Any) -> list[Any]:
-    if isinstance(kind, _Lanes):
+    if isinstance(kind, _Vector):
         return cgutils.unpack_tuple(builder, value, kind.n_parts)
     scalar = context.cast(builder, value, kind, types.float32)
     first = builder.insert_element(_constant(0.0), scalar, ir.IntType(32)(0))
@@ -82,8 +82,8 @@ def _cast(context: Any, builder: Any, source: Any, target: Any, value: Any) -> A
     return cgutils.pack_array(builder, _padded(_parts(context, builder, source, value), target.n_parts))
 
 
-for _source in (*_SCALARS, _Lanes):
-    lower_cast(_source, _Lanes)(_cast)
+for _source in (*_SCALARS, _Vector):
+    lower_cast(_source, _Vector)(_cast)
 
 
 def _define(function: Any, result_of: Callable[..., Any], emit: Callable[..., Any], *kinds: Any) -> None:
@@ -100,15 +100,15 @@ def _define(function: Any, result_of: Callable[..., Any], emit: Callable[..., An
 
 
 def _wider(a: Any, b: Any) -> Any:
-    if all(isinstance(kind, (_Lanes, *_SCALARS)) for kind in (a, b)):
+    if all(isinstance(kind, (_Vector, *_SCALARS)) for kind in (a, b)):
         return next((kind for kind in (_COMPLEX, _REAL) if kind in (a, b)), None)
     return None
 
 
 def _binary(emit: Callable[..., Any], *functions: Any) -> None:
-    mixed = [pair for scalar in _SCALARS for pair in ((_Lanes, scalar), (scalar, _Lanes))]
+    mixed = [pair for scalar in _SCALARS for pair in ((_Vector, scalar), (scalar, _Vector))]
     for function in functions:
-        _define(function, _wider, emit, (_Lanes, _Lanes), *mixed)
+        _define(function, _wider, emit, (_Vector, _Vector), *mixed)
 
 
 def _part_by_part(instruction: str) -> Callable[..., Any]:
@@ -148,15 +148,15 @@ def _in_kernels(name: str) -> Callable[..., Any]:
     return function
 
 
-def _unary(name: str, accepts: _Lanes, returns: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
+def _unary(name: str, accepts: _Vector, returns: Any, emit: Callable[..., Any]) -> Callable[..., Any]:
     function = _in_kernels(name)
-    _define(function, lambda a: returns if a == accepts else None, emit, (_Lanes,))
+    _define(function, lambda a: returns if a == accepts else None, emit, (_Vector,))
     return function
 
 
 def _call(builder: Any, name: str, returns: Any, *operands: Any) -> Any:
     kind = ir.FunctionType(returns, [operand.type for operand in operands])
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{VECTOR_SIZE}f32")
     return builder.call(function, operands, fastmath=("reassoc",))
 
 
@@ -174,7 +174,7 @@ def _log(builder: Any, a: list[Any]) -> list[Any]:
 
 
 maximum, where_positive = _in_kernels("maximum"), _in_kernels("where_positive")
-_define(where_positive, lambda test, a, b: a if a == b else None, _where_positive, (_Lanes,) * 3)
+_define(where_positive, lambda test, a, b: a if a == b else None, _where_positive, (_Vector,) * 3)
 _binary(_maximum, maximum)
 _binary(_part_by_part("fadd"), operator.add, operator.iadd)
 _binary(_part_by_part("fsub"), operator.sub, operator.isub)
@@ -196,7 +196,7 @@ total = _unary(
 
 def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], owner: Any) -> Any:
     array = context.make_array(kind)(context, builder)
-    strides = [context.get_constant(types.intp, 4 * LANES * kind.dtype.n_parts)]
+    strides = [context.get_constant(types.intp, 4 * VECTOR_SIZE * kind.dtype.n_parts)]
     for length in shape[:0:-1]:
         strides.insert(0, builder.mul(strides[0], length))
     data = builder.bitcast(data, array.data.type)
@@ -206,7 +206,7 @@ def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], o
     return array._getvalue()
 
 
-def _viewer(lanes: _Lanes) -> Any:
+def _viewer(lanes: _Vector) -> Any:
     def view(typing: Any, array: Any) -> Any:
         if array.dtype != types.float32 or array.layout != "C":
             return None
@@ -223,16 +223,16 @@ def _viewer(lanes: _Lanes) -> Any:
     return intrinsic(view)
 
 
-def _allocator(lanes: _Lanes) -> Any:
+def _allocator(lanes: _Vector) -> Any:
     def zeros(typing: Any, shape: Any) -> Any:
         kind = types.Array(lanes, len(shape), "C", aligned=False)
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             lengths = cgutils.unpack_tuple(builder, values[0])
-            size = context.get_constant(types.intp, 4 * LANES * lanes.n_parts)
+            size = context.get_constant(types.intp, 4 * VECTOR_SIZE * lanes.n_parts)
             for length in lengths:
                 size = builder.mul(size, length)
-            owner = context.nrt.meminfo_alloc_aligned(builder, size, 4 * LANES)
+            owner = context.nrt.meminfo_alloc_aligned(builder, size, 4 * VECTOR_SIZE)
             data = context.nrt.meminfo_data(builder, owner)
             cgutils.memset(builder, data, size, 0)
             return _array(context, builder, kind, data, lengths, owner)
@@ -247,7 +247,7 @@ real_zeros, complex_zeros = _allocator(_REAL), _allocator(_COMPLEX)  # a new arr
 
 
 @subroutine
-def totals(lanes: LaneArray) -> np.ndarray:
+def totals(lanes: VectorArray) -> np.ndarray:
     """The plain array that holds the `total` of each element."""
     result = np.empty(lanes.size, np.float32)
     flat = lanes.reshape(lanes.size)
@@ -257,7 +257,7 @@ def totals(lanes: LaneArray) -> np.ndarray:
 
 
 @subroutine
-def mean(row: LaneArray) -> Any:
+def mean(row: VectorArray) -> Any:
     result = 0.0
     for t in range(len(row)):
         result += row[t]

@@ -8,6 +8,7 @@ spans a whole range of frequencies, so ranges of bands are moved too.
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.kernel import kernel
 
@@ -18,6 +19,20 @@ _QUIET = 1e-3  # of a bin's mean power: below it, nothing is said to dominate
 _PLACE = 0.4  # the weight of where an output comes from, beside when it dominates
 _REACH = 400.0  # Hz over which that is taken to stay the same
 _MOST_MOVES = 60
+_MOST_FRAMES = 2_000
+
+
+def align_bins(spectra: MixtureSpectra, w: np.ndarray, n_sources: int, sample_rate: int) -> None:
+    """Permute the rows of `w`, in place, so that the sources are in the same order in every bin."""
+    matrices, mixing = spectra.matrices(w), spectra.mixing(w)[..., :n_sources]
+    sample = spectra.powers(w, n_sources)[:, :, :: -(-spectra.n_frames // _MOST_FRAMES)]
+    powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: spectra.stft.n_bins]
+    powers *= np.vecdot(mixing.mT, mixing.mT).real.astype(np.float32)[..., None]
+    order = aligning_order(powers, sample_rate, mixing)
+    kinds, counts = np.unique(order, axis=0, return_counts=True)
+    order = order[:, np.argsort(kinds[counts.argmax()])]  # the commonest order names the outputs
+    matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
+    w[:] = spectra.starting_from(matrices)
 
 
 def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> np.ndarray:

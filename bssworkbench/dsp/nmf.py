@@ -7,19 +7,19 @@ activations are plain numbers, common to all bins. The cost's gradient with resp
 
 import numpy as np
 
-from bssworkbench._jit.simd import LaneArray, maximum, sqrt, subroutine
+from bssworkbench._jit.simd import VectorArray, maximum, sqrt, subroutine
 
 FLOOR = 1e-8  # of every factor: a multiplicative update never leaves zero
 
 
 @subroutine
-def variances(bases: LaneArray, activations: np.ndarray, result: LaneArray) -> None:
+def variances(bases: VectorArray, activations: np.ndarray, result: VectorArray) -> None:
     for n in range(len(bases)):
         combine(bases[n], activations[n], result[n])
 
 
 @subroutine
-def combine(factors: LaneArray, rows: LaneArray, result: LaneArray) -> None:
+def combine(factors: VectorArray, rows: VectorArray, result: VectorArray) -> None:
     """result = Σ_k factors[k] rows[k], two rows at a time to halve the stores."""
     n_first = 2 - len(rows) % 2
     a, b = factors[0], factors[n_first - 1] * np.float32(n_first - 1)
@@ -33,7 +33,7 @@ def combine(factors: LaneArray, rows: LaneArray, result: LaneArray) -> None:
 
 @subroutine
 def output_variances(
-    bases: LaneArray, activations: np.ndarray, gains: np.ndarray, sources: LaneArray, outputs: LaneArray
+    bases: VectorArray, activations: np.ndarray, gains: np.ndarray, sources: VectorArray, outputs: VectorArray
 ) -> None:
     """The sources' variances, and those of outputs that each hear source n with gains[n, m]."""
     variances(bases, activations, sources)
@@ -42,14 +42,14 @@ def output_variances(
 
 
 @subroutine
-def invert(model: LaneArray, result: LaneArray) -> None:
+def invert(model: VectorArray, result: VectorArray) -> None:
     for n in range(len(model)):
         for t in range(model.shape[1]):
             result[n, t] = 1 / model[n, t]
 
 
 @subroutine
-def gradient(powers: LaneArray, model: LaneArray, up: LaneArray, down: LaneArray) -> None:
+def gradient(powers: VectorArray, model: VectorArray, up: VectorArray, down: VectorArray) -> None:
     """Of powers / model + log model. The results may overwrite the operands."""
     for n in range(len(powers)):
         for t in range(powers.shape[1]):
@@ -59,13 +59,13 @@ def gradient(powers: LaneArray, model: LaneArray, up: LaneArray, down: LaneArray
 
 @subroutine
 def source_gradient(
-    powers: LaneArray,
-    model: LaneArray,
+    powers: VectorArray,
+    model: VectorArray,
     gains: np.ndarray,
-    output_up: LaneArray,
-    output_down: LaneArray,
-    up: LaneArray,
-    down: LaneArray,
+    output_up: VectorArray,
+    output_down: VectorArray,
+    up: VectorArray,
+    down: VectorArray,
 ) -> None:
     """The `gradient` at the outputs, carried back through `gains` to the sources."""
     gradient(powers, model, output_up, output_down)
@@ -75,7 +75,7 @@ def source_gradient(
 
 
 @subroutine
-def correlate(a: LaneArray, b: LaneArray, up: LaneArray, down: LaneArray) -> tuple[LaneArray, ...]:
+def correlate(a: VectorArray, b: VectorArray, up: VectorArray, down: VectorArray) -> tuple[VectorArray, ...]:
     """The sums over time of a up, a down, b up and b down. Four at once fill the pipeline."""
     a_up, a_down, b_up, b_down = 0.0, 0.0, 0.0, 0.0
     for t in range(len(up)):
@@ -87,7 +87,7 @@ def correlate(a: LaneArray, b: LaneArray, up: LaneArray, down: LaneArray) -> tup
 
 
 @subroutine
-def update_bases(bases: LaneArray, activations: np.ndarray, up: LaneArray, down: LaneArray) -> None:
+def update_bases(bases: VectorArray, activations: np.ndarray, up: VectorArray, down: VectorArray) -> None:
     n_sources, n_bases = bases.shape
     for n in range(n_sources):
         for a in range(0, n_bases, 2):
@@ -100,11 +100,13 @@ def update_bases(bases: LaneArray, activations: np.ndarray, up: LaneArray, down:
 
 
 @subroutine
-def add_activation_shares(bases: LaneArray, vote: LaneArray, part: LaneArray, sums: LaneArray) -> None:
-    """sums[n, k, t] += vote bases[n, k] part[n, t], where `part` is `up` or `down`."""
+def add_activation_shares(
+    bases: VectorArray, bin_weight: VectorArray, part: VectorArray, sums: VectorArray
+) -> None:
+    """sums[n, k, t] += bin_weight bases[n, k] part[n, t], where `part` is `up` or `down`."""
     for n in range(len(bases)):
         for k in range(bases.shape[1]):
-            basis = vote * bases[n, k]
+            basis = bin_weight * bases[n, k]
             for t in range(part.shape[1]):
                 sums[n, k, t] += basis * part[n, t]
 

@@ -1,6 +1,6 @@
-"""Per-frequency arrays cut into tiles of `LANES` bins: the layout that frequency-domain kernels work on.
+"""Per-frequency arrays cut into tiles of 16 bins, one SIMD vector: the layout that the kernels work on.
 
-A real array (..., bins) becomes float32 (tiles, ..., LANES); a complex one, (tiles, ..., 2, LANES).
+A real array (..., bins) becomes float32 (tiles, ..., 16); a complex one, (tiles, ..., 2, 16).
 A tile holds everything about its bins in one stretch of memory, which stays in cache while it is used.
 """
 
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
-from bssworkbench._jit.simd import LANES
+from bssworkbench._jit.simd import VECTOR_SIZE
 from bssworkbench.dsp.kernel import kernel
 
 R = TypeVar("R")
@@ -23,29 +23,31 @@ MOST_JOBS = 32
 
 
 def n_tiles(n_bins: int) -> int:
-    return -(-n_bins // LANES)
+    return -(-n_bins // VECTOR_SIZE)
 
 
 def empty(*shape: int) -> np.ndarray:
     """A float32 array that starts on a cache line, so that no lanes straddle two."""
     size = math.prod(shape)
-    raw = np.empty(size + LANES, np.float32)
-    return raw[-raw.ctypes.data // 4 % LANES :][:size].reshape(shape)
+    raw = np.empty(size + VECTOR_SIZE, np.float32)
+    return raw[-raw.ctypes.data // 4 % VECTOR_SIZE :][:size].reshape(shape)
 
 
 def to_tiles(array: np.ndarray, padding: float = 0.0) -> np.ndarray:
     """Tile (..., bins). `padding` fills the lanes beyond the last bin."""
     *shape, n_bins = array.shape
     parts = (2,) if np.iscomplexobj(array) else ()
-    tiles = empty(n_tiles(n_bins), *shape, *parts, LANES)
+    tiles = empty(n_tiles(n_bins), *shape, *parts, VECTOR_SIZE)
     if parts:
         rows = np.ascontiguousarray(array, np.complex64).reshape(1, -1, n_bins)
-        scatter(rows, 1.0, tiles.reshape(len(tiles), 1, -1, 2, LANES), 0)
+        scatter(rows, 1.0, tiles.reshape(len(tiles), 1, -1, 2, VECTOR_SIZE), 0)
     else:
-        whole = n_bins // LANES
-        tiles[:whole] = np.moveaxis(array[..., : whole * LANES].reshape(*shape, whole, LANES), -2, 0)
-        tiles[whole:, ..., : n_bins % LANES] = array[..., whole * LANES :]
-    tiles[n_bins // LANES :, ..., n_bins % LANES :] = padding
+        whole = n_bins // VECTOR_SIZE
+        tiles[:whole] = np.moveaxis(
+            array[..., : whole * VECTOR_SIZE].reshape(*shape, whole, VECTOR_SIZE), -2, 0
+        )
+        tiles[whole:, ..., : n_bins % VECTOR_SIZE] = array[..., whole * VECTOR_SIZE :]
+    tiles[n_bins // VECTOR_SIZE :, ..., n_bins % VECTOR_SIZE :] = padding
     return tiles
 
 
@@ -55,7 +57,7 @@ def real_from_tiles(tiles: np.ndarray, n_bins: int) -> np.ndarray:
 
 def complex_from_tiles(tiles: np.ndarray, n_bins: int) -> np.ndarray:
     array = np.empty((*tiles.shape[1:-2], n_bins), np.complex64)
-    _gather(tiles.reshape(len(tiles), -1, 2, LANES), array.reshape(-1, n_bins))
+    _gather(tiles.reshape(len(tiles), -1, 2, VECTOR_SIZE), array.reshape(-1, n_bins))
     return array
 
 
@@ -85,10 +87,10 @@ def scatter(spectra: np.ndarray, gain: float, tiles: np.ndarray, first: int) -> 
     scale = np.float32(gain)
     for m in range(n_channels):
         for tile in range(len(tiles)):
-            width = min(LANES, n_bins - tile * LANES)
+            width = min(VECTOR_SIZE, n_bins - tile * VECTOR_SIZE)
             for t in range(n_frames):
-                source, target = spectra[m, t, tile * LANES :], tiles[tile, m, first + t]
-                for lane in range(LANES):
+                source, target = spectra[m, t, tile * VECTOR_SIZE :], tiles[tile, m, first + t]
+                for lane in range(VECTOR_SIZE):
                     value = source[lane] if lane < width else np.complex64(0)
                     target[0, lane], target[1, lane] = scale * value.real, scale * value.imag
 
@@ -97,5 +99,5 @@ def scatter(spectra: np.ndarray, gain: float, tiles: np.ndarray, first: int) -> 
 def _gather(tiles: np.ndarray, rows: np.ndarray) -> None:
     for row in range(len(rows)):
         for f in range(rows.shape[1]):
-            tile, lane = f // LANES, f % LANES
+            tile, lane = f // VECTOR_SIZE, f % VECTOR_SIZE
             rows[row, f] = complex(tiles[tile, row, 0, lane], tiles[tile, row, 1, lane])

@@ -11,7 +11,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
-from bssworkbench.dsp.overlap import overlap, spectrograms
+from bssworkbench.dsp.spectrograms import spectrogram_overlap, spectrograms
 from bssworkbench.evaluation import filter_curves
 from bssworkbench.experiment.run.history import Moment
 from bssworkbench.experiment.scene import Truth
@@ -135,7 +135,7 @@ def _overlap(moments: Sequence[Moment]) -> np.ndarray:
 
     def of(moment: Moment) -> float:
         y = moment.demixer.apply(x)
-        return overlap(y / y.std(axis=0), rate, importance)
+        return spectrogram_overlap(y / y.std(axis=0), rate, importance)
 
     return np.array([[of(moment)] for moment in moments])
 

@@ -23,7 +23,7 @@ def test_lanes_compute_what_numpy_does():
     rng = np.random.default_rng(0)
     a, b = z = rng.normal(size=(2, 160, 2)) @ [1, 1j]
     c = 10 ** rng.uniform(-20, 20, 160)
-    results = tiles.empty(10, 4, 2, lanes.LANES)
+    results = tiles.empty(10, 4, 2, lanes.VECTOR_SIZE)
     totals = evaluate(tiles.to_tiles(z), tiles.to_tiles(c), results)
     expected = [
         a * b.conj() - 2 * a / c + 1,
@@ -40,6 +40,6 @@ def test_tiling_can_be_undone(n_bins):
     array = (np.random.default_rng(0).normal(size=(3, 5, n_bins, 2)) @ [1, 1j]).astype(np.complex64)
     tiled = tiles.to_tiles(array.real, padding=7)
     assert tiled.ctypes.data % 64 == 0
-    assert np.count_nonzero(tiled == 7) == 15 * (-n_bins % lanes.LANES)
+    assert np.count_nonzero(tiled == 7) == 15 * (-n_bins % lanes.VECTOR_SIZE)
     np.testing.assert_array_equal(tiles.real_from_tiles(tiled, n_bins), array.real)
     np.testing.assert_array_equal(tiles.complex_from_tiles(tiles.to_tiles(array), n_bins), array)

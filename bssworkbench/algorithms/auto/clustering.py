@@ -16,11 +16,11 @@ from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
 _WINDOW = 0.192  # seconds: a longer one holds more of the echo, but rarely one source alone
-_DRY_WINDOW = 0.096
+_DRY_WINDOW = 0.096  # seconds, for a mixture without delays or echoes
 _SEPARATE_STEPS = 4  # with each bin on its own; after them, neighbouring bins are taken to agree
 _N_STEPS = 10
 _ITERATIONS = 5  # in one step
-_CELLS_PER_JOB = 2**14
+_CELLS_PER_JOB = 2**14  # bins times frames
 
 
 @dataclass
@@ -41,14 +41,18 @@ class Clustering(BatchAlgorithm[Settings]):
         self._stft = Stft(size, size // 4)
         self._white = self._stft.analyse(excerpt.x).transpose(2, 0, 1)
         n_bins, _, n_frames = self._white.shape
-        run = max(_CELLS_PER_JOB // n_frames, 1)
-        self._runs = [slice(start, start + run) for start in range(0, n_bins, run)]
-        self._from_white = excerpt.levels[:, None] * np.concatenate(parallel_map(self._whiten, self._runs))
+        width = max(_CELLS_PER_JOB // n_frames, 1)
+        self._bin_ranges = [slice(start, start + width) for start in range(0, n_bins, width)]
+        self._from_white = excerpt.levels[:, None] * np.concatenate(
+            parallel_map(self._whiten, self._bin_ranges)
+        )
 
-        # All bins share one random division of the frames, so that they tend to start in one order.
-        division = np.random.default_rng(0).dirichlet([0.3] * n, n_frames).T.astype(np.float32)
+        # All bins share one random assignment of the frames, so that they tend to start in one order.
+        assignment = np.random.default_rng(0).dirichlet([0.3] * n, n_frames).T.astype(np.float32)
         self.state = State(
-            np.concatenate(parallel_map(lambda bins: _scatter(division, self._directions(bins)), self._runs))
+            np.concatenate(
+                parallel_map(lambda bins: _scatter(assignment, self._directions(bins)), self._bin_ranges)
+            )
         )
 
     @property
@@ -59,21 +63,21 @@ class Clustering(BatchAlgorithm[Settings]):
         state = self.state
         prior = wiener.prior(self._likelihoods()) if state.steps >= _SEPARATE_STEPS else None
 
-        def improve(bins: slice) -> np.ndarray:
+        def iterate(bins: slice) -> np.ndarray:
             directions, covariances = self._directions(bins), state.covariances[bins]
             expected = np.ones(1, np.float32) if prior is None else prior[bins]
             for _ in range(_ITERATIONS):
                 distances, likelihoods = wiener.fit(wiener.normalised(covariances), directions)
-                shares = wiener.posterior(likelihoods, expected)
-                covariances = _scatter(shares / distances, directions)
+                shares = wiener.posterior(likelihoods, expected)  # E step
+                covariances = _scatter(shares / distances, directions)  # M step
                 if prior is None:
                     expected = shares.mean(axis=2, keepdims=True) + 1e-6
             return covariances
 
-        state.covariances = np.concatenate(parallel_map(improve, self._runs))
+        state.covariances = np.concatenate(parallel_map(iterate, self._bin_ranges))
         state.steps += 1
         if state.steps >= _SEPARATE_STEPS and state.steps % 2 == 0:
-            self._reorder()
+            self._align_permutations()
 
     def demixer(self) -> Demixer:
         return self.result().stationary()
@@ -89,7 +93,7 @@ class Clustering(BatchAlgorithm[Settings]):
         )
 
     def _whiten(self, bins: slice) -> np.ndarray:
-        """In place. Returns the way back."""
+        """Whiten the spectra of these bins in place, and return the inverse of the whitening matrices."""
         spectra = self._white[bins].astype(complex)
         to_white, from_white = wiener.whitening(spectra @ spectra.conj().mT / spectra.shape[2])
         self._white[bins] = to_white @ spectra
@@ -101,10 +105,12 @@ class Clustering(BatchAlgorithm[Settings]):
     def _likelihoods(self) -> np.ndarray:
         covariances = wiener.normalised(self.state.covariances)
         return np.concatenate(
-            parallel_map(lambda bins: wiener.fit(covariances[bins], self._directions(bins))[1], self._runs)
+            parallel_map(
+                lambda bins: wiener.fit(covariances[bins], self._directions(bins))[1], self._bin_ranges
+            )
         )
 
-    def _reorder(self) -> None:
+    def _align_permutations(self) -> None:
         powers = wiener.posterior(self._likelihoods(), np.ones(1, np.float32))
         powers *= np.linalg.norm(self._white, axis=1, keepdims=True) ** 2
         back = self._from_white / np.linalg.norm(self._from_white, axis=(0, 2))[:, None]

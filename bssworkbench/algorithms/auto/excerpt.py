@@ -9,7 +9,7 @@ from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
-from bssworkbench.dsp.overlap import detail_stft, overlap, spectrograms
+from bssworkbench.dsp.spectrograms import short_stft, spectrogram_overlap, spectrograms
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.whitening import mean_and_covariance
 
@@ -19,12 +19,16 @@ _MOST_SECONDS = 90
 _MOST_VALUES = 24_000_000  # samples times channels
 _BYTES_PER_VALUE = 64  # at the peak of the work
 _FEWEST_SAMPLES = 512
-_PIECES = 12
-_FADE = 0.05  # of a piece, at each end: a hard cut would sound like a source with no echo
-_FAINT = 1e-4  # a piece with less than this of the mean power is not worth a place
+_PIECES = 12  # that make up the excerpt of a long recording
+_FADE = (
+    0.05  # the part of a piece that is faded at each end: a hard cut would sound like a source with no echo
+)
+_FAINT = 1e-4  # a piece with less than this of the mean power is never chosen
 
 
 class Excerpt:
+    """`x` is float32 (samples, microphones): each channel less its offset, divided by its RMS `levels`."""
+
     def __init__(self, x: np.ndarray, sample_rate: int) -> None:
         if len(x) < _FEWEST_SAMPLES:
             raise InputError(
@@ -37,17 +41,17 @@ class Excerpt:
         levels = np.sqrt(np.maximum(covariance.diagonal(), 0))
         self.levels = np.where(levels > 0, levels, levels.max() or 1.0)
 
-        def levelled(piece: np.ndarray) -> np.ndarray:
+        def normalised(piece: np.ndarray) -> np.ndarray:
             """Digital silence stays silent: it has no offset to remove."""
             return ((piece - offsets) / self.levels * piece.any(axis=1, keepdims=True)).astype(np.float32)
 
         if length == len(x):
-            self.x = np.concatenate(parallel_map(levelled, np.array_split(x, _PIECES)))
+            self.x = np.concatenate(parallel_map(normalised, np.array_split(x, _PIECES)))
         else:
-            self.x = _varied_pieces(np.array_split(x, len(x) * _PIECES // length), levelled, sample_rate)
+            self.x = _varied_pieces(np.array_split(x, len(x) * _PIECES // length), normalised, sample_rate)
         self.n_audible = int(np.count_nonzero(self.x.any(axis=1)))
-        # Of each bin of the detail transform: between counting them alike and counting their power.
-        self.importance = np.sqrt(spectrograms(self.x[:, :1], sample_rate)[0].mean(axis=0)) + 1e-20
+        # For means over the bins of `short_stft`: their RMS, between equal weights and weights by power.
+        self.bin_weights = np.sqrt(spectrograms(self.x[:, :1], sample_rate)[0].mean(axis=0)) + 1e-20
         self._analysis: tuple[Any, Any] = (None, None)
 
     def analysis(self, make: Callable[[np.ndarray, Stft], T], stft: Stft) -> T:
@@ -58,18 +62,18 @@ class Excerpt:
         return self._analysis[1]
 
     def overlap(self, demixer: Demixer) -> float:
-        return overlap(demixer.apply(self.x), self.sample_rate, self.importance)
+        return spectrogram_overlap(demixer.apply(self.x), self.sample_rate, self.bin_weights)
 
 
 def _varied_pieces(
-    pieces: list[np.ndarray], levelled: Callable[[np.ndarray], np.ndarray], sample_rate: int
+    pieces: list[np.ndarray], normalised: Callable[[np.ndarray], np.ndarray], sample_rate: int
 ) -> np.ndarray:
-    """Each next piece is the one that sounds least like those chosen, so a rare talker is still heard."""
-    stft = detail_stft(sample_rate)
+    """Join the loudest piece and those least like the ones chosen, so that a rare talker is included."""
+    stft = short_stft(sample_rate)
 
     def signature(piece: np.ndarray) -> tuple[float, np.ndarray]:
         """Its power, and each microphone's coherence with the first, which tells where sound comes from."""
-        spectra = stft.analyse(levelled(piece))
+        spectra = stft.analyse(normalised(piece))
         cross = np.sum(spectra[0].conj() * spectra, axis=1)
         power = np.sum(np.abs(spectra) ** 2, axis=1) + 1e-12
         return float(power.sum()), (cross / np.sqrt(power[0] * power))[1:].ravel()
@@ -85,7 +89,7 @@ def _varied_pieces(
         chosen.append(int(novelty.argmax()))
 
     def faded(index: int) -> np.ndarray:
-        piece = levelled(pieces[index])
+        piece = normalised(pieces[index])
         ramp = np.sin(np.linspace(0, np.pi / 2, int(_FADE * len(piece))))[:, None] ** 2
         if index - 1 not in chosen and index > 0:
             piece[: len(ramp)] *= ramp

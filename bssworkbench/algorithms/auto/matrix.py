@@ -11,18 +11,20 @@ from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer, at_first_microphone
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.dsp.overlap import detail_stft
+from bssworkbench.dsp.spectrograms import short_stft
 from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 
 # Between them they tell sources apart by distribution, by changing loudness and by spectrum.
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
-_MOST_ITERATIONS = 30  # each settles in about ten if the mixture suits it
-_ROUNDING = 1e-7  # of the strongest direction's power
+_MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
+_ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
 _IN_PHASE = 0.005  # the share of power out of phase that chance explains
 
 
 @dataclass
 class MatrixTrial:
+    """Runs the instantaneous algorithm `name` to the end in one step. Outputs are ordered loudest first."""
+
     n_steps: ClassVar[int] = 1
 
     name: str
@@ -50,13 +52,13 @@ def rank(excerpt: Excerpt) -> int:
 
 
 def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
-    """Whether the strongest `n_signals` directions share nothing that is a quarter of a cycle apart.
+    """Whether the cross-spectra of the first `n_signals` principal components are real.
 
     A matrix keeps every source in phase at all microphones, so cross-spectra are real however much noise
     there is; delays and echoes make them complex. The imaginary parts of two halves of the frames are
     multiplied, not squared, so that chance averages out.
     """
-    stft, white = detail_stft(excerpt.sample_rate), whiten(excerpt.x, n_signals)[1].T
+    stft, white = short_stft(excerpt.sample_rate), whiten(excerpt.x, n_signals)[1].T
 
     def cross_spectra(frames: slice) -> np.ndarray:
         spectra = np.ascontiguousarray(stft.analyse_block(white, frames).transpose(2, 0, 1))
@@ -65,4 +67,4 @@ def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
     halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(white))), axis=0, dtype=complex)
     powers = halves.real.diagonal(0, 2, 3).mean(axis=0)
     shares = halves[0].imag * halves[1].imag / (powers[:, None] * powers[..., None] + 1e-30)
-    return bool(abs(np.average(shares.sum(axis=2).mean(axis=1), weights=excerpt.importance)) < _IN_PHASE)
+    return bool(abs(np.average(shares.sum(axis=2).mean(axis=1), weights=excerpt.bin_weights)) < _IN_PHASE)

@@ -19,22 +19,22 @@ from bssworkbench.dsp.stft import fft_size_near
 Trial = MatrixTrial | NarrowbandTrial | RefinementTrial
 
 _WINDOWS = (0.032, 0.064, 0.128, 0.256, 0.384, 0.512, 0.768, 1.024, 1.536)  # seconds
-_N_FRESH = 4  # so many start from nothing; each longer one starts from the one before
-_COUNTING_WINDOWS = (0.256, 0.384, 0.512)  # the longest that suits; if none does, nothing is left out
-_SPARE_ROWS = 2  # the most that are separated beyond the sources; more would leave too little data for each
-_WINDOWS_PER_MICROPHONE = 4  # that the recording must be long, or each bin has too little to learn from
-_PATIENCE = 2  # longer windows that may bring nothing before the rest are skipped
-_STRETCHES = (1, 2)  # of the best window, for refinement
+_N_COLD_STARTS = 4  # so many windows start afresh; each longer one starts from the one before
+_COUNTING_WINDOWS = (0.256, 0.384, 0.512)  # seconds: the longest that fits; if none does, no count is made
+_SPARE_ROWS = 2  # the most outputs beyond the sources; more would leave too little data for each
+_WINDOWS_PER_ROW = 4  # the least length of the recording, in windows for each output
+_PATIENCE = 2  # after this many warm starts fail to beat the best, longer windows are skipped
+_REFINEMENT_FACTORS = (1, 2)  # refinement runs at these multiples of the best window
 _MARGIN = 0.05  # dB of overlap that a later trial, having more weights, can gain by chance
 
 
 @dataclass
 class State:
-    waiting: list[Trial]  # the first is under way
-    shown: FirDemixer | SpectralDemixer  # for the excerpt's level
+    pending: list[Trial]  # the first is under way
+    shown: FirDemixer | SpectralDemixer  # what `demixer` returns, for input at the excerpt's level
     best: Trial | None = None
-    overlap: float = 0.0  # of the best
-    setbacks: int = 0
+    overlap: float = 0.0  # dB: the spectrogram overlap of the best
+    n_worse: int = 0  # warm starts since the best
 
 
 class Search(BatchAlgorithm[Settings]):
@@ -48,15 +48,17 @@ class Search(BatchAlgorithm[Settings]):
         if is_instantaneous(self._excerpt, n_signals):
             if not problem.sources_known:
                 self._n_sources = min(problem.n_sources, n_signals)
-            trials: list[Trial] = [MatrixTrial(name, self._microphones()) for name in METHODS]
+            trials: list[Trial] = [MatrixTrial(name, self._identity()) for name in METHODS]
             self._n_steps = len(trials)
         else:
             sizes = self._sizes(_COUNTING_WINDOWS, problem.n_sources)
             if not problem.sources_known and problem.n_sources > 2 and sizes:
                 self._n_sources = count_sources(self._excerpt, problem.n_sources, sizes[-1])
-            trials = self._ladder()
-            self._n_steps = sum(trial.n_steps for trial in trials) + len(_STRETCHES) * RefinementTrial.n_steps
-        self.state = State(trials, self._microphones())
+            trials = self._narrowband_trials()
+            self._n_steps = (
+                sum(trial.n_steps for trial in trials) + len(_REFINEMENT_FACTORS) * RefinementTrial.n_steps
+            )
+        self.state = State(trials, self._identity())
 
     @property
     def n_steps(self) -> int:
@@ -64,18 +66,18 @@ class Search(BatchAlgorithm[Settings]):
 
     @property
     def converged(self) -> bool:
-        return not self.state.waiting
+        return not self.state.pending
 
     def step(self) -> None:
         state = self.state
-        trial = state.waiting[0]
+        trial = state.pending[0]
         trial.step(self._excerpt)
         if trial.steps == trial.n_steps:
-            self._judge(state.waiting.pop(0))
+            self._keep_if_best(state.pending.pop(0))
             if isinstance(trial, NarrowbandTrial):
-                self._go_on_from(trial)
+                self._plan_after(trial)
         elif type(trial) is not type(state.best):
-            state.shown = trial.demixer  # a new kind of trial is worth watching; its rivals are not
+            state.shown = trial.demixer  # progress is shown until a trial of this kind is the best
 
     def demixer(self) -> Demixer:
         shown, levels = self.state.shown, self._excerpt.levels
@@ -107,40 +109,40 @@ class Search(BatchAlgorithm[Settings]):
             f"microphones hear delays or echoes, and at this length the outputs overlap least.{count}"
         )
 
-    def _microphones(self) -> FirDemixer:
+    def _identity(self) -> FirDemixer:
         return FirDemixer.from_matrix(np.eye(self._n_sources, self.problem.n_microphones))
 
-    def _ladder(self) -> list[Trial]:
+    def _narrowband_trials(self) -> list[Trial]:
         n_rows = min(self._n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
         sizes = self._sizes(_WINDOWS, n_rows) or [fft_size_near(_WINDOWS[0] * self.problem.sample_rate)]
         return [
-            NarrowbandTrial(size, self._n_sources, n_rows, continues=k >= _N_FRESH)
+            NarrowbandTrial(size, self._n_sources, n_rows, warm_start=k >= _N_COLD_STARTS)
             for k, size in enumerate(sizes)
         ]
 
     def _sizes(self, windows: tuple[float, ...], n_rows: int) -> list[int]:
-        """In samples, without those that are too long for the recording."""
-        longest = min(self._excerpt.n_audible / _WINDOWS_PER_MICROPHONE / n_rows, MAX_FFT_SIZE)
+        """FFT sizes for `windows` in seconds, without those that are too long for the recording."""
+        longest = min(self._excerpt.n_audible / _WINDOWS_PER_ROW / n_rows, MAX_FFT_SIZE)
         sizes = sorted({fft_size_near(seconds * self.problem.sample_rate) for seconds in windows})
         return [size for size in sizes if size <= longest]
 
-    def _judge(self, trial: Trial) -> None:
+    def _keep_if_best(self, trial: Trial) -> None:
         state = self.state
         overlap = self._excerpt.overlap(trial.demixer)
         if state.best is None or overlap < state.overlap - _MARGIN:
-            state.best, state.overlap, state.setbacks = trial, overlap, 0
-        elif isinstance(trial, NarrowbandTrial) and trial.continues:
-            state.setbacks += 1
+            state.best, state.overlap, state.n_worse = trial, overlap, 0
+        elif isinstance(trial, NarrowbandTrial) and trial.warm_start:
+            state.n_worse += 1
         state.shown = state.best.demixer
 
-    def _go_on_from(self, trial: NarrowbandTrial) -> None:
-        """To the next window or, after the last, to refining the best."""
+    def _plan_after(self, trial: NarrowbandTrial) -> None:
+        """Hand its filters to the next window length or, after the last, queue the refinement of the best."""
         state = self.state
-        if state.waiting and state.setbacks < _PATIENCE:
-            if isinstance(following := state.waiting[0], NarrowbandTrial) and following.continues:
+        if state.pending and state.n_worse < _PATIENCE:
+            if isinstance(following := state.pending[0], NarrowbandTrial) and following.warm_start:
                 following.rows = trial.rows
             return
         best = state.best
         assert isinstance(best, NarrowbandTrial)
-        sizes = [k * best.fft_size for k in _STRETCHES if k * best.fft_size <= MAX_FFT_SIZE]
-        state.waiting = [RefinementTrial.starting_from(best, size) for size in sizes]
+        sizes = [k * best.fft_size for k in _REFINEMENT_FACTORS if k * best.fft_size <= MAX_FFT_SIZE]
+        state.pending = [RefinementTrial.starting_from(best, size) for size in sizes]

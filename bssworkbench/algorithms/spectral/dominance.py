@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench._jit.simd import (
-    LaneArray,
+    VectorArray,
     abs2,
     as_complex,
     complex_zeros,
@@ -19,9 +19,9 @@ from bssworkbench._jit.simd import (
     subroutine,
     total,
 )
+from bssworkbench.algorithms._kernels import tile_algebra
+from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
 from bssworkbench.algorithms.permutations import range_order
-from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.observation import Observation
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.tiles import map_tiles
 
@@ -31,11 +31,11 @@ _BANDS = 32
 _KNEE = 5  # tiles; bands are about even below it and widen in proportion above
 
 
-def mend_ranges(seen: Observation, w: np.ndarray, n_sources: int) -> bool:
+def mend_ranges(spectra: MixtureSpectra, w: np.ndarray, n_sources: int) -> bool:
     """Reorder the rows of `w` over any range of tiles that disagrees with the rest. True if one did."""
     n = min(n_sources, w.shape[1])
     profiles = np.concatenate(
-        map_tiles(lambda run: _profiles(seen.part(run), w[run], seen.levels, n), seen.x)
+        map_tiles(lambda run: _profiles(spectra.part(run), w[run], spectra.levels, n), spectra.x)
     )
     edges = np.unique(np.round(np.geomspace(_KNEE, _KNEE + len(w), _BANDS + 1) - _KNEE).astype(int))
     order = np.repeat(range_order(np.add.reduceat(profiles, edges[:-1])), np.diff(edges), axis=0)
@@ -45,29 +45,29 @@ def mend_ranges(seen: Observation, w: np.ndarray, n_sources: int) -> bool:
 
 @kernel
 def _profiles(
-    part: spatial.Part,
+    part: tile_algebra.Part,
     demixers: np.ndarray,
     levels: np.ndarray,
     n: int,
 ) -> np.ndarray:
-    (x, noise, votes), w = spatial.unpack(part), as_complex(demixers)
-    work, images = spatial.workspace(w.shape[1], w.shape[2]), complex_zeros((w.shape[1],))
+    (x, noise, bin_weights), w = tile_algebra.unpack(part), as_complex(demixers)
+    work, images = tile_algebra.workspace(w.shape[1], w.shape[2]), complex_zeros((w.shape[1],))
     powers, whole = real_zeros((n, x.shape[2])), real_zeros((x.shape[2],))
     profiles = np.empty((len(x), n, x.shape[2]), np.float32)
     for tile in range(len(x)):
-        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
-        spatial.project_back(w[tile], levels, images, work)
-        find_patterns(powers, images, votes[tile], whole, powers, profiles[tile])
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
+        tile_algebra.project_back(w[tile], levels, images, work)
+        find_patterns(powers, images, bin_weights[tile], whole, powers, profiles[tile])
     return profiles
 
 
 @subroutine
 def find_patterns(
-    powers: LaneArray,
-    images: LaneArray,
-    vote: Any,
-    whole: LaneArray,
-    patterns: LaneArray,
+    powers: VectorArray,
+    images: VectorArray,
+    bin_weight: Any,
+    whole: VectorArray,
+    patterns: VectorArray,
     profile: np.ndarray,
 ) -> None:
     """Each output's share of the power at the first microphone, centred and of unit length over time.
@@ -94,4 +94,4 @@ def find_patterns(
         scale = 1 / sqrt(second * (1 + 1e-4) - first * centre + TINY)  # the excess covers rounding
         for t in range(n_frames):
             patterns[k, t] = scale * (patterns[k, t] - centre)
-            profile[k, t] = total(vote * patterns[k, t])
+            profile[k, t] = total(bin_weight * patterns[k, t])

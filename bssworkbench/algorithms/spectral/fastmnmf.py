@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench._jit.simd import LANES, as_complex, as_real, mean, real_zeros, total, totals
+from bssworkbench._jit.simd import VECTOR_SIZE, as_complex, as_real, mean, real_zeros, total, totals
+from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
-from bssworkbench.algorithms.spectral import low_rank, spatial
-from bssworkbench.algorithms.spectral.batch import Coupled, SpectralAlgorithm
+from bssworkbench.algorithms.spectral import low_rank
+from bssworkbench.algorithms.spectral.base import CoupledParameters, SpectralAlgorithm
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.kernel import kernel
@@ -23,7 +24,7 @@ _LOUDEST = 1.5  # the most power that an output may bring to a bin, relative to 
 _LEAK = 1e-2  # the gain with which a source starts in outputs other than its own
 
 
-class Parameters(Coupled):
+class Parameters(CoupledParameters):
     bases: int = low_rank.bases_setting(8)
     flat_start: int = setting(
         10,
@@ -54,102 +55,104 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         # A source with no output to itself starts in all of them, not as a twin. Several lean different ways.
         surplus = gains[w.shape[1] :]
         surplus[:] = (1 + (len(surplus) - 1) * surplus) / w.shape[1]
-        factors = low_rank.random_factors(self.observation, n_sources, p.bases, p.seed)
+        factors = low_rank.random_factors(self.spectra, n_sources, p.bases, p.seed)
         return State(w, *factors, gains)
 
     def demixer(self) -> Demixer:
         return self.result().stationary()
 
     def result(self) -> LowRankDemixer:
-        seen, state = self.observation, self.state
-        n_bins = seen.stft.n_bins
+        spectra, state = self.spectra, self.state
+        n_bins = spectra.stft.n_bins
         return LowRankDemixer(
-            matrices=seen.matrices(state.w).astype(np.complex64),
+            matrices=spectra.matrices(state.w).astype(np.complex64),
             images=self._bounded_images(),
             gains=state.gains.copy(),
             bases=real_from_tiles(state.bases, n_bins) * state.activations.mean(axis=2, keepdims=True),
-            votes=real_from_tiles(seen.votes, n_bins),
-            fft_size=seen.stft.fft_size,
-            hop=seen.stft.hop,
+            votes=real_from_tiles(spectra.bin_weights, n_bins),
+            fft_size=spectra.stft.fft_size,
+            hop=spectra.stft.hop,
         )
 
     def _bounded_images(self) -> np.ndarray:
         """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
-        seen, w = self.observation, self.state.w
-        n_bins, images = seen.stft.n_bins, seen.images(w)
-        means = map_tiles(lambda run: _mean_powers(seen.part(run), w[run]), seen.x)
+        spectra, w = self.spectra, self.state.w
+        n_bins, images = spectra.stft.n_bins, spectra.images(w)
+        means = map_tiles(lambda run: _mean_powers(spectra.part(run), w[run]), spectra.x)
         outputs = real_from_tiles(np.concatenate(means), n_bins).T
-        heard = real_from_tiles(seen.spectrum, n_bins).T / seen.power * seen.power[0]
-        excess = np.abs(images * seen.gain) ** 2 * outputs / (_LOUDEST * heard.max(axis=1, keepdims=True))
+        heard = real_from_tiles(spectra.spectrum, n_bins).T / spectra.power * spectra.power[0]
+        excess = np.abs(images * spectra.gain) ** 2 * outputs / (_LOUDEST * heard.max(axis=1, keepdims=True))
         return (images / np.sqrt(np.maximum(excess, 1))).astype(np.complex64)
 
     def _sweep(self, adapt: bool) -> None:
-        seen, state = self.observation, self.state
+        spectra, state = self.spectra, self.state
         flat = state.iteration < self.parameters.flat_start
 
         def sweep(run: slice) -> tuple[np.ndarray, float, float]:
-            return _sweep(seen.part(run), state.factors(run), state.gains, adapt, flat)
+            return _sweep(spectra.part(run), state.factors(run), state.gains, adapt, flat)
 
-        state.absorb(*sum_tiles(sweep, seen.x))
+        state.absorb(*sum_tiles(sweep, spectra.x))
         if not flat:
             shares = map_tiles(
-                lambda run: _gain_shares(seen.part(run), state.factors(run), state.gains), seen.x
+                lambda run: _gain_shares(spectra.part(run), state.factors(run), state.gains), spectra.x
             )
             state.gains = nmf.updated(state.gains, np.sum(shares, axis=0))
 
 
 @kernel
 def _sweep(
-    part: spatial.Part,
+    part: tile_algebra.Part,
     factors: low_rank.Factors,
     gains: np.ndarray,
     adapt: bool,
     flat: bool,
 ) -> tuple[np.ndarray, float, float]:
     """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
-    x, noise, votes = spatial.unpack(part)
+    x, noise, bin_weights = tile_algebra.unpack(part)
     w, bases, activations = low_rank.unpack(factors)
     n_sources, n_bases, n_frames = activations.shape
-    work = spatial.workspace(w.shape[1], w.shape[2])
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
     by_output, by_source = real_zeros((4, w.shape[1], n_frames)), real_zeros((2, n_sources, n_frames))
     powers, model, weights = by_output[0], by_output[1], by_output[3]
     up, down = by_source[0], by_source[1]
     sums = real_zeros((2, n_sources, n_bases, n_frames))
-    rise, misfit = 0.0, 0.0
+    log_det_change, misfit = 0.0, 0.0
     for tile in range(len(x)):
-        vote = votes[tile]
+        bin_weight = bin_weights[tile]
         nmf.output_variances(bases[tile], activations, gains, up, model)
         if adapt:
             nmf.invert(model, weights)
-            rise += total(vote * spatial.update(x[tile], w[tile], noise[tile], weights, work))
-        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+            log_det_change += total(
+                bin_weight * tile_algebra.update(x[tile], w[tile], noise[tile], weights, work)
+            )
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
         if not flat:
             nmf.source_gradient(powers, model, gains, by_output[2], weights, up, down)
             nmf.update_bases(bases[tile], activations, up, down)
             nmf.output_variances(bases[tile], activations, gains, up, model)
         nmf.source_gradient(powers, model, gains, by_output[2], weights, up, down)
-        nmf.add_activation_shares(bases[tile], vote, up, sums[0])
-        nmf.add_activation_shares(bases[tile], vote, down, sums[1])
-        misfit += total(vote * low_rank.misfit(powers, weights))
-    return totals(sums), rise, misfit
+        nmf.add_activation_shares(bases[tile], bin_weight, up, sums[0])
+        nmf.add_activation_shares(bases[tile], bin_weight, down, sums[1])
+        misfit += total(bin_weight * low_rank.misfit(powers, weights))
+    return totals(sums), log_det_change, misfit
 
 
 @kernel
 def _gain_shares(
-    part: spatial.Part,
+    part: tile_algebra.Part,
     factors: low_rank.Factors,
     gains: np.ndarray,
 ) -> np.ndarray:
     """The gains' shares of the gradient's two parts: (2, sources, outputs)."""
-    x, noise, votes = spatial.unpack(part)
+    x, noise, bin_weights = tile_algebra.unpack(part)
     w, bases, activations = low_rank.unpack(factors)
     (n_sources, n_outputs), n_frames = gains.shape, x.shape[2]
-    work = spatial.workspace(w.shape[1], w.shape[2])
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
     by_output, variances = real_zeros((2, n_outputs, n_frames)), real_zeros((n_sources, n_frames))
     up, down = by_output[0], by_output[1]
     sums = real_zeros((2, n_sources, n_outputs))
     for tile in range(len(x)):
-        spatial.output_powers(x[tile], w[tile], noise[tile], up, work)
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], up, work)
         nmf.output_variances(bases[tile], activations, gains, variances, down)
         nmf.gradient(up, down, up, down)
         for m in range(n_outputs):
@@ -157,18 +160,18 @@ def _gain_shares(
                 b = min(a + 1, n_sources - 1)
                 parts = nmf.correlate(variances[a], variances[b], up[m], down[m])
                 for i in range(2 if a == b else 4):
-                    sums[i % 2, a + i // 2, m] += votes[tile] * parts[i]
+                    sums[i % 2, a + i // 2, m] += bin_weights[tile] * parts[i]
     return totals(sums)
 
 
 @kernel
-def _mean_powers(part: spatial.Part, demixers: np.ndarray) -> np.ndarray:
-    (x, noise, _), w = spatial.unpack(part), as_complex(demixers)
-    work, powers = spatial.workspace(w.shape[1], w.shape[2]), real_zeros((w.shape[1], x.shape[2]))
-    result = np.empty((len(w), w.shape[1], LANES), np.float32)
+def _mean_powers(part: tile_algebra.Part, demixers: np.ndarray) -> np.ndarray:
+    (x, noise, _), w = tile_algebra.unpack(part), as_complex(demixers)
+    work, powers = tile_algebra.workspace(w.shape[1], w.shape[2]), real_zeros((w.shape[1], x.shape[2]))
+    result = np.empty((len(w), w.shape[1], VECTOR_SIZE), np.float32)
     means = as_real(result)
     for tile in range(len(x)):
-        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
         for k in range(len(powers)):
             means[tile, k] = mean(powers[k])
     return result
@@ -180,7 +183,7 @@ METHOD = Method(
     rule="λ<sub>n</sub> = Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t)<br>"
     "σ<sub>k</sub> = Σ<sub>n</sub> g<sub>nk</sub> λ<sub>n</sub><br>"
     "Fit B, H and g to |y<sub>k</sub>|<sup>2</sup><br>"
-    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + spatial.RULE,
+    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + tile_algebra.RULE,
     reference="K. Sekiguchi, Y. Bando, A. A. Nugraha, K. Yoshii and T. Kawahara, Fast multichannel "
     "nonnegative matrix factorization with directivity-aware jointly-diagonalizable spatial covariance "
     "matrices for blind source separation, IEEE/ACM TASLP 28, 2020",

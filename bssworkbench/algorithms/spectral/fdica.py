@@ -6,17 +6,17 @@ The update is Ono and Miyabe's (2010) auxiliary-function ICA with a Laplace dens
 import numpy as np
 
 from bssworkbench._jit.simd import as_complex, real_zeros, sqrt, total
+from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms.base import Method, iterations_setting
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.spectral import spatial
-from bssworkbench.algorithms.spectral.batch import SpectralAlgorithm, State
-from bssworkbench.algorithms.spectral.framing import Framing
+from bssworkbench.algorithms.permutations import align_bins
+from bssworkbench.algorithms.spectral.base import SpectralAlgorithm, State, StftParameters
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.tiles import sum_tiles
 
 
-class Parameters(Framing):
+class Parameters(StftParameters):
     iterations: int = iterations_setting(30)
     align: bool = setting(
         True,
@@ -34,53 +34,59 @@ class Fdica(SpectralAlgorithm[Parameters]):
         return State(w)
 
     def demixer(self) -> Demixer:
-        seen, w, n_sources = self.observation, self.state.w, self.problem.n_sources
+        spectra, w, n_sources = self.spectra, self.state.w, self.problem.n_sources
         if self.parameters.align:
-            w = seen.aligned(w, n_sources, self.problem.sample_rate)
-        return seen.demixer(w, n_sources)
+            w = w.copy()
+            align_bins(spectra, w, n_sources, self.problem.sample_rate)
+        return spectra.demixer(w, n_sources)
 
     def _sweep(self, adapt: bool) -> None:
-        seen, state, n_sources = self.observation, self.state, self.problem.n_sources
-        state.misfit, rise = sum_tiles(
-            lambda run: _sweep(seen.part(run), state.w[run], n_sources, adapt), seen.x
+        spectra, state, n_sources = self.spectra, self.state, self.problem.n_sources
+        state.misfit, log_det_change = sum_tiles(
+            lambda run: _sweep(spectra.part(run), state.w[run], n_sources, adapt), spectra.x
         )
-        state.log_det += rise
+        state.log_det += log_det_change
 
 
 @kernel
 def _sweep(
-    part: spatial.Part,
+    part: tile_algebra.Part,
     demixers: np.ndarray,
     n_sources: int,
     adapt: bool,
 ) -> tuple[float, float]:
     """Update each tile, and add its share of the contrast and of the rise in log |det W|²."""
-    (x, noise, votes), w = spatial.unpack(part), as_complex(demixers)
+    (x, noise, bin_weights), w = tile_algebra.unpack(part), as_complex(demixers)
     n_frames = x.shape[2]
-    work = spatial.workspace(w.shape[1], w.shape[2])
-    weights, powers = spatial.unit_weights(n_sources, w.shape[1], n_frames), real_zeros((n_sources, n_frames))
-    contrast, rise = 0.0, 0.0
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
+    weights, powers = (
+        tile_algebra.unit_weights(n_sources, w.shape[1], n_frames),
+        real_zeros((n_sources, n_frames)),
+    )
+    contrast, log_det_change = 0.0, 0.0
     for tile in range(len(x)):
         if adapt:
-            spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+            tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
             for k in range(n_sources):
                 for t in range(n_frames):
                     weights[k, t] = 1 / sqrt(powers[k, t])
-            rise += total(votes[tile] * spatial.update(x[tile], w[tile], noise[tile], weights, work))
-        spatial.output_powers(x[tile], w[tile], noise[tile], powers, work)
+            log_det_change += total(
+                bin_weights[tile] * tile_algebra.update(x[tile], w[tile], noise[tile], weights, work)
+            )
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
         magnitudes = 0.0
         for k in range(n_sources):
             for t in range(n_frames):
                 magnitudes += sqrt(powers[k, t])
-        contrast += 2 * total(votes[tile] * magnitudes) / n_frames
-    return contrast, rise
+        contrast += 2 * total(bin_weights[tile] * magnitudes) / n_frames
+    return contrast, log_det_change
 
 
 METHOD = Method(
     Parameters,
     Fdica,
     rule="V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / |y<sub>k</sub>(f, t)|⟩<br>"
-    + spatial.RULE
+    + tile_algebra.RULE
     + "<br>Then each bin's outputs are ordered so that their shares of the power rise and fall together.",
     reference="P. Smaragdis, Blind separation of convolved mixtures in the frequency domain, "
     "Neurocomputing 22, 1998; alignment after H. Sawada, S. Araki and S. Makino, ISCAS 2007",

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from bssworkbench._jit.pool import N_THREADS
-from bssworkbench._jit.simd import LANES, LaneArray, as_complex, as_real, log, subroutine
-from bssworkbench.algorithms.spectral.batch import State
-from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench._jit.simd import VECTOR_SIZE, VectorArray, as_complex, as_real, log, subroutine
+from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
+from bssworkbench.algorithms.spectral.base import State
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp import nmf, tiles
@@ -41,32 +41,32 @@ class LowRankState(State):
     def factors(self, run: slice) -> Factors:
         return self.w[run], self.bases[run], self.activations
 
-    def absorb(self, shares: np.ndarray, rise: float, misfit: float) -> None:
+    def absorb(self, shares: np.ndarray, log_det_change: float, misfit: float) -> None:
         """Finish an iteration, given what the tiles add up to."""
         self.misfit = misfit
         self.activations = nmf.updated(self.activations, shares)
-        self.log_det += rise
+        self.log_det += log_det_change
 
 
 def random_factors(
-    seen: Observation, n_sources: int, n_bases: int, seed: int
+    spectra: MixtureSpectra, n_sources: int, n_bases: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bases and activations to start from."""
-    n_activations = n_sources * n_bases * seen.n_frames
-    require_memory(8 * n_activations * (LANES * N_THREADS + tiles.MOST_JOBS), "the source model")
+    n_activations = n_sources * n_bases * spectra.n_frames
+    require_memory(8 * n_activations * (VECTOR_SIZE * N_THREADS + tiles.MOST_JOBS), "the source model")
     rng = np.random.default_rng(seed)
-    bases = 1 - _JITTER * rng.random((n_sources, n_bases, seen.stft.n_bins), np.float32)
-    activations = 1 - _JITTER * rng.random((n_sources, n_bases, seen.n_frames), np.float32)
+    bases = 1 - _JITTER * rng.random((n_sources, n_bases, spectra.stft.n_bins), np.float32)
+    activations = 1 - _JITTER * rng.random((n_sources, n_bases, spectra.n_frames), np.float32)
     return tiles.to_tiles(bases / n_bases, padding=1), activations
 
 
 @subroutine
-def unpack(factors: Factors) -> tuple[LaneArray, LaneArray, np.ndarray]:
+def unpack(factors: Factors) -> tuple[VectorArray, VectorArray, np.ndarray]:
     return as_complex(factors[0]), as_real(factors[1]), factors[2]
 
 
 @subroutine
-def misfit(powers: LaneArray, inverse_model: LaneArray) -> Any:
+def misfit(powers: VectorArray, inverse_model: VectorArray) -> Any:
     """The mean over time of Σ powers / model + log model, with one logarithm for every two frames."""
     n_frames = powers.shape[1]
     result = 0.0

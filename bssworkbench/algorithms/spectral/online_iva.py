@@ -9,13 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench._jit.simd import LANES
+from bssworkbench._jit.simd import VECTOR_SIZE
+from bssworkbench.algorithms._kernels import tile_algebra
+from bssworkbench.algorithms._kernels.mixture_spectra import NOISE, OFFSET_BINS, MixtureSpectra
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
-from bssworkbench.algorithms.spectral import sliding, spatial
-from bssworkbench.algorithms.spectral.framing import Framing
-from bssworkbench.algorithms.spectral.observation import NOISE, OFFSET_BINS, Observation
+from bssworkbench.algorithms.spectral import sliding
+from bssworkbench.algorithms.spectral.base import StftParameters
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.settings import setting
@@ -29,7 +30,7 @@ _DOUBT = 100  # see `_learn`
 _FEWEST_FRAMES, _MOST_FRAMES = 16, 512  # remembered, whatever the window
 
 
-class Parameters(Framing):
+class Parameters(StftParameters):
     memory: float = setting(
         4.0,
         "How much of the past it learns from. Shorter follows a moving talker sooner; "
@@ -45,7 +46,7 @@ class Parameters(Framing):
 
 @dataclass
 class State:
-    w: np.ndarray  # see Observation
+    w: np.ndarray  # see MixtureSpectra
     images: np.ndarray  # tiles of each output's gain to the first microphone
     matrices: np.ndarray  # (sources, microphones, bins): what is applied
     frame: np.ndarray  # (microphones, fft_size); its last hop is being filled
@@ -68,12 +69,12 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         n, m = problem.n_sources, problem.n_microphones
 
         highest, reach = int(problem.x.argmax()) // m, _CALIBRATION * problem.sample_rate
-        seen = Observation(problem.x[max(highest - reach, 0) : highest + reach], Stft(size, size // 2))
-        self._gain, self._spectrum, self._votes = seen.gain, seen.spectrum, seen.votes
-        self._levels, self._silence = seen.levels, _SILENCE * seen.power.mean() / seen.gain**2
-        self._closeness = sliding.closeness(len(seen.x))
+        spectra = MixtureSpectra(problem.x[max(highest - reach, 0) : highest + reach], Stft(size, size // 2))
+        self._gain, self._spectrum, self._bin_weights = spectra.gain, spectra.spectrum, spectra.bin_weights
+        self._levels, self._silence = spectra.levels, _SILENCE * spectra.power.mean() / spectra.gain**2
+        self._closeness = sliding.closeness(len(spectra.x))
 
-        w = seen.initial(min(m, MAX_SOURCES))
+        w = spectra.initial(min(m, MAX_SOURCES))
         self.state = State(
             w,
             images=tiles.to_tiles(np.ones((w.shape[1], self.stft.n_bins), np.complex64)),
@@ -123,7 +124,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         return min(max(wanted, _FEWEST_FRAMES), _MOST_FRAMES)
 
     def _new_ring(self) -> np.ndarray:
-        shape = (len(self._votes), self.problem.n_microphones, self._capacity, 2, LANES)
+        shape = (len(self._bin_weights), self.problem.n_microphones, self._capacity, 2, VECTOR_SIZE)
         require_memory(8 * np.prod(shape, dtype=float), "online-iva's memory")
         ring = tiles.empty(*shape)
         ring[:] = 0
@@ -145,8 +146,8 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         state.n_learnt += 1
         # W could simply cancel the first few frames, so they are taken to be noisy, and ever less so.
         noise = self._spectrum * np.float32(NOISE + _DOUBT / state.n_learnt**4)
-        measured = tiles.empty(len(x), 2, n, min(state.n_recent, x.shape[2]), LANES)
-        loudness, profiles = sliding.measure(x, noise, self._votes, w, images, measured)
+        measured = tiles.empty(len(x), 2, n, min(state.n_recent, x.shape[2]), VECTOR_SIZE)
+        loudness, profiles = sliding.measure(x, noise, self._bin_weights, w, images, measured)
         sliding.improve(x, noise, w, images, self._levels, measured, loudness, profiles, self._closeness)
         rows, gains = (tiles.complex_from_tiles(array, self.stft.n_bins)[:n] for array in (w, images))
         state.matrices = gains[:, None] * rows
@@ -158,7 +159,7 @@ METHOD = Method(
     rule="Over the frames remembered:<br>"
     "r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>"
     "σ<sub>k</sub> = r<sub>k</sub> √(|y<sub>k</sub>|<sup>2</sup> + 0.1 r<sub>k</sub><sup>2</sup>)<br>"
-    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + spatial.RULE,
+    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + tile_algebra.RULE,
     reference="After T. Taniguchi, N. Ono, A. Kawamura and S. Sagayama, An auxiliary-function approach to "
     "online independent vector analysis for real-time blind source separation, HSCMA 2014",
     mixture="convolutive",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench._jit.simd import (
-    LaneArray,
+    VectorArray,
     as_complex,
     as_real,
     maximum,
@@ -17,7 +17,7 @@ from bssworkbench._jit.simd import (
     totals,
     where_positive,
 )
-from bssworkbench.algorithms.spectral import spatial
+from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms.spectral.dominance import TINY, find_patterns
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.kernel import kernel
@@ -49,20 +49,20 @@ def measure(
     Returns r² as (sources, frames), and each tile's summed patterns as (tiles, sources, frames).
     """
     n_tiles, _, n_sources, n_frames, _ = result.shape
-    x, noise, votes = as_complex(spectra), as_real(floors), as_real(shares)
+    x, noise, bin_weights = as_complex(spectra), as_real(floors), as_real(shares)
     w, images, measured = as_complex(demixers), as_complex(gains), as_real(result)
-    work = spatial.workspace(w.shape[1], w.shape[2])
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
     loudness, whole = real_zeros((n_sources, n_frames)), real_zeros((n_frames,))
     profiles = np.empty((n_tiles, n_sources, n_frames), np.float32)
     for tile in range(n_tiles):
-        powers, patterns, vote = measured[tile, 0], measured[tile, 1], votes[tile]
-        spatial.output_powers(x[tile, :, :n_frames], w[tile], noise[tile], powers, work)
-        find_patterns(powers, images[tile], vote, whole, patterns, profiles[tile])
+        powers, patterns, bin_weight = measured[tile, 0], measured[tile, 1], bin_weights[tile]
+        tile_algebra.output_powers(x[tile, :, :n_frames], w[tile], noise[tile], powers, work)
+        find_patterns(powers, images[tile], bin_weight, whole, patterns, profiles[tile])
         for k in range(n_sources):
             scale = 1 / mean(powers[k])
             for t in range(n_frames):
                 powers[k, t] *= scale
-                loudness[k, t] += vote * powers[k, t]
+                loudness[k, t] += bin_weight * powers[k, t]
     return totals(loudness), profiles
 
 
@@ -83,8 +83,8 @@ def improve(
     targets = np.empty((n_sources, n_frames), np.float32)
     x, noise, w, images = as_complex(spectra), as_real(floors), as_complex(demixers), as_complex(gains)
     measured = as_real(measurements)
-    work = spatial.workspace(w.shape[1], w.shape[2])
-    weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
+    weights = tile_algebra.unit_weights(n_sources, w.shape[1], n_frames)
     merits = real_zeros((n_sources, n_sources))
     for tile in range(n_tiles):
         powers, patterns = measured[tile, 0], measured[tile, 1]
@@ -102,12 +102,12 @@ def improve(
             for t in range(n_frames):
                 r2 = loudness[k, t] + np.float32(_SOFTEST)
                 weights[k, t] = 1 / sqrt(r2 * (powers[k, t] + np.float32(_COMMON) * r2))
-        spatial.update(x[tile, :, :n_frames], w[tile], noise[tile], weights, work)
-        spatial.project_back(w[tile], levels, images[tile], work)
+        tile_algebra.update(x[tile, :, :n_frames], w[tile], noise[tile], weights, work)
+        tile_algebra.project_back(w[tile], levels, images[tile], work)
 
 
 @subroutine
-def _agreement(patterns: LaneArray, targets: np.ndarray, merits: LaneArray) -> None:
+def _agreement(patterns: VectorArray, targets: np.ndarray, merits: VectorArray) -> None:
     """merits[i, k] is the correlation of output i's pattern with target k."""
     n_sources, n_frames = targets.shape
     for k in range(n_sources):
@@ -124,7 +124,7 @@ def _agreement(patterns: LaneArray, targets: np.ndarray, merits: LaneArray) -> N
 
 
 @subroutine
-def _swap(advantage: Any, a: LaneArray, b: LaneArray) -> None:
+def _swap(advantage: Any, a: VectorArray, b: VectorArray) -> None:
     """Exchange two rows in the lanes where that is an advantage."""
     for i in range(len(a)):
         a[i], b[i] = where_positive(advantage, b[i], a[i]), where_positive(advantage, a[i], b[i])

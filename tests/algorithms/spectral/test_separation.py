@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from bssworkbench._jit import pool
+from bssworkbench.algorithms.spectral.base import StftParameters
 from bssworkbench.algorithms.spectral.dominance import mend_ranges
-from bssworkbench.algorithms.spectral.framing import Framing
 from bssworkbench.base.errors import InputError
 from bssworkbench.io.audio import resample
 from tests.algorithms.spectral.scenes import (
@@ -93,10 +93,10 @@ def test_fdica_needs_its_alignment_which_can_be_switched_on_afterwards():
 def test_a_swapped_range_of_frequencies_is_mended():
     algorithm = finished("auxiva", room()[0])
     right = algorithm.state.w
-    assert not mend_ranges(algorithm.observation, right, 2)
+    assert not mend_ranges(algorithm.spectra, right, 2)
     w = right.copy()
     w[14:42] = right[14:42, ::-1]
-    assert mend_ranges(algorithm.observation, w, 2)
+    assert mend_ranges(algorithm.spectra, w, 2)
     assert np.count_nonzero((w != right).any(axis=(1, 2, 3, 4))) <= 4  # those at the edges of bands
 
 
@@ -117,10 +117,11 @@ def test_fastmnmfs_demixer_serves_for_another_recording_at_any_level():
 
 def test_the_window_follows_the_sample_rate_and_the_length():
     chosen = [
-        Framing().stft(rate, rate * seconds) for rate, seconds in [(16_000, 10), (48_000, 600), (16_000, 1)]
+        StftParameters().stft(rate, rate * seconds)
+        for rate, seconds in [(16_000, 10), (48_000, 600), (16_000, 1)]
     ]
     assert [(stft.fft_size, stft.hop) for stft in chosen] == [(5120, 1280), (15_360, 7680), (1024, 256)]
-    assert Framing(hop=4000).stft(16_000, 160_000).fft_size == 8000
+    assert StftParameters(hop=4000).stft(16_000, 160_000).fft_size == 8000
 
 
 def test_a_job_beyond_the_memory_is_refused(monkeypatch):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from bssworkbench.algorithms.spectral.observation import Observation
+from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
+from bssworkbench.algorithms.spectral.auxiva import update_demixing
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.tiles import real_from_tiles, to_tiles
 from tests.algorithms.spectral.scenes import BATCH, room, start
@@ -12,7 +13,7 @@ FRAMING = {"fft_size": 64, "hop": 32}
 
 
 def bursts(n_microphones):
-    """Broadband, so that every bin has a vote; 103 frames, so that blocks do not come out even."""
+    """Broadband, so that every bin has a bin_weight; 103 frames, so that blocks do not come out even."""
     rng = np.random.default_rng(n_microphones)
     sources = rng.normal(size=(3264, n_microphones)) * np.repeat(
         rng.uniform(0.1, 1, (51, n_microphones)), 64, 0
@@ -25,12 +26,12 @@ def begin(name, n_microphones, n_sources, **parameters):
     """(the algorithm, X as (bins, microphones, frames), W as (bins, outputs, microphones))."""
     x = bursts(n_microphones)
     algorithm = start(name, x, n_sources, **FRAMING, **parameters)
-    spectra = algorithm.observation.stft.analyse(x).transpose(2, 0, 1).astype(complex)
+    spectra = algorithm.spectra.stft.analyse(x).transpose(2, 0, 1).astype(complex)
     return algorithm, spectra, matrices(algorithm)
 
 
 def matrices(algorithm):
-    return algorithm.observation.matrices(algorithm.state.w)
+    return algorithm.spectra.matrices(algorithm.state.w)
 
 
 def project(w, x, variances):
@@ -133,21 +134,21 @@ def test_the_cost_counts_the_determinant():
     algorithm, _, first = begin("auxiva", 3, 3)
     for _ in range(5):
         algorithm.step()
-    rise = np.linalg.slogdet(matrices(algorithm))[1] - np.linalg.slogdet(first)[1]
-    assert algorithm.state.log_det == pytest.approx(2 * rise.mean(), abs=1e-4)
+    log_det_change = np.linalg.slogdet(matrices(algorithm))[1] - np.linalg.slogdet(first)[1]
+    assert algorithm.state.log_det == pytest.approx(2 * log_det_change.mean(), abs=1e-4)
 
 
 @pytest.mark.parametrize("n_microphones", [3, 10])
 def test_an_update_with_given_variances_and_its_projection_back(n_microphones):
     signal = bursts(n_microphones) * np.geomspace(1, 100, n_microphones)
-    seen = Observation(signal, Stft(64, 32))
-    w = seen.initial(2)
-    before = seen.matrices(w)
-    y = before @ seen.stft.analyse(signal).transpose(2, 0, 1)
-    variances = np.random.default_rng(0).uniform(0.1, 1, (2, seen.n_frames, 33))
-    seen.update(w, to_tiles(variances, padding=1))
+    spectra = MixtureSpectra(signal, Stft(64, 32))
+    w = spectra.initial(2)
+    before = spectra.matrices(w)
+    y = before @ spectra.stft.analyse(signal).transpose(2, 0, 1)
+    variances = np.random.default_rng(0).uniform(0.1, 1, (2, spectra.n_frames, 33))
+    update_demixing(spectra, w, to_tiles(variances, padding=1))
     change = np.tile(np.eye(y.shape[1], dtype=complex), (33, 1, 1))
     project(change, y, variances.transpose(2, 0, 1))
-    assert_close(seen.matrices(w), change @ before)
-    levels = seen.levels
-    assert_close(seen.images(w), levels[0] * np.linalg.pinv(change @ before * levels)[:, 0])
+    assert_close(spectra.matrices(w), change @ before)
+    levels = spectra.levels
+    assert_close(spectra.images(w), levels[0] * np.linalg.pinv(change @ before * levels)[:, 0])

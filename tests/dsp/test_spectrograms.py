@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from bssworkbench.dsp.overlap import detail_stft, overlap
+from bssworkbench.dsp.spectrograms import short_stft, spectrogram_overlap
 from tests.algorithms.trials import RATE, voices
 
 
 def measure(y):
-    return overlap(y, RATE, np.ones(detail_stft(RATE).n_bins))
+    return spectrogram_overlap(y, RATE, np.ones(short_stft(RATE).n_bins))
 
 
 def test_rises_with_cross_talk_to_zero_for_equal_outputs():

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench._jit.simd import (
-    LaneArray,
+    VectorArray,
     abs2,
     as_complex,
     as_real,
@@ -26,7 +26,7 @@ from bssworkbench._jit.simd import (
     subroutine,
 )
 
-Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # the spectra, noise and votes of a run of tiles
+Part = tuple[np.ndarray, np.ndarray, np.ndarray]  # the spectra, noise and bin_weights of a run of tiles
 
 RULE = (
     "w<sub>k</sub> ← (W V<sub>k</sub>)<sup>−1</sup> e<sub>k</sub><br>"
@@ -38,12 +38,12 @@ _SMALLEST_PIVOT = 1e-5  # relative to its diagonal element; below this it is rou
 
 
 @subroutine
-def unpack(part: Part) -> tuple[LaneArray, LaneArray, LaneArray]:
+def unpack(part: Part) -> tuple[VectorArray, VectorArray, VectorArray]:
     return as_complex(part[0]), as_real(part[1]), as_real(part[2])
 
 
 @subroutine
-def workspace(n_outputs: int, n_microphones: int) -> tuple[LaneArray, LaneArray, LaneArray]:
+def workspace(n_outputs: int, n_microphones: int) -> tuple[VectorArray, VectorArray, VectorArray]:
     """Room for a block of outputs, the covariances and the small matrices of one update."""
     return (
         complex_zeros((n_outputs, max(_BLOCK // n_microphones // 4 * 4, 16))),
@@ -53,7 +53,7 @@ def workspace(n_outputs: int, n_microphones: int) -> tuple[LaneArray, LaneArray,
 
 
 @subroutine
-def unit_weights(n_sources: int, n_outputs: int, n_frames: int) -> LaneArray:
+def unit_weights(n_sources: int, n_outputs: int, n_frames: int) -> VectorArray:
     """A row for each source to fill in, and one that stays 1 if there are other outputs.
 
     Those are then modelled as stationary Gaussian noise (Scheibler and Ono, 2019).
@@ -65,7 +65,7 @@ def unit_weights(n_sources: int, n_outputs: int, n_frames: int) -> LaneArray:
 
 
 @subroutine
-def demix(x: LaneArray, w: LaneArray, first: int, n_frames: int, y: LaneArray) -> None:
+def demix(x: VectorArray, w: VectorArray, first: int, n_frames: int, y: VectorArray) -> None:
     """y = w x for `n_frames` frames from `first`."""
     first = max(first, 0)  # spares every index a test for being negative
     for k in range(len(w)):
@@ -83,7 +83,7 @@ def demix(x: LaneArray, w: LaneArray, first: int, n_frames: int, y: LaneArray) -
 
 
 @subroutine
-def output_powers(x: LaneArray, w: LaneArray, noise: LaneArray, powers: LaneArray, work: Any) -> None:
+def output_powers(x: VectorArray, w: VectorArray, noise: VectorArray, powers: VectorArray, work: Any) -> None:
     """powers[k, t] = |y_k(t)|², for as many outputs as `powers` has rows."""
     y, rows = work[0], w[: len(powers)]
     for first in range(0, x.shape[1], y.shape[1]):
@@ -100,7 +100,7 @@ def output_powers(x: LaneArray, w: LaneArray, noise: LaneArray, powers: LaneArra
 
 @subroutine
 def weighted_covariances(
-    x: LaneArray, w: LaneArray, noise: LaneArray, weights: LaneArray, y: LaneArray, v: LaneArray
+    x: VectorArray, w: VectorArray, noise: VectorArray, weights: VectorArray, y: VectorArray, v: VectorArray
 ) -> None:
     """The lower triangles of v[k] = mean over t of weights[k, t] y(t) y(t)ᴴ."""
     n_weights, n_outputs = len(weights), len(w)
@@ -123,7 +123,9 @@ def weighted_covariances(
 
 
 @subroutine
-def _accumulate(y: LaneArray, n_frames: int, weights: LaneArray, share: np.float32, v: LaneArray) -> None:
+def _accumulate(
+    y: VectorArray, n_frames: int, weights: VectorArray, share: np.float32, v: VectorArray
+) -> None:
     """Add a block to up to four covariances at once, which share each product and fill the pipeline."""
     n = len(weights)
     for i in range(len(y)):
@@ -142,7 +144,7 @@ def _accumulate(y: LaneArray, n_frames: int, weights: LaneArray, share: np.float
 
 
 @subroutine
-def solve(v: LaneArray, u: LaneArray, factor: LaneArray) -> Any:
+def solve(v: VectorArray, u: VectorArray, factor: VectorArray) -> Any:
     """Replace u by v⁻¹ u and return uᴴ v⁻¹ u, by Cholesky's method on the lower triangle of v."""
     n = len(v)
     length = 0.0
@@ -168,7 +170,7 @@ def solve(v: LaneArray, u: LaneArray, factor: LaneArray) -> Any:
 
 
 @subroutine
-def iterative_projection(v: LaneArray, w: LaneArray, small: LaneArray) -> Any:
+def iterative_projection(v: VectorArray, w: VectorArray, small: VectorArray) -> Any:
     """Ono's (2011) update of each row of w in turn. Returns the rise in log |det w|².
 
     The new w is T w. Row k of T is uᴴ / sqrt(uᴴ v_k u) with u = (T v_k)⁻¹ e_k, starting from T = I.
@@ -179,12 +181,12 @@ def iterative_projection(v: LaneArray, w: LaneArray, small: LaneArray) -> Any:
     for i in range(n):
         for m in range(n_microphones):
             old[i, m], columns[i, m] = w[i, m], 1.0 if i == m else 0.0
-    rise = 0.0
+    log_det_change = 0.0
     for k in range(n):
         for i in range(n):
             u[i] = columns[k, i]
         length = solve(v[min(k, len(v) - 1)], u, factor)
-        rise += log(length)
+        log_det_change += log(length)
         scale = 1 / sqrt(length)
         for m in range(n_microphones):
             value = 0.0
@@ -197,11 +199,11 @@ def iterative_projection(v: LaneArray, w: LaneArray, small: LaneArray) -> Any:
                 value += conj(u[i]) * columns[j, i]
             for i in range(n):
                 columns[j, i] -= value * (scale * scale) * columns[k, i]
-    return rise
+    return log_det_change
 
 
 @subroutine
-def update(x: LaneArray, w: LaneArray, noise: LaneArray, weights: LaneArray, work: Any) -> Any:
+def update(x: VectorArray, w: VectorArray, noise: VectorArray, weights: VectorArray, work: Any) -> Any:
     """One sweep of `iterative_projection`, given weights[k, t] = 1 / variance."""
     y, v, small = work
     weighted_covariances(x, w, noise, weights, y, v)
@@ -209,7 +211,7 @@ def update(x: LaneArray, w: LaneArray, noise: LaneArray, weights: LaneArray, wor
 
 
 @subroutine
-def project_back(w: LaneArray, levels: np.ndarray, images: LaneArray, work: Any) -> None:
+def project_back(w: VectorArray, levels: np.ndarray, images: VectorArray, work: Any) -> None:
     """The gains that rebuild the first microphone from the outputs: row 1 of w⁻¹ (Murata et al., 2001).
 
     By modified Gram-Schmidt, which needs no pivoting. If w has fewer rows than columns it is the
@@ -239,7 +241,7 @@ def project_back(w: LaneArray, levels: np.ndarray, images: LaneArray, work: Any)
 
 
 @subroutine
-def _remove(unit: LaneArray, row: LaneArray) -> Any:
+def _remove(unit: VectorArray, row: VectorArray) -> Any:
     """Take from `row` its part along `unit`, and return how much that was."""
     amount = 0.0
     for m in range(len(row)):

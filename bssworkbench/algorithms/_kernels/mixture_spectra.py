@@ -3,10 +3,9 @@
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
-from bssworkbench._jit.simd import LANES, abs2, as_complex, as_real, conj, real_zeros, totals
+from bssworkbench._jit.simd import VECTOR_SIZE, abs2, as_complex, as_real, conj, real_zeros, totals
+from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
-from bssworkbench.algorithms.permutations import aligning_order
-from bssworkbench.algorithms.spectral import spatial
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory
 from bssworkbench.dsp import tiles
@@ -16,12 +15,11 @@ from bssworkbench.dsp.stft import Stft
 NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
 _EMPTY_BIN = 1e-4  # the power that an empty bin is taken to have, relative to the mean
 _SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
-_EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no vote
-_FRAMES_TO_ALIGN = 2_000  # are plenty to tell which outputs belong together
+_EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no bin_weight
 OFFSET_BINS = 2  # the window spreads a DC offset over these
 
 
-class Observation:
+class MixtureSpectra:
     """What is learnt from. Nothing here changes once made.
 
     A demixer in the making, `w`, is the tiles of one (outputs, microphones) matrix per bin. It has a row
@@ -30,7 +28,7 @@ class Observation:
 
     def __init__(self, x: np.ndarray, stft: Stft) -> None:
         self.stft = stft
-        shape = (tiles.n_tiles(stft.n_bins), x.shape[1], stft.n_frames(len(x)), 2, LANES)
+        shape = (tiles.n_tiles(stft.n_bins), x.shape[1], stft.n_frames(len(x)), 2, VECTOR_SIZE)
         self.gain = 1 / (max(float(x.max()), -float(x.min())) or 1.0)
 
         def analyse(frames: slice) -> None:
@@ -39,7 +37,7 @@ class Observation:
         with filling_memory(4 * (np.prod(shape, dtype=float) + x.size), "separating this recording"):
             self.x: np.ndarray = tiles.empty(*shape)  # the spectra times `gain`
             parallel_map(analyse, stft.blocks(len(x)))
-        by_bin = tiles.empty(*shape[:2], LANES)
+        by_bin = tiles.empty(*shape[:2], VECTOR_SIZE)
         by_frame = sum(tiles.map_tiles(lambda run: _mean_powers(self.x[run], by_bin[run]), self.x))
         self.frames = np.flatnonzero(by_frame >= _SILENCE * np.mean(by_frame))  # which ones `x` holds
         if len(self.frames) < shape[2]:
@@ -55,14 +53,14 @@ class Observation:
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
         above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
         voting = np.arange(stft.n_bins) < stft.n_bins - np.count_nonzero(above < _EMPTY_BAND * above[-1])
-        self.votes = tiles.to_tiles(voting / voting.sum())  # each bin's share in a mean over frequency
+        self.bin_weights = tiles.to_tiles(voting / voting.sum())  # each bin's share in a mean over frequency
 
     @property
     def n_frames(self) -> int:
         return len(self.frames)
 
-    def part(self, run: slice) -> spatial.Part:
-        return self.x[run], self.noise[run], self.votes[run]
+    def part(self, run: slice) -> tile_algebra.Part:
+        return self.x[run], self.noise[run], self.bin_weights[run]
 
     def initial(self, n_sources: int) -> np.ndarray:
         """A `w` that passes each microphone or, if there are more than sources, the principal components."""
@@ -84,7 +82,7 @@ class Observation:
 
     def images(self, w: np.ndarray) -> np.ndarray:
         """(bins, outputs): the gain from each output back to the first microphone."""
-        result = tiles.empty(*w.shape[:2], 2, LANES)
+        result = tiles.empty(*w.shape[:2], 2, VECTOR_SIZE)
         _images(w, self.levels, result)
         return tiles.complex_from_tiles(result, self.stft.n_bins).T / np.float32(self.gain)
 
@@ -101,45 +99,28 @@ class Observation:
     def covariances(self) -> np.ndarray:
         """(bins, microphones, microphones), of `x`."""
         n_tiles, n_microphones = self.x.shape[:2]
-        result = tiles.empty(n_tiles, n_microphones, n_microphones, 2, LANES)
+        result = tiles.empty(n_tiles, n_microphones, n_microphones, 2, VECTOR_SIZE)
         tiles.map_tiles(lambda run: _covariances(self.x[run], result[run]), self.x)
         return tiles.complex_from_tiles(result, self.stft.n_bins).transpose(2, 0, 1)
 
     def powers(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
         """|w x|² of the first outputs, as tiles of (outputs, frames, bins)."""
-        with filling_memory(4 * len(w) * n_outputs * self.n_frames * LANES, "separating this recording"):
-            result = tiles.empty(len(w), n_outputs, self.n_frames, LANES)
+        with filling_memory(
+            4 * len(w) * n_outputs * self.n_frames * VECTOR_SIZE, "separating this recording"
+        ):
+            result = tiles.empty(len(w), n_outputs, self.n_frames, VECTOR_SIZE)
             tiles.map_tiles(lambda run: _powers(self.x[run], w[run], self.noise[run], result[run]), self.x)
         return result
 
-    def update(self, w: np.ndarray, variances: np.ndarray) -> None:
-        """One sweep of iterative projection on `w`, given tiles of (sources, frames, bins) variances > 0.
-
-        Rows beyond the sources are taken to be stationary noise.
-        """
-        tiles.map_tiles(lambda run: _update(self.x[run], w[run], self.noise[run], variances[run]), self.x)
-
-    def aligned(self, w: np.ndarray, n_sources: int, sample_rate: int) -> np.ndarray:
-        """A copy of `w` whose sources are in the same order in every bin."""
-        matrices, mixing = self.matrices(w), self.mixing(w)[..., :n_sources]
-        sample = self.powers(w, n_sources)[:, :, :: -(-self.n_frames // _FRAMES_TO_ALIGN)]
-        powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: self.stft.n_bins]
-        powers *= np.vecdot(mixing.mT, mixing.mT).real.astype(np.float32)[..., None]
-        order = aligning_order(powers, sample_rate, mixing)
-        kinds, counts = np.unique(order, axis=0, return_counts=True)
-        order = order[:, np.argsort(kinds[counts.argmax()])]  # the commonest order names the outputs
-        matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
-        return self.starting_from(matrices)
-
     def _tiled(self, matrices: np.ndarray) -> np.ndarray:
         w = tiles.to_tiles(matrices.transpose(1, 2, 0))
-        used = (self.stft.n_bins - 1) % LANES + 1
+        used = (self.stft.n_bins - 1) % VECTOR_SIZE + 1
         w[-1, ..., used:] = w[-1, ..., :1]  # spare lanes need an invertible matrix too
         return w
 
     def _drop_silent_frames(self) -> None:
         """Close the gaps in place: a copy would double the memory needed."""
-        shape = (*self.x.shape[:2], self.n_frames, 2, LANES)
+        shape = (*self.x.shape[:2], self.n_frames, 2, VECTOR_SIZE)
         kept = self.x.reshape(-1)[: np.prod(shape)].reshape(shape)
         for source, target in zip(self.x, kept, strict=True):
             check_cancelled()
@@ -179,27 +160,14 @@ def _covariances(spectra: np.ndarray, result: np.ndarray) -> None:
 @kernel
 def _powers(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, result: np.ndarray) -> None:
     x, w, noise, powers = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(result)
-    work = spatial.workspace(w.shape[1], w.shape[2])
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
     for tile in range(len(x)):
-        spatial.output_powers(x[tile], w[tile], noise[tile], powers[tile], work)
-
-
-@kernel
-def _update(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, model: np.ndarray) -> None:
-    x, w, noise, variances = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(model)
-    _, n_sources, n_frames = variances.shape
-    work = spatial.workspace(w.shape[1], w.shape[2])
-    weights = spatial.unit_weights(n_sources, w.shape[1], n_frames)
-    for tile in range(len(x)):
-        for k in range(n_sources):
-            for t in range(n_frames):
-                weights[k, t] = 1 / variances[tile, k, t]
-        spatial.update(x[tile], w[tile], noise[tile], weights, work)
+        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers[tile], work)
 
 
 @kernel
 def _images(demixers: np.ndarray, levels: np.ndarray, result: np.ndarray) -> None:
     w, images = as_complex(demixers), as_complex(result)
-    work = spatial.workspace(w.shape[1], w.shape[2])
+    work = tile_algebra.workspace(w.shape[1], w.shape[2])
     for tile in range(len(w)):
-        spatial.project_back(w[tile], levels, images[tile], work)
+        tile_algebra.project_back(w[tile], levels, images[tile], work)

@@ -1,0 +1,1 @@
+"""The machinery that algorithms share: loops, safeguards and scratch space."""
