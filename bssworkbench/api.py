@@ -8,20 +8,19 @@ from bssworkbench._jit.blas import serial_blas
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.progress import Progress
-from bssworkbench.evaluation.claims import judge
+from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.evaluation.comparison import Outcome, compare
-from bssworkbench.experiment.changes import displaces, overlap, spelt_out
-from bssworkbench.experiment.checking import check
-from bssworkbench.experiment.choice import Choice
-from bssworkbench.experiment.editing import with_algorithm, with_start_changed
+from bssworkbench.experiment.changes import conflicts, displaces, spelt_out
+from bssworkbench.experiment.checks import check
+from bssworkbench.experiment.edits import with_algorithm, with_start_changed
 from bssworkbench.experiment.files import load_experiment
-from bssworkbench.experiment.plan import Plan
+from bssworkbench.experiment.run.group import finish, for_each_run, run_experiment
 from bssworkbench.experiment.run.loop import Run
-from bssworkbench.experiment.run.study import finish, for_each_run, run_experiment
+from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene
-from bssworkbench.experiment.schema import Experiment
-from bssworkbench.export.results import Results, Separation
+from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.preprocessing.recording import load_array
+from bssworkbench.results import Results, Separation
 
 
 @serial_blas()
@@ -41,7 +40,7 @@ def separate(
     the stages' settings, such as `{"dc": {"enabled": False}}`.
     """
     experiment = Experiment.parse(
-        {"algorithm": Choice.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
+        {"algorithm": AlgorithmConfig.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
     )
     if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
         raise InputError(
@@ -55,7 +54,7 @@ def separation(
     experiment: Experiment, scene: Scene | None = None, progress: Progress | None = None
 ) -> Separation:
     """One run, for the sake of its sources, so diverging is an error."""
-    state = finish(Run(Plan(experiment), scene, points=1), progress)
+    state = finish(Run(RunConfig(experiment), scene, points=1), progress)
     if state.status == "diverged":
         raise WorkbenchError(state.remedy)
     return Separation(state)
@@ -90,7 +89,7 @@ def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) ->
         experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
     for key, value in flat.items():
         full = experiment.full_key(key)
-        if any(overlap(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
+        if any(conflicts(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
             own[full] = value
         else:
             shared[key] = value
@@ -108,18 +107,18 @@ def results(experiment: Experiment, progress: Progress | None = None, signals: b
         return Results(experiment, (), tuple(map(_compared, comparison.outcomes)), comparison=comparison)
     if not (signals or experiment.claims):
         summaries = for_each_run(
-            experiment, lambda plan, report: Separation(finish(Run(plan), report)).summary(), progress
+            experiment, lambda config, report: Separation(finish(Run(config), report)).summary(), progress
         )
         return Results(experiment, (), tuple(summaries))
     snapshot = run_experiment(experiment, progress)
     runs = tuple(map(Separation, snapshot.runs))
-    return Results(experiment, runs, tuple(each.summary() for each in runs), tuple(judge(snapshot)))
+    return Results(experiment, runs, tuple(each.summary() for each in runs), tuple(evaluate_claims(snapshot)))
 
 
 def _compared(outcome: Outcome) -> dict[str, Any]:
     return {
-        "label": outcome.plan.label,
-        "algorithm": outcome.plan.experiment.algorithm.table(),
+        "label": outcome.config.label,
+        "algorithm": outcome.config.experiment.algorithm.table(),
         "status": "failed" if outcome.problem else "finished",
         "seconds": outcome.seconds,
         "notes": [outcome.problem] if outcome.problem else [],

@@ -41,6 +41,8 @@ class Algorithm(ABC, Generic[P]):
     """
 
     state: Any
+    latency: int = 0  # samples by which an online algorithm's output lags its input
+    samples_per_update: int = 1
 
     def __init__(self, parameters: P, problem: Problem) -> None:
         self.parameters = parameters
@@ -54,6 +56,11 @@ class Algorithm(ABC, Generic[P]):
         """The demixer whose outputs users get: each source as the first microphone hears it."""
         return at_first_microphone(self.demixer().filters())
 
+    @property
+    def converged(self) -> bool:
+        """True once further steps would change nothing that matters."""
+        return False
+
     def tracks(self) -> dict[str, float]:
         """Cheap numbers worth plotting, keyed "quantity" or "quantity: line": "cost", "delay: d12"."""
         return {}
@@ -66,8 +73,10 @@ class Algorithm(ABC, Generic[P]):
 class OnlineAlgorithm(Algorithm[P]):
     """Adapts as samples arrive. Its parameters include `passes`."""
 
-    latency: int = 0  # samples by which the output of `process` lags its input
-    samples_per_update: int = 1
+    @property
+    def passes(self) -> float:
+        """How many times the signal is played through."""
+        return self.parameters.by_role("passes", 1)
 
     @abstractmethod
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
@@ -80,12 +89,7 @@ class BatchAlgorithm(Algorithm[P]):
     @property
     def n_steps(self) -> int:
         """The most steps that it will take."""
-        return vars(self.parameters)["iterations"]
-
-    @property
-    def converged(self) -> bool:
-        """True once further steps would change nothing that matters."""
-        return False
+        return self.parameters.by_role("iterations")
 
     @abstractmethod
     def step(self) -> None:
@@ -114,7 +118,7 @@ class Method:
     """What an algorithm's module offers, under the name METHOD."""
 
     parameters: type[Settings]
-    build: Callable[[Any, Problem], Algorithm[Any]]
+    build: Callable[[Any, Problem], Any]
     rule: str  # the update rule: lines of text, in which $...$ is TeX and simple HTML tags work
     reference: str  # who published it, and where
     mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
@@ -123,7 +127,7 @@ class Method:
     shape: Literal["square", "extra microphones", "any"] = "square"
     own_microphones: bool = False  # output i is as microphone i hears it, not as the first does
 
-    def start(self, parameters: Settings, problem: Problem) -> Algorithm[Any]:
+    def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         n, m = problem.n_sources, problem.n_microphones
         if n > m and self.shape != "any":
             raise InputError(f"this algorithm cannot find {n} sources with {m} microphones; fastmnmf can")

@@ -4,6 +4,7 @@ import os
 import types
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin
 
@@ -105,6 +106,17 @@ class Settings(BaseModel):
         return self.parse({**dict(self), **changes})
 
     @classmethod
+    @cache
+    def declared_as(cls, role: Role) -> Declaration | None:
+        """The setting that has `role`, if there is one."""
+        return next((declared for declared in cls.declarations() if declared.role == role), None)
+
+    def by_role(self, role: Role, default: Any = None) -> Any:
+        """The value of the setting that has `role`, or else `default`."""
+        declared = self.declared_as(role)
+        return getattr(self, declared.name) if declared else default
+
+    @classmethod
     def declarations(cls) -> list[Declaration]:
         """The fields declared with `setting`, in order."""
         found = []
@@ -116,6 +128,8 @@ class Settings(BaseModel):
                 kind = get_args(kind)[0]
             choices = get_args(kind) if get_origin(kind) is Literal else ()
             extra: dict[str, Any] = field.json_schema_extra
+            if name in get_args(Role):
+                extra = {**extra, "role": extra["role"] or name}
             label = field.title or name.replace("_", " ").capitalize()
             kind = str if choices else kind
             found.append(

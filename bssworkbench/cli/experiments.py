@@ -58,10 +58,10 @@ def run(
     """Run an experiment and print its measures."""
     with working(f"Running {target}") as progress:
         from bssworkbench import api
+        from bssworkbench import results as outcomes
         from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS
         from bssworkbench.experiment.changes import parse_assignments
         from bssworkbench.export import folder as export
-        from bssworkbench.export import results as outcomes
 
         experiment = api.prepared(target, parse_assignments(assignments or ()))
         if output:

@@ -28,17 +28,17 @@ def separate(
 ) -> None:
     """Separate a recording into DIR/source-1.wav and so on."""
     with working("Separating") as progress:
-        from bssworkbench import api
+        from bssworkbench import api, results
         from bssworkbench.experiment.changes import parse_assignments
-        from bssworkbench.experiment.choice import Choice
-        from bssworkbench.experiment.schema import Experiment
+        from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
         from bssworkbench.export import folder as export
-        from bssworkbench.export import results
         from bssworkbench.preprocessing.recording import Recording
 
         changes = parse_assignments(assignments or ())
         stages = {key: changes.pop(key) for key in list(changes) if key.startswith("preprocessing.")}
-        choice = Choice.of(algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()})
+        choice = AlgorithmConfig.of(
+            algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()}
+        )
         recording = Recording.parse(
             {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
@@ -69,7 +69,7 @@ def apply(
 ) -> None:
     """Apply a saved demixer to another recording."""
     with working("Applying the demixer"):
-        from bssworkbench.export import results
+        from bssworkbench import results
         from bssworkbench.export.applying import apply_to_files
         from bssworkbench.preprocessing.recording import Recording
 

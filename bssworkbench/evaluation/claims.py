@@ -9,15 +9,15 @@ import numpy as np
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.curves import CURVES, curve_values
 from bssworkbench.evaluation.measures import described, is_curve, measure
-from bssworkbench.experiment.parts import Claim
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.schema import Claim
 
 Outcome = Literal["holds", "misses", "does not reproduce", "pending"]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ClaimResult:
     claim: Claim
     value: float
     unit: str
@@ -43,12 +43,12 @@ class Verdict:
         return shown(value) + (self.unit if self.unit in ("", "×", "%") else f" {self.unit}")
 
 
-def judge(snapshot: Snapshot) -> list[Verdict]:
+def evaluate_claims(snapshot: Snapshot) -> list[ClaimResult]:
     """Until the runs end every claim is pending, with its value so far where that is cheap."""
     return [_verdict(claim, snapshot) for claim in snapshot.experiment.claims]
 
 
-def _verdict(claim: Claim, snapshot: Snapshot) -> Verdict:
+def _verdict(claim: Claim, snapshot: Snapshot) -> ClaimResult:
     def over(labels: tuple[str, ...]) -> float:
         return _over_runs(claim, [_of_run(claim, run) for run in _chosen(snapshot, labels)])
 
@@ -65,9 +65,9 @@ def _verdict(claim: Claim, snapshot: Snapshot) -> Verdict:
         outcome = "holds"
     runs = _chosen(snapshot, claim.runs)
     if not snapshot.done:
-        return Verdict(claim, float(value), _unit(claim, runs[0]), "pending")
+        return ClaimResult(claim, float(value), _unit(claim, runs[0]), "pending")
     obstacles = (_obstacle(claim, run) for run in runs if np.isnan(value))
-    return Verdict(claim, float(value), _unit(claim, runs[0]), outcome, next(filter(None, obstacles), ""))
+    return ClaimResult(claim, float(value), _unit(claim, runs[0]), outcome, next(filter(None, obstacles), ""))
 
 
 def _obstacle(claim: Claim, run: RunState) -> str:
@@ -82,7 +82,9 @@ def _obstacle(claim: Claim, run: RunState) -> str:
 
 
 def _chosen(snapshot: Snapshot, labels: tuple[str, ...]) -> list[RunState]:
-    return [run for run in snapshot.runs if not labels or {run.plan.variant, run.plan.group} & set(labels)]
+    return [
+        run for run in snapshot.runs if not labels or {run.config.variant, run.config.group} & set(labels)
+    ]
 
 
 def _unit(claim: Claim, run: RunState) -> str:
@@ -98,7 +100,7 @@ def _unit(claim: Claim, run: RunState) -> str:
 
 def _of_run(claim: Claim, run: RunState) -> float:
     if is_curve(claim.measure):
-        values, times = curve_values(run.moments, claim.measure), run.times
+        values, times = curve_values(run.history, claim.measure), run.times
     else:
         values, times = measure(run, claim.measure)[None], run.times[-1:]
     if claim.source:

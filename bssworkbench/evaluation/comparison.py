@@ -8,9 +8,9 @@ import numpy as np
 from bssworkbench.base.colours import graded, run_colour
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.measures import mean, measure
-from bssworkbench.experiment.plan import Plan, grouped, plans
+from bssworkbench.experiment.run.group import Progress, finish, for_each_run, warm_up
 from bssworkbench.experiment.run.loop import Run
-from bssworkbench.experiment.run.study import Progress, finish, for_each_run, warm_up
+from bssworkbench.experiment.run_config import RunConfig, grouped, run_configs
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.figures.convergence import mean_line, spread
@@ -23,7 +23,7 @@ SUMMARY_COLUMNS = len(_SUMMARY)
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    plan: Plan
+    config: RunConfig
     gain: float  # mean SDR gain in dB; NaN if the run diverged or could not start
     seconds: float
     progress: np.ndarray  # % of the run
@@ -40,10 +40,10 @@ class Comparison:
 
     def table(self) -> Table:
         """A row for each group: its summary, then its SDR gain for each seed."""
-        seeds = sorted({outcome.plan.experiment.seed for outcome in self.outcomes})
+        seeds = sorted({outcome.config.experiment.seed for outcome in self.outcomes})
         rows: list[Row] = []
         for label, outcomes in self.groups().items():
-            gains = {outcome.plan.experiment.seed: outcome.gain for outcome in outcomes}
+            gains = {outcome.config.experiment.seed: outcome.gain for outcome in outcomes}
             summary = (
                 _median([outcome.gain for outcome in outcomes]),
                 float(np.min(list(gains.values()))),
@@ -58,8 +58,8 @@ class Comparison:
         """The run behind a cell of the table: that seed's, the worst, or else the median one."""
         outcomes = sorted(self.groups()[label], key=lambda outcome: np.nan_to_num(outcome.gain, nan=-np.inf))
         if column >= SUMMARY_COLUMNS:
-            seed = sorted({each.plan.experiment.seed for each in self.outcomes})[column - SUMMARY_COLUMNS]
-            outcomes = [each for each in outcomes if each.plan.experiment.seed == seed] or outcomes
+            seed = sorted({each.config.experiment.seed for each in self.outcomes})[column - SUMMARY_COLUMNS]
+            outcomes = [each for each in outcomes if each.config.experiment.seed == seed] or outcomes
             return outcomes[len(outcomes) // 2]
         return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]
 
@@ -67,7 +67,7 @@ class Comparison:
         """By group. An algorithm keeps one hue, in a grade for each swept value."""
         families: dict[str, list[str]] = {}
         for label, outcomes in self.groups().items():
-            families.setdefault(outcomes[0].plan.variant, []).append(label)
+            families.setdefault(outcomes[0].config.variant, []).append(label)
         return {
             label: graded(run_colour(hue), grade, len(labels))
             for hue, labels in enumerate(families.values())
@@ -102,17 +102,17 @@ def compare(
     experiment: Experiment, progress: Progress | None = None, arrived: Callable[[Outcome], None] | None = None
 ) -> Comparison:
     """Run everything on all cores. `arrived` is told of each outcome, from any thread."""
-    planned = plans(experiment)
-    scene = build_scene(planned[0].experiment)
+    configs = run_configs(experiment)
+    scene = build_scene(configs[0].experiment)
     if not scene.has_references:
         raise InputError(
             "a comparison needs the true sources: mix some, or give the recording its references"
         )
-    for plan in {plan.variant: plan for plan in planned}.values():
-        warm_up(plan.experiment, scene)  # so that loading its kernels is not counted as its time
+    for config in {config.variant: config for config in configs}.values():
+        warm_up(config.experiment, scene)  # so that loading its kernels is not counted as its time
 
-    def work(plan: Plan, report: Progress) -> Outcome:
-        outcome = _outcome(plan, report)
+    def work(config: RunConfig, report: Progress) -> Outcome:
+        outcome = _outcome(config, report)
         if arrived:
             arrived(outcome)
         return outcome
@@ -120,13 +120,13 @@ def compare(
     return Comparison(tuple(for_each_run(experiment, work, progress)))
 
 
-def _outcome(plan: Plan, report: Progress) -> Outcome:
+def _outcome(config: RunConfig, report: Progress) -> Outcome:
     try:
-        run = finish(Run(plan, points=60), report)
+        run = finish(Run(config, points=60), report)
     except InputError as error:
-        return Outcome(plan, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
+        return Outcome(config, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
     diverged = run.status == "diverged"
-    length = run.budget if diverged else max(run.position, 1)
-    progress = 100 * np.array([moment.position for moment in run.moments]) / length
+    length = run.end if diverged else max(run.position, 1)
+    progress = 100 * np.array([moment.position for moment in run.history]) / length
     gain = np.nan if diverged else mean(measure(run, "sdr-gain"))
-    return Outcome(plan, gain, run.seconds, progress, mean_line(run, "sir"), run.remedy if diverged else "")
+    return Outcome(config, gain, run.seconds, progress, mean_line(run, "sir"), run.remedy if diverged else "")

@@ -13,7 +13,7 @@ from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.dsp.spectrograms import spectrogram_overlap, spectrograms
 from bssworkbench.evaluation import filter_curves
-from bssworkbench.experiment.run.history import Moment
+from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.experiment.scene import Truth
 from bssworkbench.metrics import separation
 
@@ -26,15 +26,15 @@ class Curve:
     title: str
     label: str  # of its axis
     unit: str
-    compute: Callable[[Sequence[Moment]], np.ndarray]  # moments that share one truth, to (moments, lines)
+    compute: Callable[[Sequence[HistoryPoint]], np.ndarray]
     per_source: bool = False  # one line for each source, else a single line
     needs: Literal["truth", "recording", "nothing"] = "truth"
 
-    def is_known(self, moment: Moment) -> bool:
+    def is_known(self, moment: HistoryPoint) -> bool:
         return self.needs == "nothing" or (moment.truth is not None) == (self.needs == "truth")
 
 
-def curve_values(moments: Sequence[Moment], name: str) -> np.ndarray:
+def curve_values(moments: Sequence[HistoryPoint], name: str) -> np.ndarray:
     """(moments, lines). A name that is not in CURVES is one of the algorithm's tracks."""
     if name not in CURVES:
         return np.array([[moment.tracks.get(name, np.nan)] for moment in moments])
@@ -44,9 +44,9 @@ def curve_values(moments: Sequence[Moment], name: str) -> np.ndarray:
 
 
 def _memoised(
-    moments: Sequence[Moment],
+    moments: Sequence[HistoryPoint],
     name: str,
-    compute: Callable[[Sequence[Moment]], Sequence[np.ndarray] | np.ndarray],
+    compute: Callable[[Sequence[HistoryPoint]], Sequence[np.ndarray] | np.ndarray],
 ) -> list[np.ndarray]:
     for _, group in groupby((m for m in moments if name not in m.measured), key=lambda m: m.truth):
         missing = list(group)
@@ -75,12 +75,12 @@ def _reduce_batch(
     return reduced.astype(float).reshape(len(batch[0]), -1, reduced.shape[-1])
 
 
-def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
+def _reduce_overall(moments: Sequence[HistoryPoint], peaks: bool) -> list[np.ndarray]:
     """For each moment, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
     truth = moments[0].truth
     assert truth
     found: list[np.ndarray] = []
-    pairs = ((m.demixer.filters().taps, truth.channel.filters_at(m.sample)) for m in moments)
+    pairs = ((m.demixer.filters().taps, truth.mixing.filters_at(m.sample)) for m in moments)
     for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
         w, a = zip(*group, strict=True)
         n_outputs, n_microphones, n_taps = w[0].shape
@@ -100,8 +100,8 @@ def _reduce_overall(moments: Sequence[Moment], peaks: bool) -> list[np.ndarray]:
 
 def _of_overall(
     measure: Callable[[np.ndarray], np.ndarray], peaks: bool
-) -> Callable[[Sequence[Moment]], np.ndarray]:
-    def compute(moments: Sequence[Moment]) -> np.ndarray:
+) -> Callable[[Sequence[HistoryPoint]], np.ndarray]:
+    def compute(moments: Sequence[HistoryPoint]) -> np.ndarray:
         values = _memoised(moments, "peaks" if peaks else "powers", lambda some: _reduce_overall(some, peaks))
         alike = (np.array(list(group)) for _, group in groupby(values, key=np.shape))
         return np.concatenate([measure(stack).reshape(len(stack), -1) for stack in alike])
@@ -109,21 +109,21 @@ def _of_overall(
     return compute
 
 
-def output_of_each_source(moment: Moment) -> np.ndarray:
+def output_of_each_source(moment: HistoryPoint) -> np.ndarray:
     """Which output carries each source; -1 where none does."""
     return separation.assign_outputs(source_powers(moment)[None])[0]
 
 
-def source_powers(moment: Moment) -> np.ndarray:
+def source_powers(moment: HistoryPoint) -> np.ndarray:
     """(outputs, sources), in arbitrary units."""
     return _memoised([moment], "powers", lambda some: _reduce_overall(some, peaks=False))[0]
 
 
-def _noise_gain(moments: Sequence[Moment]) -> np.ndarray:
+def _noise_gain(moments: Sequence[HistoryPoint]) -> np.ndarray:
     return np.array([[separation.noise_gain(moment.demixer.filters().taps).mean()] for moment in moments])
 
 
-def _overlap(moments: Sequence[Moment]) -> np.ndarray:
+def _overlap(moments: Sequence[HistoryPoint]) -> np.ndarray:
     """Of the outputs' spectrograms, on the loudest few seconds. Lower is better separated."""
     problem = moments[0].problem
     assert problem
@@ -133,7 +133,7 @@ def _overlap(moments: Sequence[Moment]) -> np.ndarray:
     x /= x.std() or 1
     importance = np.sqrt(spectrograms(x[:, :1], rate)[0].mean(axis=0)) + 1e-20
 
-    def of(moment: Moment) -> float:
+    def of(moment: HistoryPoint) -> float:
         y = moment.demixer.apply(x)
         return spectrogram_overlap(y / y.std(axis=0), rate, importance)
 

@@ -6,22 +6,22 @@ import numpy as np
 
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.dsp.fir import power_of_two
-from bssworkbench.experiment.run.history import Moment
+from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.metrics import separation
 
 _QUOTIENT_TAPS = 512  # of the endless response of one filter divided by another
 
 
-def is_feedback_pair(moment: Moment) -> bool:
+def is_feedback_pair(moment: HistoryPoint) -> bool:
     return (
         bool(moment.truth) and isinstance(moment.demixer, FeedbackDemixer) and len(moment.demixer.gains) == 2
     )
 
 
-def feedback_error(moments: Sequence[Moment]) -> np.ndarray:
+def feedback_error(moments: Sequence[HistoryPoint]) -> np.ndarray:
     """Der's Eq. 19: how far −W12 A22 / A12 and −W21 A11 / A21 are from single taps."""
     assert moments[0].truth
-    a = moments[0].truth.channel.filters.taps
+    a = moments[0].truth.mixing.filters.taps
     errors = np.full((len(moments), 1), np.nan)
     if a.shape[:2] != (2, 2) or not (a[0, 1].any() and a[1, 0].any()):
         return errors
@@ -43,14 +43,14 @@ def _quotient(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return remainder[:_QUOTIENT_TAPS]
 
 
-def fidelity(moments: Sequence[Moment]) -> np.ndarray:
+def fidelity(moments: Sequence[HistoryPoint]) -> np.ndarray:
     """How closely output i matches its source alone at microphone i, in dB; nothing is fitted."""
     return np.array([_fidelity(moment) for moment in moments])
 
 
-def _fidelity(moment: Moment) -> np.ndarray:
+def _fidelity(moment: HistoryPoint) -> np.ndarray:
     assert moment.truth
-    w, mixing = moment.demixer.filters(), moment.truth.channel.filters_at(moment.sample)
+    w, mixing = moment.demixer.filters(), moment.truth.mixing.filters_at(moment.sample)
     n_fft = min(power_of_two(max(w.n_taps + mixing.n_taps, 512)), 4096)
     a, spectra = mixing.response(n_fft), moment.truth.sources.spectrum(n_fft)
     p = w.response(n_fft) @ a
@@ -64,7 +64,7 @@ def _fidelity(moment: Moment) -> np.ndarray:
     return values
 
 
-def peak_gain(moments: Sequence[Moment]) -> np.ndarray:
+def peak_gain(moments: Sequence[HistoryPoint]) -> np.ndarray:
     """The largest |w_i(f)|² of any output at any frequency, in dB."""
     gains = (np.sum(np.abs(moment.demixer.filters().response(2048)) ** 2, axis=2) for moment in moments)
     return separation.decibels(np.array([[gain.max()] for gain in gains]))

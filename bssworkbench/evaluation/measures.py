@@ -62,7 +62,7 @@ def summary(run: RunState) -> dict[str, list[float]]:
     """The figures that the command line prints and the window tabulates: all that can be known."""
     names = ["sdr", "sdr-gain", "bss-sir", "sar"] if run.scene.has_references else []
     if truth := run.scene.truth:
-        paper = "crosstalk" if truth.channel.filters.n_taps == 1 else "attenuation"
+        paper = "crosstalk" if truth.mixing.filters.n_taps == 1 else "attenuation"
         names = ["sir", "sir-gain", paper, *names]
     return {name: measure(run, name).tolist() for name in names}
 
@@ -89,7 +89,7 @@ def _sir_gain(run: RunState) -> np.ndarray:
 
 def _bss(field: str) -> Callable[[RunState], np.ndarray]:
     def compute(run: RunState) -> np.ndarray:
-        values = getattr(run.scores, field)
+        values = getattr(run.bss_metrics, field)
         # Against a lone reference, interference cannot be told from artefacts.
         return values if field == "sdr" or len(values) > 1 else np.array([np.nan])
 
@@ -98,7 +98,7 @@ def _bss(field: str) -> Callable[[RunState], np.ndarray]:
 
 def _sdr_gain(run: RunState) -> np.ndarray:
     """Over the microphone that hears each source best."""
-    return measure(run, "sdr") - np.fmax.reduce(run.judge.pairs(run.scene.x)[0], axis=1)
+    return measure(run, "sdr") - np.fmax.reduce(run.evaluator.pairs(run.scene.x)[0], axis=1)
 
 
 def _correlation_ratio(run: RunState) -> np.ndarray:

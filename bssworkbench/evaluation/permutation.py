@@ -10,8 +10,8 @@ _CLEAR_DB = 10.0  # the SIR above which an output is said to carry a source
 
 def outputs_over_time(run: RunState) -> np.ndarray:
     """(moments, sources): the output, from 1, that carries each source; NaN while none clearly does."""
-    clear = curve_values(run.moments, "sir") > _CLEAR_DB
-    return np.where(clear, [output_of_each_source(moment) + 1 for moment in run.moments], np.nan)
+    clear = curve_values(run.history, "sir") > _CLEAR_DB
+    return np.where(clear, [output_of_each_source(moment) + 1 for moment in run.history], np.nan)
 
 
 def swaps(run: RunState) -> np.ndarray:

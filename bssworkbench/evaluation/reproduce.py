@@ -7,10 +7,10 @@ from pathlib import Path
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.progress import Progress, shared_progress
-from bssworkbench.evaluation.claims import Verdict, judge
+from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.run.study import Snapshot, run_experiment
+from bssworkbench.experiment.run.group import Snapshot, run_experiment
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 from bssworkbench.mixing.sources import FileSource, VoiceSource
@@ -20,7 +20,7 @@ from bssworkbench.mixing.sources import FileSource, VoiceSource
 class Reproduction:
     name: str
     experiment: Experiment
-    verdicts: tuple[Verdict, ...] = ()
+    verdicts: tuple[ClaimResult, ...] = ()
     exhibits: str = ""  # what `exhibit` made of its runs, which are too large to keep
     skipped: str = ""  # why it was not run
 
@@ -47,7 +47,9 @@ def reproduce(
         if voices:
             experiment = _with_voices(experiment, voices)
         snapshot = run_experiment(experiment, reporters[index])
-        return Reproduction(name, experiment, tuple(judge(snapshot)), exhibit(snapshot) if exhibit else "")
+        return Reproduction(
+            name, experiment, tuple(evaluate_claims(snapshot)), exhibit(snapshot) if exhibit else ""
+        )
 
     return parallel_map(reproduce_one, range(len(names)))
 

@@ -99,6 +99,6 @@ def displaces(key: str, other: str) -> bool:
     return f"{other}.".startswith(f"{whole}.")
 
 
-def overlap(key: str, other: str) -> bool:
+def conflicts(key: str, other: str) -> bool:
     """Whether setting one key can undo the other."""
     return displaces(key, other) or displaces(other, key)

@@ -12,10 +12,10 @@ from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.caching import Version, version
-from bssworkbench.mixing.channel import Channel
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.noise import add_noise
 from bssworkbench.mixing.sources import Source, load_sources
+from bssworkbench.mixing.system import MixingSystem
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording, load_recording
 from bssworkbench.preprocessing.stage import LoadedRecording
@@ -46,7 +46,7 @@ class Truth:
     """What the algorithm is never told."""
 
     sources: Sources
-    channel: Channel
+    mixing: MixingSystem
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ class Scene:
     def references(self) -> np.ndarray | None:
         """What a perfect separation would give: each source as the first microphone hears it."""
         if self.truth:
-            return self.truth.channel.images(self.truth.sources.samples, 0)
+            return self.truth.mixing.images(self.truth.sources.samples, 0)
         return self.recording.references if self.recording else None
 
     @remembered
@@ -141,19 +141,17 @@ def _sources(
 @lru_cache(maxsize=4)
 def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_db: float | None) -> Scene:
     n_sources = len(sources.labels)
-    channel = mixing.build(n_sources, sample_rate, seed)
-    require_memory(24 * len(sources.samples) * channel.filters.n_outputs, "mixing these sources")
-    x = np.ascontiguousarray(add_noise(channel.apply(sources.samples), noise_db, seed))
-    return Scene(Problem(x, sample_rate, n_sources), Truth(sources, channel))
+    system = mixing.build(n_sources, sample_rate, seed)
+    require_memory(24 * len(sources.samples) * system.filters.n_outputs, "mixing these sources")
+    x = np.ascontiguousarray(add_noise(system.apply(sources.samples), noise_db, seed))
+    return Scene(Problem(x, sample_rate, n_sources), Truth(sources, system))
 
 
 @lru_cache(maxsize=2)
-def judge(scene: Scene, own_microphones: bool) -> BssEval:
+def bss_evaluator(scene: Scene, own_microphones: bool) -> BssEval:
     """BSS Eval against the references. It can take 100 MB, so scenes do not each keep one."""
     if own_microphones and (truth := scene.truth):
-        images = [
-            truth.channel.images(truth.sources.samples, j)[:, j] for j in range(scene.problem.n_sources)
-        ]
+        images = [truth.mixing.images(truth.sources.samples, j)[:, j] for j in range(scene.problem.n_sources)]
         return BssEval(np.stack(images, axis=1))
     assert scene.references is not None
     return BssEval(scene.references)

@@ -1,21 +1,165 @@
-"""The experiment: all that a preset or a saved file holds, as one frozen value."""
+"""The experiment: all that a preset or a saved file holds, as one frozen value made of tables."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
+from bssworkbench.algorithms.base import BatchAlgorithm, Method, OnlineAlgorithm, Problem
+from bssworkbench.algorithms.registry import method
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, unknown
+from bssworkbench.base.limits import MAX_RUNS
 from bssworkbench.base.settings import Settings, setting
-from bssworkbench.experiment.changes import assigned, spelt_out
-from bssworkbench.experiment.choice import ChoiceField
-from bssworkbench.experiment.parts import Claim, Display, Edit, Notes, Sweep, Variant
+from bssworkbench.experiment.changes import Changes, assigned, spelt_out, storable
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording
+
+
+@dataclass(frozen=True)
+class AlgorithmConfig:
+    """A registered algorithm's name, with a value for each of its parameters."""
+
+    name: str
+    parameters: Settings
+
+    @classmethod
+    def of(cls, name: str, /, **parameters: Any) -> "AlgorithmConfig":
+        declared = method(name).parameters
+        if parameters and not declared.model_fields:
+            raise InputError(
+                f"{name} has no parameters; to set '{next(iter(parameters))}', name another algorithm"
+            )
+        return cls(name, declared.parse(parameters))
+
+    @property
+    def method(self) -> Method:
+        return method(self.name)
+
+    @property
+    def online(self) -> bool:
+        decide = self.method.online_with
+        return decide(self.parameters) if decide else self.method.online
+
+    def start(self, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
+        try:
+            return self.method.start(self.parameters, problem)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+    def table(self) -> dict[str, Any]:
+        """Every parameter is spelt out, so that a saved experiment outlives a change of defaults."""
+        return {"name": self.name, **self.parameters.model_dump(mode="json", exclude_none=True)}
+
+    def continues(self, other: "AlgorithmConfig") -> bool:
+        """Whether an algorithm that was started as `other` can carry on as this."""
+        return self.name == other.name and all(
+            declared.live
+            or getattr(self.parameters, declared.name) == getattr(other.parameters, declared.name)
+            for declared in self.parameters.declarations()
+        )
+
+
+def _from_table(value: Any) -> AlgorithmConfig:
+    if isinstance(value, AlgorithmConfig):
+        return value
+    if not isinstance(value, Mapping) or not isinstance(value.get("name"), str):
+        raise InputError('should be a table with a name, such as name = "auxiva"')
+    return AlgorithmConfig.of(value["name"], **{key: item for key, item in value.items() if key != "name"})
+
+
+AlgorithmField = Annotated[
+    AlgorithmConfig, PlainValidator(_from_table), PlainSerializer(AlgorithmConfig.table)
+]
+
+
+class Notes(Settings):
+    question: str = ""
+    shows: str = ""
+    to_try: str = ""
+    to_notice: str = ""
+    departures: str = ""
+
+
+class Display(Settings):
+    views: tuple[str, ...] = Field(default=(), max_length=6)  # none: chosen to suit the run
+    time_unit: Literal["seconds", "samples", "updates"] = "seconds"
+    pace: float | None = Field(default=None, ge=0.01, le=100_000)  # none: one that the eye can follow
+    loop: bool = False
+    controls: tuple[str, ...] = ()  # what presentation mode keeps: "mixing", "algorithm.step_size", ...
+    comparison: bool = False  # opens in the comparison view
+
+
+class Variant(Settings):
+    """One of several runs that are drawn together."""
+
+    label: str
+    set: Changes = Field(default_factory=dict)
+
+
+class Sweep(Settings):
+    """Repeats each run for every value of one setting, and for several seeds."""
+
+    key: str = ""
+    values: tuple[Any, ...] = Field(default=(), max_length=MAX_RUNS)
+    seeds: int = Field(default=1, ge=1, le=MAX_RUNS)
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if bool(self.key) != bool(self.values):
+            raise InputError("needs both a key and its values")
+        for value in self.values:
+            storable({self.key: value})
+        return self
+
+
+class Edit(Settings):
+    """A change made mid-run."""
+
+    at: int = Field(ge=0)  # samples for an online algorithm, iterations for a batch one
+    set: Changes
+    only: str = ""  # the label of the one run that it applies to
+
+
+class Claim(Settings):
+    """What a paper says, and how the runs are reduced to the one number that tests it."""
+
+    paper: str
+    what: str = ""  # our number, in words
+    measure: str
+    unit: str | None = None
+    source: int | None = Field(default=None, ge=1)
+    over_sources: Literal["mean", "min", "max"] = "mean"
+    over_time: Literal["final", "first", "mean", "min", "max", "time-below", "time-above"] = "final"
+    after: float | None = None
+    before: float | None = None
+    threshold: float | None = None
+    runs: tuple[str, ...] = ()
+    over_runs: Literal["median", "mean", "min", "max", "max/min", "share-below", "share-above"] = "median"
+    ratio_to: tuple[str, ...] = ()
+    minus: tuple[str, ...] = ()
+    at_least: float | None = None
+    at_most: float | None = None
+    does_not_reproduce: str = ""  # the reason, for a claim that is known to miss
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            raise InputError("needs at_least or at_most")
+        if self.threshold is None and (
+            self.over_time.startswith("time") or self.over_runs.startswith("share")
+        ):
+            raise InputError("needs a threshold")
+        for low, high in (("at_least", "at_most"), ("after", "before")):
+            first, last = getattr(self, low), getattr(self, high)
+            if first is not None and last is not None and first > last:
+                raise InputError(f"{low} ({first:g}) is greater than {high} ({last:g})")
+        return self
+
 
 MAX_EDITS = 20_000
 LIVE_KEYS = ("mixing", "noise", "noise_db", "algorithm", "frozen")
@@ -58,7 +202,7 @@ class Experiment(Settings):
     mixing: Mixing | None = None
     recording: Recording | None = None
     preprocessing: Preprocessing = Field(default_factory=Preprocessing)
-    algorithm: ChoiceField
+    algorithm: AlgorithmField
     display: Display = Field(default_factory=Display)
     runs: tuple[Variant, ...] = ()
     sweep: Sweep = Field(default_factory=Sweep)
@@ -129,9 +273,11 @@ class Experiment(Settings):
 
     def keeping_length(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         """An algorithm that takes over gets the rest of the run, which its own default might have ended."""
-        passes = dict(self.algorithm.parameters).get("passes")
-        takes_over = "algorithm.name" in changes and self.algorithm.online
-        return {"algorithm.passes": passes, **changes} if takes_over else dict(changes)
+        if "algorithm.name" not in changes or not self.algorithm.online:
+            return dict(changes)
+        declared = method(changes["algorithm.name"]).parameters.declared_as("passes")
+        passes = self.algorithm.parameters.by_role("passes", 1)
+        return {f"algorithm.{declared.name}": passes, **changes} if declared else dict(changes)
 
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""

@@ -13,12 +13,12 @@ import numpy as np
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.locations import bundled
 from bssworkbench.base.numbers import shown
-from bssworkbench.evaluation.claims import Verdict
+from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.reproduce import Reproduction, tally
-from bssworkbench.experiment.plan import grouped
 from bssworkbench.experiment.presets import COLLECTIONS
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run_config import grouped
 from bssworkbench.figures.model import Figure, Table
 from bssworkbench.figures.registry import build_view, opening_views, view
 from bssworkbench.figures.render import as_picture
@@ -70,7 +70,7 @@ def exhibits(snapshot: Snapshot) -> str:
 
 def _outputs(run: RunState) -> tuple[str, np.ndarray]:
     """A single pass is heard as it adapted; any other run through its last sound demixer."""
-    label = f": {run.plan.label}" if run.plan.label else ""
+    label = f": {run.config.label}" if run.config.label else ""
     if run.status == "diverged":
         return f"Outputs just before diverging{label}", run.outputs
     if run.heard is not None and run.position == len(run.heard):
@@ -103,7 +103,7 @@ def _contents_entry(each: Reproduction) -> str:
     return f'<a href="#{escape(each.name)}"><span>{escape(each.experiment.title)}</span>{marks}</a>'
 
 
-def _style(verdict: Verdict) -> str:
+def _style(verdict: ClaimResult) -> str:
     return verdict.outcome.replace(" ", "-")
 
 
@@ -118,8 +118,8 @@ def _section(each: Reproduction) -> str:
     )
 
 
-def _claims(verdicts: Sequence[Verdict]) -> str:
-    def cells(verdict: Verdict) -> list[str]:
+def _claims(verdicts: Sequence[ClaimResult]) -> str:
+    def cells(verdict: ClaimResult) -> list[str]:
         claim = verdict.claim
         reason = claim.does_not_reproduce if verdict.outcome == "does not reproduce" else ""
         return [

@@ -8,9 +8,9 @@ import numpy as np
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.evaluation.curves import CURVES, curve_values
 from bssworkbench.evaluation.permutation import outputs_over_time
-from bssworkbench.experiment.plan import describe, grouped
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run_config import describe, grouped
 from bssworkbench.figures.model import Figure, Series, Style, Ticks, axis_label
 
 _TRACK_UNITS = {"delay": "samples"}
@@ -30,13 +30,13 @@ class _Clock:
         return run.time(position) if self.shared else 100 * np.asarray(position) / _length(run)
 
     def times(self, run: RunState) -> np.ndarray:
-        return self.at(run, np.array([moment.position for moment in run.moments]))
+        return self.at(run, np.array([moment.position for moment in run.history]))
 
 
 def _length(run: RunState) -> int:
     if run.status == "converged":
         return max(1, run.position)
-    return max(run.budget, run.moments[-1].position)
+    return max(run.end, run.history[-1].position)
 
 
 def curve_figure(name: str, snapshot: Snapshot) -> Figure:
@@ -49,7 +49,7 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     series = _per_source(name, snapshot, clock) if by_source else _per_group(name, snapshot, clock)
     for index, run in enumerate(snapshot.pinned):
         shade = run_colour(len(grouped(snapshot.runs)) + index)
-        series.append(Series(clock.times(run), mean_line(run, name), run.plan.label, shade, "dashed"))
+        series.append(Series(clock.times(run), mean_line(run, name), run.config.label, shade, "dashed"))
     title, label, unit = (curve.title, curve.label, curve.unit) if curve else ("Cost", "Cost", "")
     if curve and curve.per_source and not by_source:
         label = f"Mean {label if label.isupper() else label.lower()}"
@@ -62,7 +62,7 @@ def track_figure(quantity: str, snapshot: Snapshot) -> Figure:
     names = [name for name in run.now.tracks if name.startswith(f"{quantity}: ")]
     series = [
         Series(
-            clock.times(run), curve_values(run.moments, name)[:, 0], name.partition(": ")[2], run_colour(i)
+            clock.times(run), curve_values(run.history, name)[:, 0], name.partition(": ")[2], run_colour(i)
         )
         for i, name in enumerate(names)
     ]
@@ -86,7 +86,7 @@ def _figure(
 ) -> Figure:
     run = snapshot.run
     values = np.concatenate([np.zeros(0), *(line.y[np.isfinite(line.y)] for line in series)])
-    looking_back = run.position < run.moments[-1].position
+    looking_back = run.position < run.history[-1].position
     return Figure(
         title,
         clock.label,
@@ -103,7 +103,7 @@ def _marks(run: RunState, clock: _Clock) -> Ticks:
     """Where settings changed. Edits too close to label apart, as a drag makes, share the first one's mark."""
     merged: list[tuple[float, dict[str, Any]]] = []
     last = -np.inf
-    for edit in run.plan.experiment.edits:
+    for edit in run.config.experiment.edits:
         time = float(clock.at(run, edit.at))
         first, earlier = merged.pop() if time - last < clock.end / 25 else (time, {})
         merged.append((first, earlier | edit.set))
@@ -121,14 +121,14 @@ def _per_source(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
     styles: tuple[Style, ...] = ("line", "dashed")
     series = []
     for run, style in zip(snapshot.runs, styles, strict=False):
-        for source, line in enumerate(curve_values(run.moments, name).T):
-            label = ", ".join(filter(None, [run.plan.label, f"source {source + 1}"]))
+        for source, line in enumerate(curve_values(run.history, name).T):
+            label = ", ".join(filter(None, [run.config.label, f"source {source + 1}"]))
             series.append(Series(clock.times(run), line, label[0].upper() + label[1:], colour(source), style))
     return series
 
 
 def mean_line(run: RunState, name: str) -> np.ndarray:
-    values = curve_values(run.moments, name)
+    values = curve_values(run.history, name)
     known = np.isfinite(values)
     return np.where(
         known.any(axis=1), np.where(known, values, 0).sum(axis=1) / known.sum(axis=1).clip(1), np.nan
@@ -146,7 +146,7 @@ def _per_group(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
         band, median = spread(lines, label or f"Median of {len(runs)} runs", shade)
         if len(snapshot.runs) <= _MOST_FAINT_LINES:
             series += [
-                Series(*line, run.plan.label, shade if label else NEUTRAL, "faint", in_legend=False)
+                Series(*line, run.config.label, shade if label else NEUTRAL, "faint", in_legend=False)
                 for line, run in zip(lines, runs, strict=True)
             ]
         else:

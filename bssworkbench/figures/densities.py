@@ -9,9 +9,9 @@ from bssworkbench.algorithms.scores import LAPLACIAN, SHAPES, TANH, Score, densi
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.evaluation.speech_measures import UNIT_VARIANCE_ALPHA, lp_settings, residuals, sources_of
-from bssworkbench.experiment.plan import grouped
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run_config import grouped
 from bssworkbench.experiment.scene import Sources
 from bssworkbench.figures.model import Figure, Series
 from bssworkbench.figures.signals import AMPLITUDES, amplitude_density, histogram_figure

@@ -7,7 +7,7 @@ import numpy as np
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import (
     Figure,
     Series,
@@ -46,7 +46,7 @@ def overall_taps(snapshot: Snapshot) -> Figure:
 def mixing_taps(snapshot: Snapshot) -> Figure:
     now = snapshot.run.now
     assert now.truth
-    a = now.truth.channel.filters_at(now.sample)
+    a = now.truth.mixing.filters_at(now.sample)
     return _grid(
         per_run_title("Mixing A", snapshot), a, _by_source(a), "Microphone", "Source", each_row=False
     )
@@ -119,7 +119,9 @@ def demixer_gain(snapshot: Snapshot) -> Figure:
         ]
     else:
         series = [
-            Series(kilohertz(run, n_fft), decibels(gain.mean(axis=1)), run.plan.label, run_colour(i), "thin")
+            Series(
+                kilohertz(run, n_fft), decibels(gain.mean(axis=1)), run.config.label, run_colour(i), "thin"
+            )
             for i, (run, gain) in enumerate(zip(runs, gains, strict=True))
         ]
     return frequency_figure("Demixer gain by frequency", "Gain (dB)", series)

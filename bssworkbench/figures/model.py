@@ -8,8 +8,8 @@ import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.evaluation.curves import output_of_each_source, source_powers
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
 
 Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
 Row = tuple[str | float, ...]
@@ -115,5 +115,5 @@ def output_colours(run: RunState) -> list[str]:
 
 
 def per_run_title(title: str, snapshot: Snapshot) -> str:
-    label = snapshot.run.plan.label
+    label = snapshot.run.config.label
     return f"{title}: {label}" if label else title

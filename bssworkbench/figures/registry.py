@@ -6,8 +6,8 @@ from functools import partial
 from bssworkbench.base.errors import unknown
 from bssworkbench.evaluation.curves import CURVES
 from bssworkbench.evaluation.filter_curves import is_feedback_pair
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
 from bssworkbench.figures import (
     convergence,
     densities,
@@ -44,7 +44,7 @@ VIEWS = {
     **{name: _curve(name) for name in CURVES},
     "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
     "cost": View(
-        "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.moments[-1].tracks
+        "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.history[-1].tracks
     ),
     "delays": _track("delay"),
     "weights": _track("weight"),

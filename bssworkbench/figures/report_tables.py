@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from bssworkbench.evaluation.measures import measure
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import Row, Table
 
 _MOST_RUNS = 8
@@ -17,7 +17,7 @@ def correlation_factors(snapshot: Snapshot) -> Table:
     ):
         rows.append(("As spoken", *spoken))
         for run in runs:
-            rows.append((run.plan.label or "At its output", *measure(run, "correlation-factor").tolist()))
+            rows.append((run.config.label or "At its output", *measure(run, "correlation-factor").tolist()))
     return Table.by_source("Correlation factors", rows)
 
 
@@ -26,5 +26,5 @@ def convergence_times(snapshot: Snapshot) -> Table:
     for run in snapshot.runs[:_MOST_RUNS]:
         each = run.seconds * run.samples_per_update / max(run.position, 1)
         updates = measure(run, "updates-to-converge")[0]
-        rows.append((run.plan.label or "This run", 1e6 * each, f"{updates:,.0f}", 1e3 * each * updates))
+        rows.append((run.config.label or "This run", 1e6 * each, f"{updates:,.0f}", 1e3 * each * updates))
     return Table("Time to converge", ("", "One update (µs)", "Updates", "In all (ms)"), tuple(rows))

@@ -6,8 +6,8 @@ from bssworkbench.algorithms.scores import SHAPES, density
 from bssworkbench.base.colours import NEUTRAL, run_colour
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.evaluation.curves import output_of_each_source
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
 from bssworkbench.figures.model import (
     Figure,
     Series,
@@ -123,7 +123,7 @@ def autocorrelation(snapshot: Snapshot) -> Figure:
     spoken = _first_source_through(FirMatrix(np.ones((1, 1, 1))), 0, snapshot.run, n_fft)
     series = [Series(lags, line(spoken), "As spoken", NEUTRAL)]
     for i, run in enumerate(snapshot.runs[:4]):
-        label = run.plan.label or "At its output"
+        label = run.config.label or "At its output"
         series.append(Series(lags, line(_as_delivered(run, n_fft)), label, run_colour(i), "thin"))
     title = "Autocorrelation of source 1"
     return Figure(title, "Lag (samples)", "r(k) / r(0)", tuple(series), (lags[0], lags[-1]), (-0.8, 1.05))
@@ -133,7 +133,7 @@ def spectra(snapshot: Snapshot) -> Figure:
     """Source 1 at microphone 1 and at its output, each at unit power: whitening flattens the second."""
     n_fft, shown, runs = 512, snapshot.run, snapshot.runs[:4]
     if truth := shown.scene.truth:
-        heard = _first_source_through(truth.channel.filters_at(shown.now.sample), 0, shown, n_fft)
+        heard = _first_source_through(truth.mixing.filters_at(shown.now.sample), 0, shown, n_fft)
         delivered = [_as_delivered(run, n_fft) for run in runs]
     else:
         signals = [_excerpt(shown.scene.x), *map(_outputs, runs)]
@@ -141,7 +141,7 @@ def spectra(snapshot: Snapshot) -> Figure:
         heard, *delivered = (statistics.power_spectrum(first, n_fft)[:, 0] for first in firsts)
     series = [Series(kilohertz(shown, n_fft), decibels(heard).clip(-90), "At microphone 1", NEUTRAL)]
     for i, (run, power) in enumerate(zip(runs, delivered, strict=True)):
-        label = run.plan.label or "At the output"
+        label = run.config.label or "At the output"
         series.append(Series(kilohertz(run, n_fft), decibels(power).clip(-90), label, run_colour(i), "thin"))
     title = "Spectrum of source 1" if truth else "Spectrum of output 1"
     return frequency_figure(title, "Power (dB)", series)

@@ -7,9 +7,8 @@ import numpy as np
 
 from bssworkbench.base.colours import run_colour
 from bssworkbench.evaluation.curves import curve_values
-from bssworkbench.experiment.run.history import Moment
-from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.state import HistoryPoint, RunState
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.figures.model import Figure, Image, Series
 
@@ -54,7 +53,11 @@ def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series,
     for (i, run), path in zip(runs.items(), points, strict=True):
         series.append(
             Series(
-                path[:, 0], path[:, 1], run.plan.label or "Path", run_colour(i), "thin" if series else "line"
+                path[:, 0],
+                path[:, 1],
+                run.config.label or "Path",
+                run_colour(i),
+                "thin" if series else "line",
             )
         )
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
@@ -62,8 +65,8 @@ def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series,
     return (*series, key)
 
 
-def _so_far(run: RunState) -> tuple[Moment, ...]:
-    return tuple(moment for moment in run.moments if moment.position <= run.position)
+def _so_far(run: RunState) -> tuple[HistoryPoint, ...]:
+    return tuple(moment for moment in run.history if moment.position <= run.position)
 
 
 def cost_surface(snapshot: Snapshot) -> Figure:
@@ -93,7 +96,7 @@ def cost_surface(snapshot: Snapshot) -> Figure:
 def _entropy_by_delay(scene: Scene) -> Image:
     """-sum of log E|u_i| for Eq. 6's network with the right weights, at each pair of delays."""
     assert scene.truth
-    a = scene.truth.channel.filters.taps
+    a = scene.truth.mixing.filters.taps
     lag = np.abs(a).argmax(axis=-1)
     gain = np.take_along_axis(a, lag[..., None], axis=-1)[..., 0]
     w12, w21 = -gain[0, 1] / (gain[1, 1] or 1), -gain[1, 0] / (gain[0, 0] or 1)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bssworkbench.evaluation.measures import described, mean, measure, summary
-from bssworkbench.experiment.plan import grouped
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run_config import grouped
 from bssworkbench.figures.model import Row, Table, axis_label
 
 
@@ -18,7 +18,7 @@ def results(snapshot: Snapshot) -> Table:
         values = summary(snapshot.run)
         return Table.by_source("Results", [(_heading(name), *row) for name, row in values.items()])
     names = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"]
-    labelled = {**grouped(snapshot.runs), **{run.plan.label: [run] for run in snapshot.pinned}}
+    labelled = {**grouped(snapshot.runs), **{run.config.label: [run] for run in snapshot.pinned}}
     rows: list[Row] = [
         (
             label or "This run",

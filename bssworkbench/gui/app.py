@@ -25,11 +25,11 @@ def open_window(target: str | None = None) -> Window:
     apply_theme(preferences.theme)
     window = Window(preferences)
     if target and target not in preset_paths() and Path(target).suffix:
-        window.filing.open([Path(target)])
+        window.files.open([Path(target)])
     else:
-        window.filing.open_preset(target or DEFAULT_PRESET)
+        window.files.open_preset(target or DEFAULT_PRESET)
     window.show()
-    window.filing.recovery_offer.show()
+    window.files.recovery_offer.show()
     return window
 
 

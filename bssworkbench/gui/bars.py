@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton, QWidget
 
-from bssworkbench.gui.commands import MENUS, TOOLBAR
+from bssworkbench.gui.actions.commands import MENUS, TOOLBAR
 from bssworkbench.gui.editors.controls import em
 from bssworkbench.gui.theme import icon, theme_of
 

@@ -10,7 +10,7 @@ from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.experiment.changes import differences
-from bssworkbench.experiment.run.study import Snapshot
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Choice, Fold, em
@@ -111,7 +111,7 @@ class SetupPanel(QScrollArea):
         if key == self._key:
             return
         self._key, self._settings = key, run.settings
-        if (labels := [each.plan.label for each in snapshot.runs]) != self._labels:
+        if (labels := [each.config.label for each in snapshot.runs]) != self._labels:
             self._labels = labels
             self.run.clear()
             self.run.addItems([f"Run: {label}" for label in labels])

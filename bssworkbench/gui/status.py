@@ -4,7 +4,7 @@ import time
 
 from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
-from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.controls import Label, configured
 
 _PATIENCE_SECONDS = 0.3
@@ -32,11 +32,9 @@ class Status(QStatusBar):
     def announce(self, text: str) -> None:
         self._news = (text[:1].upper() + text[1:], time.monotonic() + _NEWS_SECONDS)
 
-    def refresh(self, frame: Frame | None, doing: str, compiling: bool) -> None:
+    def refresh(self, snapshot: Snapshot | None, doing: str, compiling: bool) -> None:
         now = time.monotonic()
-        separating = (
-            frame.snapshot.run if frame and frame.running and frame.snapshot.run.scene.recording else None
-        )
+        separating = snapshot.run if snapshot and snapshot.running and snapshot.run.scene.recording else None
         if not (doing or separating):
             self._idle_at = now
         waiting = now - self._idle_at > _PATIENCE_SECONDS
@@ -44,28 +42,28 @@ class Status(QStatusBar):
         self.cancel.setVisible(waiting)
         if waiting:
             self.bar.setMaximum(100 if separating and not doing else 0)
-            self.bar.setValue(100 * separating.position // separating.budget if separating else 0)
-        text = self._news[0] if now < self._news[1] else _state(frame)
-        if compiling and frame and frame.running and not frame.snapshot.run.position:
+            self.bar.setValue(100 * separating.position // separating.end if separating else 0)
+        text = self._news[0] if now < self._news[1] else _state(snapshot)
+        if compiling and snapshot and snapshot.running and not snapshot.run.position:
             text = "Compiling this algorithm for your processor. This happens once."
         text = f"{doing}…" if doing and waiting else text
         if text != self.label.text():
             self.label.show_text(text)
 
 
-def _state(frame: Frame | None) -> str:
-    if frame is None:
+def _state(snapshot: Snapshot | None) -> str:
+    if snapshot is None:
         return "Choose a preset, or drop a recording here."
-    run = frame.snapshot.runs[frame.lead]
-    if frame.running:
+    run = snapshot.runs[snapshot.lead]
+    if snapshot.running:
         if run.settings.frozen:
             return "Frozen: the sound goes on, but the demixer does not adapt."
         return "Running. Change a setting to see and hear its effect." if run.online else "Running."
-    if run.position < run.moments[-1].position:
+    if run.position < run.history[-1].position:
         return "Looking back. Run resumes from this moment."
-    if frame.snapshot.run.status == "diverged":
-        return frame.snapshot.run.remedy
-    if frame.snapshot.done:
-        ending = frame.snapshot.run.status.capitalize()
+    if snapshot.run.status == "diverged":
+        return snapshot.run.remedy
+    if snapshot.done:
+        ending = snapshot.run.status.capitalize()
         return f"{ending}. Click an output to hear it, or export the audio (Ctrl+E)."
     return "Paused." if run.position else "Ready. Press Space to run."

@@ -3,9 +3,9 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
-from bssworkbench.experiment.run.pacing import MAX, PACES
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.experiment.run.transport import MAX, PACES
 from bssworkbench.gui.editors.base import row
 from bssworkbench.gui.editors.controls import Choice, Label, configured, describe
 
@@ -41,10 +41,10 @@ class Timeline(QWidget):
             self.pace.addItem("Max" if each == MAX else f"{each:g}×".replace("0.25", "¼"), each)
         self.pace.setCurrentIndex(self.pace.findData(pace))
 
-    def show_frame(self, frame: Frame) -> None:
-        run = frame.snapshot.runs[frame.lead]
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        run = snapshot.runs[snapshot.lead]
         self._length = max(
-            1, run.position if run.status == "converged" else run.budget, run.moments[-1].position
+            1, run.position if run.status == "converged" else run.end, run.history[-1].position
         )
         if not self.slider.isSliderDown():
             self.slider.setValue(round(_NOTCHES * run.position / self._length))
@@ -62,6 +62,6 @@ def _reading(run: RunState) -> str:
     if not run.online:
         return f"iteration {run.position:,}"
     seconds, length = run.position / run.scene.sample_rate, len(run.scene.x)
-    if run.scene.live or run.budget <= length:
+    if run.scene.live or run.end <= length:
         return f"{seconds:.1f} s"
     return f"{seconds:.1f} s, pass {max(0, run.position - 1) // length + 1}"

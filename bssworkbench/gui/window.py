@@ -5,20 +5,20 @@ from pathlib import Path
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow
 
+from bssworkbench.gui.actions.commands import make_actions
+from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.exports import Exports
+from bssworkbench.gui.actions.files import FileActions
+from bssworkbench.gui.actions.run_controls import RunControls
 from bssworkbench.gui.appearance import Appearance
 from bssworkbench.gui.bars import Toolbar, fill_menus
 from bssworkbench.gui.collector import Collector
-from bssworkbench.gui.commands import make_actions
-from bssworkbench.gui.desk import Desk
 from bssworkbench.gui.dialogs.launcher import Dialogs
-from bssworkbench.gui.exports import Exports
-from bssworkbench.gui.filing import Filing
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.preparation import Preparation
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.preferences import Preferences
-from bssworkbench.gui.run_controls import RunControls
 from bssworkbench.gui.status import Status
 from bssworkbench.gui.theme import icon
 from bssworkbench.gui.timeline import Timeline
@@ -39,15 +39,17 @@ class Window(QMainWindow):
         self.workspace = workspace = Workspace(self.presenter, self.playback)
         self.timeline, self.status = Timeline(), Status()
         self.toolbar = Toolbar(commands, self.timeline)
-        desk = Desk(self, commands, session, self.playback, workspace.banner, self.status, preferences)
-        self.controls = RunControls(desk, self.timeline, workspace.signals.lanes)
-        self.filing, self.exports = Filing(desk), Exports(desk)
-        self.dialogs = Dialogs(desk, self.filing, self.exports)
+        context = WindowContext(
+            self, commands, session, self.playback, workspace.banner, self.status, preferences
+        )
+        self.controls = RunControls(context, self.timeline, workspace.signals.lanes)
+        self.files, self.exports = FileActions(context), Exports(context)
+        self.dialogs = Dialogs(context, self.files, self.exports)
         self.setCentralWidget(workspace)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
         fill_menus(
-            self.menuBar(), commands, {"recent": self.filing.recent, "loudspeaker": self.dialogs.loudspeakers}
+            self.menuBar(), commands, {"recent": self.files.recent, "loudspeaker": self.dialogs.loudspeakers}
         )
         self.appearance = Appearance(self, commands, workspace, preferences)
         self.collector = Collector(self, self._is_idle)
@@ -76,16 +78,19 @@ class Window(QMainWindow):
         self.commands["quit"].triggered.connect(self.close)
 
     def _refresh(self) -> None:
-        frame = self.session.frame
-        self.controls.refresh(frame)
-        self.toolbar.show_running(bool(frame and frame.running))
-        self.status.refresh(frame, self.session.doing or self.exports.doing, self.preparation.compiling)
-        if frame:
-            self.workspace.refresh(frame, settled=not self.session.doing)
+        snapshot = self.session.snapshot
+        self.controls.refresh(snapshot)
+        self.toolbar.show_running(bool(snapshot and snapshot.running))
+        self.status.refresh(snapshot, self.session.doing or self.exports.doing, self.preparation.compiling)
+        if snapshot:
+            self.workspace.refresh(snapshot, idle=not self.session.doing)
 
     def _is_idle(self) -> bool:
-        frame, busy = self.session.frame, self.session.doing or self.exports.doing or self.playback.sounding
-        return not (busy or (frame and frame.running) or QApplication.mouseButtons())
+        snapshot, busy = (
+            self.session.snapshot,
+            self.session.doing or self.exports.doing or self.playback.sounding,
+        )
+        return not (busy or (snapshot and snapshot.running) or QApplication.mouseButtons())
 
     def _cancel(self) -> None:
         self.exports.cancel()
@@ -104,10 +109,10 @@ class Window(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.filing.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        self.files.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.filing.may_discard():
+        if self.files.may_discard():
             self.shut_down()
         else:
             event.ignore()
@@ -118,7 +123,7 @@ class Window(QMainWindow):
             return
         self.appearance.save()
         self.hide()
-        self.filing.close(keep_unsaved)
+        self.files.close(keep_unsaved)
         for part in (
             self.exports,
             self.playback,

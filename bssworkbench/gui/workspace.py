@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtWidgets import QSplitter, QWidget
 
-from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
@@ -56,14 +56,13 @@ class Workspace(QWidget):
             part.forget()
         self.setup.verticalScrollBar().setValue(0)
 
-    def refresh(self, frame: Frame, settled: bool) -> None:
-        snapshot = frame.snapshot
-        self._presenter.hurried = frame.running
-        if settled:
+    def refresh(self, snapshot: Snapshot, idle: bool) -> None:
+        self._presenter.hurried = snapshot.running
+        if idle:
             self.setup.show_snapshot(snapshot)
-        self.views.refresh(snapshot, settled)
-        self.signals.refresh(frame)
-        self.notes.refresh(frame)
+        self.views.refresh(snapshot, idle)
+        self.signals.refresh(snapshot)
+        self.notes.refresh(snapshot)
         in_room = getattr(snapshot.run.settings.mixing, "kind", "") == "room"
         if in_room and self.setup.mixing.isVisible():
             show = self.setup.mixing.show_demixer

@@ -19,7 +19,7 @@ _FLOOR = 1e-15  # of the estimate's energy, so every ratio is within 150 dB
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class BssMetrics:
     """One value per reference, in dB. NaN where it is silent, or its estimate is silent or missing."""
 
     sdr: np.ndarray
@@ -64,7 +64,7 @@ class BssEval:
             )
         return ratios[0], ratios[1], ratios[2]
 
-    def score(self, estimates: np.ndarray) -> Scores:
+    def evaluate(self, estimates: np.ndarray) -> BssMetrics:
         """Pair estimates (samples, any number) with the references so that the mean SIR is greatest."""
         from scipy.optimize import linear_sum_assignment
 
@@ -78,7 +78,7 @@ class BssEval:
         paired[:, rows[i]] = ratios[:, rows[i], columns[j]]
         estimate = np.full(len(known), -1)
         estimate[rows[i]] = columns[j]
-        return Scores(paired[0], paired[1], paired[2], estimate)
+        return BssMetrics(paired[0], paired[1], paired[2], estimate)
 
     def _correlate(self, signals: np.ndarray) -> np.ndarray:
         """[i, j, k] = sum over t of r_i(t) signals_j(t + k), for each audible reference at unit energy."""
@@ -93,9 +93,9 @@ class BssEval:
         return np.fft.irfft(cross)[..., : self._taps] / self._norms[:, None, None]
 
 
-def bss_eval(references: np.ndarray, estimates: np.ndarray, taps: int = TAPS) -> Scores:
+def bss_eval(references: np.ndarray, estimates: np.ndarray, taps: int = TAPS) -> BssMetrics:
     """Score (samples, estimates) against (samples, references); the two counts may differ."""
-    return BssEval(references, taps).score(estimates)
+    return BssEval(references, taps).evaluate(estimates)
 
 
 def _norms(signals: np.ndarray) -> np.ndarray:

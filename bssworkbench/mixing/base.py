@@ -9,7 +9,7 @@ from pydantic import Field
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.settings import Settings
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 
 # Past this, the weakest direction of the mixture lies 80 dB below the strongest.
 MAX_CONDITION = 1e4
@@ -32,14 +32,14 @@ class MixingSettings(Settings):
         """The nearest mixing of this kind for another number of sources."""
 
     @abstractmethod
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel: ...
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem: ...
 
     def check(self, n_sources: int) -> None:
         """Raise InputError unless it suits this many sources. Reads no file."""
         if self.n_sources not in (None, n_sources):
             raise InputError(f"the mixing is for {self.n_sources} sources, but there are {n_sources}")
 
-    def build(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
+    def build(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         self.check(n_sources)
         return self._channel(n_sources, sample_rate, seed)
 

@@ -19,7 +19,7 @@ from bssworkbench.mixing.base import (
     require_separable,
     require_square,
 )
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 
 # In radians per sample. No whole delay is a whole number of cycles at any of them.
 _PROBE_FREQUENCIES = np.linspace(0.1, 3.0, 8)
@@ -108,8 +108,8 @@ class DelayMixing(MixingSettings):
         except InputError:  # what is left of it is singular
             return self.changed(gains=as_rows(gains), delays=as_rows(delays))
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
-        return Channel(_dense(self.paths(), n_sources))
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+        return MixingSystem(_dense(self.paths(), n_sources))
 
 
 class FirMixing(MixingSettings):
@@ -158,8 +158,8 @@ class FirMixing(MixingSettings):
         except InputError:  # what is left of it is singular
             return self.from_paths(fresh)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
-        return Channel(_dense(self.paths(), n_sources))
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+        return MixingSystem(_dense(self.paths(), n_sources))
 
 
 def _fresh_paths(size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ from bssworkbench.mixing.base import (
     require_separable,
     require_square,
 )
-from bssworkbench.mixing.channel import Channel, DriftingChannel
+from bssworkbench.mixing.system import DriftingSystem, MixingSystem
 
 Values = Annotated[
     Annotated[Literal["random", "identity"], Tag("name")] | Annotated[Rows, Tag("row")],
@@ -75,8 +75,8 @@ class MatrixMixing(MixingSettings):
         usable = np.linalg.cond(kept) <= MAX_CONDITION
         return self.changed(values=as_rows(kept if usable else fresh), drift=drift)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         filters = FirMatrix.from_matrix(self.matrix(n_sources, seed))
         if self.drift is None:
-            return Channel(filters)
-        return DriftingChannel(filters, np.array(self.drift) / sample_rate, self.floor)
+            return MixingSystem(filters)
+        return DriftingSystem(filters, np.array(self.drift) / sample_rate, self.floor)

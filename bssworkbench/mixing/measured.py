@@ -18,7 +18,7 @@ from bssworkbench.io.audio import read_audio, resample
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.mixing.base import MixingSettings, require_separable
 from bssworkbench.mixing.caching import Version, version
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 
 
 class MeasuredMixing(MixingSettings):
@@ -51,9 +51,9 @@ class MeasuredMixing(MixingSettings):
         unused = (number for number in count(1) if number not in self.sources)
         return self.changed(sources=(*self.sources, *islice(unused, n_sources))[:n_sources])
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         files = tuple(map(version, self.files))
-        return Channel(_chosen(files, self.microphones, self.sources, n_sources, sample_rate))
+        return MixingSystem(_chosen(files, self.microphones, self.sources, n_sources, sample_rate))
 
 
 @lru_cache(maxsize=4)

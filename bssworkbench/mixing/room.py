@@ -14,7 +14,7 @@ from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.mixing.acoustics import Point, response_length, shortest_rt60, talker_responses
 from bssworkbench.mixing.base import MixingSettings
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 
 # In metres.
 MIN_SIDE, MAX_SIDE = 2.0, 40.0
@@ -120,7 +120,7 @@ class RoomMixing(MixingSettings):
             x, y = np.clip(place, 0.2, np.array(self.size[:2]) - 0.2).round(2).tolist()
             yield x, y, float(height)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> Channel:
+    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         if (length := response_length(self.size, self.rt60, sample_rate)) > MAX_TAPS:
             raise InputError(
                 f"rt60: {self.rt60:g} s at {sample_rate} Hz needs {length:,} taps, and the limit is "
@@ -130,4 +130,4 @@ class RoomMixing(MixingSettings):
             talker_responses(self.size, self.rt60, talker, self.microphones, sample_rate)
             for talker in self.talkers
         ]
-        return Channel(FirMatrix(np.stack(responses, axis=1)))
+        return MixingSystem(FirMatrix(np.stack(responses, axis=1)))

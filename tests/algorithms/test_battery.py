@@ -12,7 +12,7 @@ from bssworkbench._jit import pool
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.choice import Choice
+from bssworkbench.experiment.schema import AlgorithmConfig
 from bssworkbench.metrics.bss_eval import BssEval
 from tests.algorithms.trials import (
     NEED_NOT_SEPARATE,
@@ -155,6 +155,6 @@ def test_it_says_truly_whether_it_is_online_with_any_choice_of_form(name):
     problem = Problem(mixture(name), RATE, 2)
     for parameters in [{}, *({each.name: value} for each in declared for value in each.choices)]:
         with suppress(InputError):  # a choice that needs another with it
-            choice = Choice.of(name, **parameters)
+            choice = AlgorithmConfig.of(name, **parameters)
             started = choice.method.start(choice.parameters, problem)
             assert choice.online == isinstance(started, OnlineAlgorithm)

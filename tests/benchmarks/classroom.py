@@ -3,7 +3,7 @@
 import numpy as np
 
 from bssworkbench.evaluation.curves import output_of_each_source
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.gui.app import tune_process
 from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import BssEval

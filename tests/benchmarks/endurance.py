@@ -45,7 +45,7 @@ def test_twenty_minutes_of_looping_have_flat_memory_and_no_gap(qtbot, loopback):
         wait(started + 60 * minute - time.monotonic())
         megabytes.append(psutil.Process(os.getpid()).memory_info().rss // 2**20)
         underruns.append(user.window.playback.underruns)
-        assert user.frame.streaming
+        assert user.snapshot.streaming
     user.leave()
     print(f"\nMB by minute: {megabytes}\nunderruns so far: {underruns}")
     assert max(megabytes[10:]) - max(megabytes[2:10]) < 20

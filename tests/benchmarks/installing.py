@@ -23,8 +23,8 @@ app = QApplication([])
 window = open_window()
 window.commands["run"].trigger()
 def look():
-    frame = window.session.frame
-    if window.workspace.banner.isVisible() or (frame and frame.snapshot.run.position > 16000):
+    snapshot = window.session.snapshot
+    if window.workspace.banner.isVisible() or (snapshot and snapshot.run.position > 16000):
         app.exit(window.workspace.banner.isVisible())
 window.session.ticked.connect(look)
 assert app.exec() == 0, window.workspace.banner.label.text()

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 
 SAMPLE_RATE = 16_000
 HALVES = ("tuning", "held-out")
@@ -75,7 +75,7 @@ def mixture(data, half, recipe, seed):
     voices = list(rng.permutation(sorted((data / "speech").glob("*.flac"))[side::2]))
     players = {"v": lambda rng, length: speech(voices, length), "m": melody, "d": drums, "n": noise}
     sources = np.column_stack([players[letter](rng, length) for letter in recipe.sources])
-    channel = Channel(FirMatrix(responses(data, side, recipe, rng).astype(float)))
+    channel = MixingSystem(FirMatrix(responses(data, side, recipe, rng).astype(float)))
     sources *= 10 ** (rng.uniform(-2.5, 2.5, len(recipe.sources)) / 20) / channel.images(sources, 0).std(0)
     x = channel.apply(sources)
     x += 10 ** (SENSOR_NOISE_DB / 20) * x.std() * rng.normal(size=x.shape)

@@ -34,7 +34,7 @@ def auto(mixture):
 
 def gain(evaluator, mixture, outputs):
     """The mean over the sources of the SDR above that of microphone 1."""
-    return float(np.mean(evaluator.score(outputs).sdr - evaluator.pairs(mixture.x[:, :1])[0][:, 0]))
+    return float(np.mean(evaluator.evaluate(outputs).sdr - evaluator.pairs(mixture.x[:, :1])[0][:, 0]))
 
 
 def peer_gain(evaluator, mixture, setting, cache):

@@ -13,9 +13,9 @@ import soundfile
 import bssworkbench
 from bssworkbench.algorithms.base import OnlineAlgorithm
 from bssworkbench.evaluation.curves import curve_values
-from bssworkbench.experiment.plan import Plan
+from bssworkbench.experiment.run.group import finish
 from bssworkbench.experiment.run.loop import Run
-from bssworkbench.experiment.run.study import finish
+from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import build_scene
 from tests.benchmarks.harness import Row, timed
 from tests.benchmarks.scenes import experiment, write_meeting
@@ -59,8 +59,8 @@ def bare(spec):
 
 def watched(spec):
     """The same through the run loop, with its history and the SIR at every point of it."""
-    state = finish(Run(Plan(spec), watched=True))
-    curve_values(state.moments, "sir")
+    state = finish(Run(RunConfig(spec), watched=True))
+    curve_values(state.history, "sir")
     return state.outputs
 
 

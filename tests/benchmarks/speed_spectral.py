@@ -87,4 +87,4 @@ def online(case):
 
 def sdr_gain(images, x, y):
     scorer = BssEval(images)
-    return scorer.score(y).sdr.mean() - scorer.pairs(x[:, :1])[0].mean()
+    return scorer.evaluate(y).sdr.mean() - scorer.pairs(x[:, :1])[0].mean()

@@ -119,7 +119,7 @@ def presets(user, mode):
     window, opening, frames, redrawing, pauses = user.window, {}, {}, {}, {}
     for name in preset_paths():
         with watching() as switch:
-            window.filing.open_preset(name)
+            window.files.open_preset(name)
             until(lambda: not window.session.doing)
             until(lambda: all(card.content for card in window.workspace.views.cards if card.isVisible()))
         opening[name] = switch.seconds
@@ -131,9 +131,9 @@ def presets(user, mode):
         plot = next((card for card in cards if card.name in CURVES), cards[0]).plot
         with watching(plot.viewport()) as drawing:
             end = time.monotonic() + 3
-            until(lambda end=end: time.monotonic() > end or not user.frame.running)
+            until(lambda end=end: time.monotonic() > end or not user.snapshot.running)
         # A batch run changes less often than the screen, so it has no frames to count.
-        if any(run.online for run in user.frame.snapshot.runs):
+        if any(run.online for run in user.snapshot.runs):
             frames[name] = drawing.frame
         window.session.cancel()
         user.settle()
@@ -152,7 +152,7 @@ def presets(user, mode):
 
 
 def talker(user):
-    user.window.filing.open_preset("lessons/09-moving-talker")
+    user.window.files.open_preset("lessons/09-moving-talker")
     user.settle()
     user.click("run")
     slowest = 0
@@ -185,11 +185,11 @@ def long_recording(user, path):
         wait(2)
         with watching() as watch:
             user.click(user.window.status.cancel)
-            until(lambda: not user.frame.running)
+            until(lambda: not user.snapshot.running)
         slowest = max(slowest, watch.seconds)
         user.click("run")
     yield Row("10 minutes: cancelling, worst of 3", slowest, target=0.5)
-    yield step("separating", lambda: until(lambda: user.frame.snapshot.done, 600))
+    yield step("separating", lambda: until(lambda: user.snapshot.done, 600))
     user.files = [path.parent / "out"]
     yield step("exporting", lambda: user.click("export"))
     with watching() as watch:

@@ -5,7 +5,7 @@ from scipy.signal import lfilter
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.evaluation.filter_curves import feedback_error, fidelity, peak_gain
-from bssworkbench.experiment.run.history import Moment
+from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.experiment.scene import Sources, Truth
 from bssworkbench.mixing.filters import FirMixing
 from tests.algorithms.trials import RATE, voices
@@ -14,7 +14,7 @@ CHANNEL = FirMixing().build(2, RATE, 0)
 
 
 def moment(demixer):
-    return Moment(0, 0, demixer, {}, None, Truth(Sources(voices(2), ("1", "2")), CHANNEL), None)
+    return HistoryPoint(0, 0, demixer, {}, None, Truth(Sources(voices(2), ("1", "2")), CHANNEL), None)
 
 
 def test_eq_19_is_zero_for_the_ideal_filters_and_counts_an_echo():

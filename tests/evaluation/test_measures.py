@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from bssworkbench.evaluation.claims import judge
+from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.evaluation.curves import curve_values, output_of_each_source
 from bssworkbench.evaluation.measures import measure, wanted_parts
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.figures.registry import build_view
 from bssworkbench.metrics import separation, statistics
 from tests.experiment.examples import MATRIX, SET_1, experiment
@@ -22,7 +22,7 @@ def test_crosstalk_error_of_worked_examples(p, expected):
 
 def test_the_unprocessed_sets_have_the_attenuation_of_their_largest_taps():
     run = run_experiment(experiment("feedforward", SET_1, {"passes": 0.01})).run
-    np.testing.assert_allclose(curve_values(run.moments, "attenuation")[0], -20 * np.log10([0.4, 0.5]))
+    np.testing.assert_allclose(curve_values(run.history, "attenuation")[0], -20 * np.log10([0.4, 0.5]))
 
 
 @pytest.mark.parametrize(
@@ -32,7 +32,7 @@ def test_the_unprocessed_sets_have_the_attenuation_of_their_largest_taps():
 def test_sir_equals_filtering_each_source_alone(algorithm, mixing, tolerance):
     run = run_experiment(experiment(algorithm, mixing, duration=8)).run
     truth = run.scene.truth
-    alone = [run.now.demixer.apply(truth.channel.apply(truth.sources.samples * only)) for only in np.eye(2)]
+    alone = [run.now.demixer.apply(truth.mixing.apply(truth.sources.samples * only)) for only in np.eye(2)]
     power = np.square(alone).sum(axis=1)  # [source, output]
     direct = [
         10 * np.log10(power[j, i] / power[1 - j, i]) for j, i in enumerate(output_of_each_source(run.now))
@@ -70,9 +70,9 @@ def test_claims_reduce_runs_as_stated():
     )
     snapshot = run_experiment(spec)
     slow, fast = snapshot.runs
-    difference, time, never, share = judge(snapshot)
+    difference, time, never, share = evaluate_claims(snapshot)
     assert difference.value == pytest.approx(measure(fast, "sir")[1] - measure(slow, "sir")[1])
-    assert np.interp(time.value, slow.times, curve_values(slow.moments, "sir").mean(axis=1)) == pytest.approx(
+    assert np.interp(time.value, slow.times, curve_values(slow.history, "sir").mean(axis=1)) == pytest.approx(
         12
     )
     assert (difference.outcome, time.outcome, never.outcome) == ("holds", "misses", "does not reproduce")
@@ -107,5 +107,5 @@ def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
     ],
 )
 def test_a_claim_that_cannot_be_measured_misses_and_says_why(claim, said):
-    (verdict,) = judge(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
+    (verdict,) = evaluate_claims(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
     assert (verdict.outcome, verdict.measured) == ("misses", said)

@@ -11,10 +11,10 @@ import pytest
 import soundfile
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.evaluation.claims import judge
+from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.evaluation.reproduce import Reproduction, paper_presets, reproduce, tally, voice_files
 from bssworkbench.experiment.files import load_experiment
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.export.report import exhibits, report_page
 from bssworkbench.io.voices import voice_path
 
@@ -77,7 +77,9 @@ def test_an_unusable_folder_of_voices_is_named(tmp_path):
 
 def test_the_report_holds_its_figures_and_the_sound_of_the_run():
     snapshot = run_experiment(load_experiment(TWO_VOICES))
-    result = Reproduction(TWO_VOICES, snapshot.experiment, tuple(judge(snapshot)), exhibits(snapshot))
+    result = Reproduction(
+        TWO_VOICES, snapshot.experiment, tuple(evaluate_claims(snapshot)), exhibits(snapshot)
+    )
     page = Page(report_page([result]))
     assert [picture[:4] for picture in page.embedded("img")] == [b"\x89PNG"] * 2
     assert all(verdict.measured in page.text for verdict in result.verdicts)
@@ -101,7 +103,7 @@ def test_text_from_an_experiment_stays_text_and_a_miss_is_shown():
         claims=[claim, {**claim, "does_not_reproduce": odd}],
     )
     snapshot = run_experiment(experiment)
-    result = Reproduction(TWO_VOICES, experiment, tuple(judge(snapshot)), exhibits(snapshot))
+    result = Reproduction(TWO_VOICES, experiment, tuple(evaluate_claims(snapshot)), exhibits(snapshot))
     page = Page(report_page([result, replace(result, verdicts=(), skipped=odd)]))
     assert not any("x" in attributes for _, attributes in page.tags)
     assert f"Outputs while adapting: {odd}" in page.text

@@ -5,7 +5,7 @@ from scipy import signal, stats
 
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.files import load_experiment
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.figures.registry import build_view
 
 

@@ -20,7 +20,7 @@ from bssworkbench.experiment.files import (
     save_experiment,
 )
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.export.script import python_script
 from bssworkbench.figures.model import Figure, Series, Table
 from bssworkbench.figures.render import as_csv, as_picture
@@ -49,7 +49,7 @@ def test_a_file_saved_in_each_format_opens_whole(version):
     spec = load_experiment(SAVED / f"format-{version}.toml")
     assert (spec.notes.shows, spec.display.views, len(spec.claims)) == ("Every kind of table.", ("sir",), 1)
     runs = run_experiment(spec).runs
-    assert [run.plan.label for run in runs][:2] == [
+    assert [run.config.label for run in runs][:2] == [
         "tanh, noise db -60, seed 3",
         "tanh, noise db -60, seed 4",
     ]

@@ -13,7 +13,7 @@ def lesson(name, **changes):
 
 def sir(run, start=1.0, stop=1.0):
     """The median of the mean SIR between two shares of the run."""
-    line = curve_values(run.moments, "sir").mean(axis=1)
+    line = curve_values(run.history, "sir").mean(axis=1)
     return np.median(line[round(start * (len(line) - 1)) : round(stop * (len(line) - 1)) + 1])
 
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.measures import summary
-from bssworkbench.experiment.checking import check
+from bssworkbench.experiment.checks import check
 from bssworkbench.experiment.files import experiment_text, parse_experiment
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.figures.registry import VIEWS, build_view
 from bssworkbench.mixing.kinds import default_mixing

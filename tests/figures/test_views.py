@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.run.study import Study, run_experiment
+from bssworkbench.experiment.run.group import RunGroup, run_experiment
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.figures.model import Table
 from bssworkbench.figures.registry import VIEWS, build_view
@@ -43,12 +43,12 @@ def unlike(*labels):
 @cache
 def snapshots():
     """Before the start, on the way, at the end and looking back."""
-    study = Study(unlike(*UNLIKE))
-    found = [study.snapshot(0, settled=True)]
-    for position in (3_000, study.lead.budget):
-        study.advance_to(position)
-        found.append(study.snapshot(0, settled=True))
-    return [*found, study.snapshot(0, settled=True, at=5_000)]
+    group = RunGroup(unlike(*UNLIKE))
+    found = [group.snapshot(0, settled=True)]
+    for position in (3_000, group.lead.end):
+        group.advance_to(position)
+        found.append(group.snapshot(0, settled=True))
+    return [*found, group.snapshot(0, settled=True, at=5_000)]
 
 
 def assert_well_formed(content):

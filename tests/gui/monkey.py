@@ -128,10 +128,10 @@ class Monkey:
         """Whatever is under way is left so; if that is nothing, a preset is started."""
         window = self.user.window
         self.user.answer = QMessageBox.StandardButton.Discard
-        if not self.user.frame.running:
-            window.filing.open_preset("lessons/09-moving-talker")
+        if not self.user.snapshot.running:
+            window.files.open_preset("lessons/09-moving-talker")
             window.session.command(Transport.run)
-            until(lambda: self.user.frame.running)
+            until(lambda: self.user.snapshot.running)
         assert window.close()
 
     def _any(self, *kinds):
@@ -210,7 +210,7 @@ class Monkey:
         window = self.user.window
         cards = [card for card in window.workspace.views.cards if card.isVisible()]
         menu = self.random.choice(
-            [window.filing.recent, window.dialogs.loudspeakers, *(card.menu for card in cards)]
+            [window.files.recent, window.dialogs.loudspeakers, *(card.menu for card in cards)]
         )
         menu.aboutToShow.emit()
         self.random.choice(menu.actions()).trigger()
@@ -219,7 +219,7 @@ class Monkey:
         QTest.keyClick(QApplication.activeModalWidget(), Qt.Key.Key_Escape)
 
     def switch_preset(self):
-        self.user.window.filing.open_preset(self.random.choice(list(preset_paths())))
+        self.user.window.files.open_preset(self.random.choice(list(preset_paths())))
 
     def open_file(self):
         self._offer("take.flac", "take.flac", "broken.wav", "saved.toml")
@@ -280,7 +280,7 @@ class Monkey:
         until(lambda: not session.doing)
         wait(0.06)
         if not session.doing and not session.live_scene:
-            assert self.user.frame.snapshot.experiment == session.experiment
+            assert self.user.snapshot.experiment == session.experiment
             save_experiment(session.experiment, self.folder / "check.toml")
             assert load_experiment(self.folder / "check.toml") == session.experiment
             until(

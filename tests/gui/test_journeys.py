@@ -146,7 +146,7 @@ def test_a_researcher_separates_two_talkers_from_four_channels(user, tmp_path):
     user.type(user.setup.recording.form.rows["sources"].control, "2")
     user.settle()
     user.click("run")
-    until(lambda: user.frame.snapshot.done)
+    until(lambda: user.snapshot.done)
     user.settle()
     assert user.run.explanation in user.window.workspace.notes.words.toPlainText()
 

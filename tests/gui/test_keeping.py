@@ -107,7 +107,7 @@ def test_every_changed_preset_is_recovered_after_a_kill(start):
         if window.session.document.neighbour(-1) is None:
             window.session.edit({"algorithm.step_size": 0.00123})
             window.session.wait_for_edits()
-            return window.filing.open_preset("lessons/01-cocktail-party")
+            return window.files.open_preset("lessons/01-cocktail-party")
         window.session.edit({"algorithm.step_size": 0.00456})
         kept = lambda: len(list(home().glob("recovery/[!.]*.toml"))) == 2
         window.session.ticked.connect(lambda: kept() and os.kill(os.getpid(), 9))
@@ -134,7 +134,7 @@ def test_a_number_typed_without_enter_is_the_one_that_runs(user):
     half_type(user, "0.00123")
     user.click("step")
     user.settle()
-    assert user.run.position and user.run.plan.experiment.algorithm.parameters.step_size == 0.00123
+    assert user.run.position and user.run.config.experiment.algorithm.parameters.step_size == 0.00123
 
 
 def test_a_number_typed_without_enter_is_saved_and_asked_about(user, tmp_path):

@@ -32,10 +32,10 @@ def test_space_alone_shows_four_voices_converging(user):
     assert drawn[0] > 5 > 1.5 > drawn[-20:].min()
     assert user.window.toolbar.buttons["run"].text() == "Pause"
     user.press("run")
-    until(lambda: not user.frame.running)
+    until(lambda: not user.snapshot.running)
     paused_at = user.run.position
     wait(0.2)
-    assert user.run.position == paused_at < user.run.budget
+    assert user.run.position == paused_at < user.run.end
 
 
 def test_the_window_and_the_command_line_give_the_same_numbers(user):
@@ -44,7 +44,7 @@ def test_the_window_and_the_command_line_give_the_same_numbers(user):
     user.finish()
     command = [sys.executable, "-m", "bssworkbench", "run", "der-2001/fig-14", "--json"]
     printed = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    for state, run in zip(user.frame.snapshot.runs, printed["runs"], strict=True):
+    for state, run in zip(user.snapshot.runs, printed["runs"], strict=True):
         for name in ("sir", "crosstalk", "sdr"):
             assert summary(state)[name] == pytest.approx(run["measures"][name], rel=1e-9)
     assert "✓" in user.window.workspace.notes.numbers.toPlainText()
@@ -59,7 +59,7 @@ def test_live_edits_are_marked_saved_and_replayed(start, tmp_path):
     user.click(user.setup.mixing.parts["matrix"].randomise)
     until(lambda: user.run.position > 45_000)
     user.pick(user.setup.algorithm, "feedback")
-    until(lambda: user.run.settings.algorithm.name == "feedback" and user.frame.running)
+    until(lambda: user.run.settings.algorithm.name == "feedback" and user.snapshot.running)
     user.finish()
     assert [label for _, label in curve(user).marks][:2] == ["step size 0.002", "mixing"]
     outputs = user.run.outputs
@@ -87,7 +87,7 @@ def test_reset_keeps_the_settings_and_undo_takes_them_back(start):
     user.click("reset")
     user.settle()
     assert (user.run.position, user.run.settings.algorithm.parameters.step_size) == (0, 0.002)
-    assert not user.frame.snapshot.experiment.edits
+    assert not user.snapshot.experiment.edits
 
 
 def test_scrubbing_shows_an_earlier_demixer_and_resumes_from_it(start):
@@ -98,7 +98,7 @@ def test_scrubbing_shows_an_earlier_demixer_and_resumes_from_it(start):
     middle = slider.height() // 2
     user.drag(slider, QPoint(slider.width() - 6, middle), QPoint(slider.width() // 10, middle))
     user.settle()
-    assert 0 < user.run.position < user.run.budget / 5
+    assert 0 < user.run.position < user.run.end / 5
     assert measure(user.run, "sir").mean() < 15
     assert curve(user).cursor == pytest.approx(user.run.position / 16_000)
     user.finish()
@@ -122,7 +122,7 @@ def test_looping_goes_past_the_end_with_a_bounded_history(start):
     user = start(LESSON)
     user.pick(user.window.timeline.pace, "Max")
     user.run_until(12 * len(user.run.scene.x))
-    assert len(user.run.moments) < 330
+    assert len(user.run.history) < 330
     assert not user.window.session.document.current.modified
 
 
@@ -172,7 +172,7 @@ def test_copy_as_python_repeats_the_run(user, capsys):
 
 def test_every_preset_opens_steps_and_draws_its_views(user):
     for name in preset_paths():
-        user.window.filing.open_preset(name)
+        user.window.files.open_preset(name)
         user.settle()
         user.click("step")
         until(lambda: user.run.position)

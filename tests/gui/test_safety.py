@@ -79,7 +79,7 @@ def test_an_unexpected_error_in_a_worker_is_shown_and_survived(user, monkeypatch
 def test_every_view_can_be_chosen_for_every_kind_of_run(user):
     seen = set()
     for name in ("lessons/02-pca-is-not-enough", "lessons/09-moving-talker", "lessons/10-false-maxima"):
-        user.window.filing.open_preset(name)
+        user.window.files.open_preset(name)
         user.settle()
         user.click("step")
         card = user.window.workspace.views.cards[0]
@@ -121,7 +121,7 @@ def test_closing_mid_run_exits_cleanly_even_after_an_error_in_a_slot():
     ended = launched("""
         window.commands["run"].trigger()
         def close_when_running():
-            if window.session.frame.running and window.session.frame.snapshot.run.position:
+            if window.session.snapshot.running and window.session.snapshot.run.position:
                 print(window.workspace.banner.label.text())
                 window.close()
         window.session.ticked.connect(close_when_running)

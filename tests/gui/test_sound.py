@@ -61,7 +61,7 @@ def test_clicking_a_lane_plays_it_and_switching_keeps_the_playhead(loopback, lis
 def test_a_device_that_vanishes_mid_run_is_reported_and_the_run_goes_on(loopback, listen):
     user = listen("lessons/01-cocktail-party")
     user.click("run")
-    until(lambda: user.frame.streaming and user.run.position > 8_000)
+    until(lambda: user.snapshot.streaming and user.run.position > 8_000)
     loopback.unplug()
     until(lambda: user.message)
     assert "sound output stopped" in user.message
@@ -125,7 +125,7 @@ def test_a_live_export_is_in_order_and_a_lost_input_is_not_replayed(loopback, li
         assert "the last 8.0 s" in user.message
         assert likeness(soundfile.read(tmp_path / "mixture.wav")[0][:, 0], x[:, 0]) > 0.9
         loopback.unplug()
-        until(lambda: "live input has stopped" in user.message and not user.frame.running)
+        until(lambda: "live input has stopped" in user.message and not user.snapshot.running)
     loopback.plug_in()
     user.banner.hide()
     position = user.run.position

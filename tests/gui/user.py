@@ -64,12 +64,12 @@ class User:
             patch.stop()
 
     @property
-    def frame(self):
-        return self.window.session.frame
+    def snapshot(self):
+        return self.window.session.snapshot
 
     @property
     def run(self):
-        return self.frame.snapshot.run
+        return self.snapshot.run
 
     @property
     def message(self):
@@ -81,7 +81,7 @@ class User:
         for _ in range(2):
             wait(0.04)
             until(lambda: not window.session.doing and not window.exports.doing)
-            until(lambda: not window.presenter.busy or self.frame.running)
+            until(lambda: not window.presenter.busy or self.snapshot.running)
         assert not self.banner.details, self.banner.details
 
     def click(self, widget):
@@ -159,14 +159,14 @@ class User:
         self.click("run")
         until(lambda: self.run.position >= position)
         self.click("run")
-        until(lambda: not self.frame.running)
+        until(lambda: not self.snapshot.running)
         self.settle()
 
     def finish(self):
         self.pick(self.window.timeline.pace, "Max")
         if self.window.commands["loop"].isChecked():
             self.click("loop")
-        if not self.frame.running:
+        if not self.snapshot.running:
             self.click("run")
-        until(lambda: self.frame.snapshot.done and not self.frame.running)
+        until(lambda: self.snapshot.done and not self.snapshot.running)
         self.settle()

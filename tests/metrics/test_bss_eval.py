@@ -46,10 +46,10 @@ def test_a_silent_reference_spoils_only_its_own_score():
 def test_silent_missing_and_extra_estimates():
     references, estimates = example(2)
     evaluator = BssEval(references)
-    whole = evaluator.score(estimates)
+    whole = evaluator.evaluate(estimates)
     for fewer in (estimates[:, :1], estimates * [1, 0]):
-        np.testing.assert_allclose(evaluator.score(fewer).sdr, [np.nan, whole.sdr[1]])
-    more = evaluator.score(np.column_stack([references.sum(axis=1), estimates]))
+        np.testing.assert_allclose(evaluator.evaluate(fewer).sdr, [np.nan, whole.sdr[1]])
+    more = evaluator.evaluate(np.column_stack([references.sum(axis=1), estimates]))
     np.testing.assert_allclose(more.sdr, whole.sdr)
     assert list(more.estimate) == [2, 1]
 

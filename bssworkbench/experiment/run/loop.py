@@ -1,5 +1,6 @@
 """The run loop, for the window, the command line and Python alike."""
 
+import copy
 import math
 import time
 from collections.abc import Mapping
@@ -8,20 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench.algorithms.base import BatchAlgorithm, OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.plan import Plan
-from bssworkbench.experiment.run.history import POINTS, History, Moment
-from bssworkbench.experiment.run.place import Checkpoints, Place
-from bssworkbench.experiment.run.state import ENDINGS, RunState, Status
+from bssworkbench.experiment.run.state import ENDINGS, HistoryPoint, RunState, Status
+from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import Experiment
 
+POINTS = 128  # of history, over a run's planned length; there are never more than twice as many
+CHECKPOINT_SECONDS = 0.25  # the least computing time between checkpoints
+_MOST_CHECKPOINTS = 8
+_CHECKPOINT_SAMPLES = 2**21  # a batch algorithm's state can be several times its signal's size
 _LARGEST_BLOCK = 8_192  # samples between chances to cancel
 _RUNAWAY = 1e6  # the gain, over that at the start or that to full scale, which counts as divergence
 _HISTORY_BYTES = 48 * 2**20
-_CHECKPOINT_SAMPLES = 2**21  # a batch algorithm's state can be several times its signal's size
 
 
 class Run:
@@ -32,234 +35,266 @@ class Run:
     """
 
     def __init__(
-        self, plan: Plan, scene: Scene | None = None, points: int = POINTS, watched: bool = False
+        self, config: RunConfig, scene: Scene | None = None, points: int = POINTS, watched: bool = False
     ) -> None:
-        self.plan = plan
+        self.config = config
+        self.online = config.experiment.algorithm.online
         self.heard: np.ndarray | None = None
         self._given_scene = scene
         self._watched = watched
-        self._checkpoints = Checkpoints()
-        self._state: RunState | None = None
-        self._at = self._started(plan.experiment.changed(edits=()))
-        self.online = plan.experiment.algorithm.online
-        first = self._at.algorithm.demixer()
-        points = min(points, max(20, _HISTORY_BYTES // sum(array.nbytes for array in _arrays(first))))
-        self._history = History(self.budget, points, growing=not self.online)
-        self._history.add(self._moment(first))
+        self._checkpoints: list[tuple[RunState, Any, Any, float]] = []  # see `_save_checkpoint`
+        self._state: RunState | None = None  # the last one made, while it is current
+        first = self._start()
+        self._points = min(points, max(20, _HISTORY_BYTES // sum(array.nbytes for array in _arrays(first))))
+        self._first_stride = max(1, -(-self.end // self._points))
+        self._history = [self._point(first)]
         self._apply_edits()
 
-    @property
-    def position(self) -> int:
-        return self._at.position
+    def _start(self) -> Demixer:
+        """Go to position 0, and return the demixer there."""
+        self.settings = self.config.experiment.changed(edits=())
+        self.scene = self._given_scene or build_scene(self.settings)
+        started = time.perf_counter()
+        self.algorithm = self.settings.algorithm.start(self.scene.problem)
+        self.seconds = time.perf_counter() - started
+        self.position = self._edits_applied = 0
+        self._diverged = False
+        self._interrupted = False  # a step was cancelled half way, so the algorithm's state is of no use
+        return self._set_norm_limit()
+
+    def _set_norm_limit(self) -> Demixer:
+        """For an algorithm that has just started. Returns its demixer."""
+        demixer = self.algorithm.demixer()
+        self._norm_limit = _RUNAWAY * max(_norm(demixer), 1 / max(self.scene.peak, 1e-30))
+        return demixer
 
     @property
-    def scene(self) -> Scene:
-        return self._at.scene
-
-    @property
-    def settings(self) -> Experiment:
-        return self._at.settings
-
-    @property
-    def latency(self) -> int:
-        return getattr(self._at.algorithm, "latency", 0)
-
-    @property
-    def budget(self) -> int:
-        """The position at which it ends."""
-        algorithm = self._at.algorithm
-        if not self.online:
-            return algorithm.n_steps
-        passes = algorithm.parameters.passes + self.plan.experiment.extra_passes
-        return max(1, round(passes * len(self._at.scene.x)))
+    def end(self) -> int:
+        """The position at which it stops."""
+        if isinstance(self.algorithm, BatchAlgorithm):
+            return self.algorithm.n_steps
+        passes = self.algorithm.passes + self.config.experiment.extra_passes
+        return max(1, round(passes * len(self.scene.x)))
 
     @property
     def status(self) -> Status:
-        at = self._at
-        if at.diverged:
+        if self._diverged:
             return "diverged"
-        if not self.online and at.algorithm.converged:
+        if self.algorithm.converged:
             return "converged"
-        return "finished" if at.position >= self.budget else "adapting" if at.position else "ready"
+        return "finished" if self.position >= self.end else "adapting" if self.position else "ready"
 
     @property
     def done(self) -> bool:
         return self.status in ENDINGS
 
+    # Going forward
+
     def advance_to(self, target: int) -> None:
         """Go on to `target`, or to the end if that comes first."""
-        if self._at.interrupted:
+        if self._interrupted:
             self.rewind_to(self.position)
-        edits = self.plan.experiment.edits
+        edits = self.config.experiment.edits
         with np.errstate(all="ignore"):
-            while (at := self._at).position < target and not self.done:
+            while self.position < target and not self.done:
                 check_cancelled()
                 self._state = None
-                next_edit = edits[at.edits_applied].at if at.edits_applied < len(edits) else target
-                tick = min(self._history.next_tick(at.position), self.budget)
+                next_edit = edits[self._edits_applied].at if self._edits_applied < len(edits) else target
+                stride = self._stride(self.position)
+                next_point = min((self.position // stride + 1) * stride, self.end)
                 started = time.perf_counter()
                 try:
-                    at.interrupted = True
-                    self._step(min(target, tick, next_edit))
+                    self._interrupted = True
+                    self._step(min(target, next_point, next_edit))
                 except np.linalg.LinAlgError:
-                    at.diverged = True
-                at.interrupted = False
-                at.seconds += time.perf_counter() - started
-                if at.position == tick or self.done:
+                    self._diverged = True
+                self._interrupted = False
+                self.seconds += time.perf_counter() - started
+                if self.position == next_point or self.done:
                     self._record()
-                if at.position >= next_edit:
+                if self.position >= next_edit:
                     self._apply_edits()
 
     def _step(self, stop: int) -> None:
-        at = self._at
-        algorithm, x = at.algorithm, at.scene.x
-        if not self.online:
-            while at.position < stop and not algorithm.converged:
+        algorithm, x = self.algorithm, self.scene.x
+        if isinstance(algorithm, OnlineAlgorithm):
+            start = self.position % len(x)
+            block = x[start : start + min(stop - self.position, _LARGEST_BLOCK)]
+            y = algorithm.process(block, not self.settings.frozen)
+            if self.heard is None:
+                self.heard = np.zeros((len(x), y.shape[1]), np.float32)
+            self.heard[start : start + len(y)] = y
+            self.position += len(y)
+        else:
+            while self.position < stop and not algorithm.converged:
                 check_cancelled()
                 algorithm.step()
-                at.position += 1
-            return
-        start = at.position % len(x)
-        block = x[start : start + min(stop - at.position, _LARGEST_BLOCK)]
-        y = algorithm.process(block, not at.settings.frozen)
-        if self.heard is None:
-            self.heard = np.zeros((len(x), y.shape[1]), np.float32)
-        self.heard[start : start + len(y)] = y
-        at.position += len(y)
+                self.position += 1
+
+    # The history: its points fall on a grid that depends on the run's planned length, never on its pacing.
+
+    def _stride(self, position: int) -> int:
+        stride = self._first_stride
+        if not self.online:
+            # The iterations that matter come early, so the grid widens: four points an octave.
+            return max(stride, 1 << max(0, position.bit_length() - 3))
+        while position >= 2 * self._points * stride:
+            stride *= 2
+        return stride
 
     def _record(self) -> None:
-        at = self._at
-        demixer = self._sound_demixer()
+        demixer, last = self._bounded_demixer(), self._history[-1].position
         if demixer is None:
-            at.diverged = True
-        elif at.position > self._history.moments[-1].position:
-            self._history.add(self._moment(demixer))
-            if self._watched and (self.online or at.scene.x.size <= _CHECKPOINT_SAMPLES):
-                self._checkpoints.consider(at)
+            self._diverged = True
+        elif self.position > last:
+            stride, last_stride = self._stride(self.position), self._stride(last)
+            if self.online and stride > last_stride:
+                self._history = [point for point in self._history if point.position % stride == 0]
+            elif last % last_stride:
+                self._history.pop()  # it was the end, until the run was made longer
+            self._history.append(self._point(demixer))
+            if self._watched and (self.online or self.scene.x.size <= _CHECKPOINT_SAMPLES):
+                self._save_checkpoint()
 
-    def _sound_demixer(self) -> Demixer | None:
-        """The demixer, unless it has run away."""
-        if self._at.diverged or self._at.interrupted:
+    def _bounded_demixer(self) -> Demixer | None:
+        """The algorithm's demixer, or None if it has diverged."""
+        if self._diverged or self._interrupted:
             return None
         try:
-            demixer = self._at.algorithm.demixer()
+            demixer = self.algorithm.demixer()
         except np.linalg.LinAlgError:
             return None
-        return demixer if _norm(demixer) < self._at.ceiling else None
+        return demixer if _norm(demixer) < self._norm_limit else None
 
-    def _moment(self, demixer: Demixer) -> Moment:
-        at = self._at
-        length = len(at.scene.x)
-        sample = (max(at.position, 1) - 1) % length if self.online else length // 2
-        truth, problem = at.scene.truth, None if at.scene.truth else at.scene.problem
-        return Moment(at.position, sample, demixer, at.algorithm.tracks(), at.settings, truth, problem)
+    def _point(self, demixer: Demixer) -> HistoryPoint:
+        scene, length = self.scene, len(self.scene.x)
+        sample = (max(self.position, 1) - 1) % length if self.online else length // 2
+        tracks, problem = self.algorithm.tracks(), None if scene.truth else scene.problem
+        return HistoryPoint(self.position, sample, demixer, tracks, self.settings, scene.truth, problem)
 
-    def _started(self, settings: Experiment) -> Place:
-        scene = self._given_scene or build_scene(settings)
-        started = time.perf_counter()
-        try:
-            algorithm = settings.algorithm.method.start(settings.algorithm.parameters, scene.problem)
-        except InputError as error:
-            raise InputError(f"{settings.algorithm.name}: {error}") from None
-        seconds = time.perf_counter() - started
-        ceiling = _RUNAWAY * max(_norm(algorithm.demixer()), 1 / max(scene.peak, 1e-30))
-        return Place(settings, scene, algorithm, ceiling, seconds)
+    # Live edits
 
     def _apply_edits(self) -> None:
-        edits = self.plan.experiment.edits
-        while (index := self._at.edits_applied) < len(edits) and edits[index].at <= self._at.position:
-            if self.done:
+        for edit in self.config.experiment.edits[self._edits_applied :]:
+            if edit.at > self.position or self.done:
                 break
+            running = self.algorithm
             try:
-                at = self._at = replace(self._after(edits[index].set), edits_applied=index + 1)
+                self.settings, self.scene, self.algorithm = self._edited(edit.set)
             except InputError as error:
-                raise InputError(f"edit at {edits[index].at}: {error}") from None
-            at.algorithm.parameters = at.settings.algorithm.parameters
+                raise InputError(f"edit at {edit.at}: {error}") from None
+            if self.algorithm is not running:
+                self._set_norm_limit()
+            self.algorithm.parameters = self.settings.algorithm.parameters
+            self._edits_applied += 1
             self._state = None
+
+    def _edited(
+        self, changes: Mapping[str, Any]
+    ) -> tuple[Experiment, Scene, OnlineAlgorithm | BatchAlgorithm]:
+        """What a live edit would give, without making it. InputError if it cannot be live."""
+        settings = self.settings.edited_mid_run(changes)
+        scene = build_scene(settings) if settings.remixes(changes) and not self._given_scene else self.scene
+        if scene.x.shape != self.scene.x.shape:
+            raise InputError("the number of microphones cannot change mid-run")
+        continues = settings.algorithm.continues(self.settings.algorithm)
+        return settings, scene, self.algorithm if continues else settings.algorithm.start(scene.problem)
 
     def can_take(self, changes: Mapping[str, Any]) -> bool:
         """Whether it could go on with these changes, rather than start again."""
         try:
-            self._after(changes)
+            self._edited(changes)
         except InputError:
             return False
         return True
 
-    def _after(self, changes: Mapping[str, Any]) -> Place:
-        """Where a live edit would leave the run, without making it. InputError if it cannot be live."""
-        at = self._at
-        settings = at.settings.edited_mid_run(changes)
-        scene = build_scene(settings) if settings.remixes(changes) and not self._given_scene else at.scene
-        if scene.x.shape != at.scene.x.shape:
-            raise InputError("the number of microphones cannot change mid-run")
-        if settings.algorithm.continues(at.settings.algorithm):
-            return replace(at, settings=settings, scene=scene)
-        fresh = self._started(settings)
-        return replace(at, settings=settings, scene=scene, algorithm=fresh.algorithm, ceiling=fresh.ceiling)
-
-    def replan(self, plan: Plan) -> None:
-        """Take a plan with the same start but other edits or length, going back to where the two part."""
-        old, new = self.plan.experiment.edits[: self._at.edits_applied], plan.experiment.edits
+    def reconfigure(self, config: RunConfig) -> None:
+        """Take a config with the same start but other edits or length, going back to where the two differ."""
+        old, new = self.config.experiment.edits[: self._edits_applied], config.experiment.edits
         same = 0
         while same < min(len(old), len(new)) and (old[same] is new[same] or old[same] == new[same]):
             same += 1
-        parting = min([edit.at for edit in (*old[same : same + 1], *new[same : same + 1])] + [self.position])
-        self.plan, self._state = plan, None
-        self._checkpoints.keep(lambda place: place.edits_applied <= same)
-        if same < len(old) or parting < self.position:
-            self.rewind_to(parting)
+        fork = min([edit.at for edit in (*old[same : same + 1], *new[same : same + 1])] + [self.position])
+        self.config, self._state = config, None
+        self._checkpoints = [each for each in self._checkpoints if each[0].edits_applied <= same]
+        if same < len(old) or fork < self.position:
+            self.rewind_to(fork)
         self._apply_edits()
+
+    # Going back
+
+    def _save_checkpoint(self) -> None:
+        """Keep what resuming from here needs, if replaying from the last checkpoint would be slow."""
+        cost = _replay_seconds(self.seconds, self._edits_applied)
+        last = self._checkpoints[-1][0] if self._checkpoints else None
+        since = cost - (_replay_seconds(last.seconds, last.edits_applied) if last else 0)
+        if since > max(CHECKPOINT_SECONDS, cost / _MOST_CHECKPOINTS):
+            if len(self._checkpoints) == _MOST_CHECKPOINTS:
+                del self._checkpoints[::2]
+            state = replace(self.state(with_result=False), history=())
+            saved = copy.deepcopy(self.algorithm.state)
+            self._checkpoints.append((state, self.algorithm, saved, self._norm_limit))
 
     def rewind_to(self, position: int) -> None:
         """Go back, by replaying from the last checkpoint before `position`."""
-        self._checkpoints.keep(lambda place: place.position <= position)
-        self._at = self._checkpoints.restore_last() or self._started(self.plan.experiment.changed(edits=()))
-        self._history.forget_after(self._at.position)
+        self._checkpoints = [each for each in self._checkpoints if each[0].position <= position]
+        if self._checkpoints:
+            state, self.algorithm, saved, self._norm_limit = self._checkpoints[-1]
+            self.settings, self.scene, self.seconds = state.settings, state.scene, state.seconds
+            self.position, self._edits_applied = state.position, state.edits_applied
+            self.algorithm.state = copy.deepcopy(saved)
+            self.algorithm.parameters = self.settings.algorithm.parameters
+            self._diverged = self._interrupted = False
+        else:
+            self._start()
+        self._history = [point for point in self._history if point.position <= self.position]
         self._state = None
         self._apply_edits()
         self.advance_to(position)
 
-    def state(self, settled: bool = True) -> RunState:
-        """The run as it stands. Only a `settled` state has the result, which can be costly to find."""
+    # What other threads see
+
+    def state(self, with_result: bool = True) -> RunState:
+        """The run as it stands. The algorithm's final result can be costly to find, so it is optional."""
         if self._state is None:
-            at, moments = self._at, tuple(self._history.moments)
+            history = tuple(self._history)
+            last = history[-1]
             with np.errstate(all="ignore"):
-                last = moments[-1]
-                recorded = last.position == at.position and last.settings is at.settings
-                if not recorded and (demixer := self._sound_demixer()):
-                    # An edit made at a recorded moment replaces it.
-                    earlier = moments[:-1] if last.position == at.position else moments
-                    moments = (*earlier, self._moment(demixer))
+                recorded = last.position == self.position and last.settings is self.settings
+                if not recorded and (demixer := self._bounded_demixer()):
+                    # An edit made at a recorded point replaces it.
+                    earlier = history[:-1] if last.position == self.position else history
+                    history = (*earlier, self._point(demixer))
             self._state = RunState(
-                plan=self.plan,
-                settings=at.settings,
-                scene=at.scene,
+                config=self.config,
+                settings=self.settings,
+                scene=self.scene,
                 status=self.status,
                 online=self.online,
-                position=at.position,
-                budget=self.budget,
-                samples_per_update=getattr(at.algorithm, "samples_per_update", 1),
-                moments=moments,
-                now=moments[-1],
+                position=self.position,
+                end=self.end,
+                samples_per_update=self.algorithm.samples_per_update,
+                history=history,
+                now=history[-1],
                 heard=self.heard,
-                explanation=at.algorithm.explanation(),
-                seconds=at.seconds,
-                edits_applied=at.edits_applied,
+                explanation=self.algorithm.explanation(),
+                seconds=self.seconds,
+                edits_applied=self._edits_applied,
             )
-        state, at = self._state, self._at
-        sound = state.now.position == state.position > 0 and not (at.diverged or at.interrupted)
-        if settled and sound and state.result is None and state.settings.outputs != "raw":
+        state = self._state
+        valid = state.now.position == state.position > 0 and not (self._diverged or self._interrupted)
+        if with_result and valid and state.result is None and state.settings.outputs != "raw":
             started = time.perf_counter()
-            result = at.algorithm.result()
+            result = self.algorithm.result()
             self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
         return self._state
 
     def state_at(self, position: int) -> RunState:
-        """A look back at the last recorded moment up to `position`, without disturbing the run."""
-        latest = self.state(settled=False)
+        """A look back at the last recorded point up to `position`, without disturbing the run."""
+        latest = self.state(with_result=False)
         if position >= latest.position:
             return self.state()
-        now = latest.moments[self._history.count_until(position) - 1]
+        now = latest.history_until(position)[-1]
         scene = latest.scene if now.truth is latest.scene.truth else build_scene(now.settings)
         status: Status = "adapting" if now.position else "ready"
         return replace(
@@ -271,6 +306,11 @@ class Run:
             result=None,
             status=status,
         )
+
+
+def _replay_seconds(seconds: float, n_edits: int) -> float:
+    """Roughly: an edit may mix everything anew."""
+    return seconds + 0.02 * n_edits
 
 
 def _arrays(demixer: Demixer) -> list[np.ndarray]:

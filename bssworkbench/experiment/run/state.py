@@ -1,35 +1,56 @@
-"""A run at one moment, as an immutable value that any thread may read."""
+"""A run at one position, with its history, as an immutable value that any thread may read."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 
+from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.memo import remembered
-from bssworkbench.experiment.plan import Plan
-from bssworkbench.experiment.run.history import Moment
-from bssworkbench.experiment.scene import Scene, judge
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.run_config import RunConfig
+from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.metrics.bss_eval import BssEval, Scores
+from bssworkbench.metrics.bss_eval import BssEval, BssMetrics
 
 Status = Literal["ready", "adapting", "finished", "converged", "diverged"]
 ENDINGS = ("finished", "converged", "diverged")
 
 
+@dataclass(eq=False, slots=True)
+class HistoryPoint:
+    """The demixer at one position of a run. Measures are computed from it later, and only if asked for."""
+
+    position: int  # samples or iterations since the start
+    sample: int  # how far into the signal that is, which matters when the mixing changes with time
+    demixer: Demixer
+    tracks: dict[str, float]
+    settings: Experiment
+    truth: Truth | None
+    problem: Problem | None  # only where there is no truth, or every live edit's mixture would be kept
+    measured: dict[str, Any] = field(default_factory=dict)  # by the name of a measure, filled on demand
+
+    def overall(self) -> FirMatrix:
+        """The global system P = W A, from the sources to the outputs."""
+        assert self.truth
+        return self.demixer.filters() @ self.truth.mixing.filters_at(self.sample)
+
+
 @dataclass(frozen=True, eq=False)
 class RunState:
-    plan: Plan
+    config: RunConfig  # how the run began, and its edits
     settings: Experiment  # as they stand at this position, live edits applied
     scene: Scene
     status: Status
     online: bool
     position: int  # samples or iterations
-    budget: int
+    end: int  # the position at which it will stop, unless it converges first
     samples_per_update: int
-    moments: tuple[Moment, ...]  # the whole history, which may go on past `now` while looking back
-    now: Moment
+    history: tuple[HistoryPoint, ...]  # all of it, which goes on past `now` while looking back
+    now: HistoryPoint
     heard: np.ndarray | None  # an online run's outputs as it adapted; the run goes on writing to it
     explanation: str
     seconds: float  # spent in the algorithm
@@ -39,6 +60,9 @@ class RunState:
     @property
     def done(self) -> bool:
         return self.status in ENDINGS
+
+    def history_until(self, position: int) -> tuple[HistoryPoint, ...]:
+        return self.history[: bisect_right(self.history, position, key=lambda point: point.position)]
 
     @remembered
     def demixer(self) -> Demixer:
@@ -52,17 +76,17 @@ class RunState:
 
     @remembered
     def outputs(self) -> np.ndarray:
-        """This moment's demixer applied to the whole mixture: (samples, outputs)."""
+        """The demixer applied to the whole mixture: (samples, outputs)."""
         return self.demixer.apply(self.scene.x)
 
     @property
-    def judge(self) -> BssEval:
-        return judge(self.scene, self.settings.algorithm.method.own_microphones)
+    def evaluator(self) -> BssEval:
+        return bss_evaluator(self.scene, self.settings.algorithm.method.own_microphones)
 
     @remembered
-    def scores(self) -> Scores | None:
+    def bss_metrics(self) -> BssMetrics | None:
         """BSS Eval of the outputs, where there are references."""
-        return self.judge.score(self.outputs) if self.scene.has_references else None
+        return self.evaluator.evaluate(self.outputs) if self.scene.has_references else None
 
     @remembered
     def measured(self) -> dict[str, np.ndarray]:
@@ -83,21 +107,21 @@ class RunState:
 
     @remembered
     def times(self) -> np.ndarray:
-        return self.time(np.array([moment.position for moment in self.moments]))
+        return self.time(np.array([point.position for point in self.history]))
 
     def pinned(self, name: str) -> "RunState":
         """A copy to keep beside later runs, labelled with what most likely sets it apart."""
-        step = dict(self.settings.algorithm.parameters).get("step_size")
-        about = [self.plan.label or self.settings.algorithm.name, f"μ = {step:.2g}" if step else ""]
+        step = self.settings.algorithm.parameters.by_role("step_size")
+        about = [self.config.label or self.settings.algorithm.name, f"μ = {step:.2g}" if step else ""]
         label = f"{name}: {', '.join(filter(None, about))}"
-        return replace(self, plan=replace(self.plan, label=label), heard=None)
+        return replace(self, config=replace(self.config, label=label), heard=None)
 
     @property
     def remedy(self) -> str:
         """What to say when the run has diverged."""
         parameters, advice = self.settings.algorithm.parameters, "another algorithm"
-        if step := dict(parameters).get("step_size"):
-            usual = type(parameters).model_fields["step_size"].default
+        if declared := parameters.declared_as("step_size"):
+            step, usual = parameters.by_role("step_size"), declared.default
             advice = f"a smaller step size, such as {min(step / 4, usual):.2g}"
         when = f"{float(self.time(self.position)):,.{1 if self.time_unit == 's' else 0}f} {self.time_unit}"
         return f"{self.settings.algorithm.name} diverged after {when}; try {advice}"

@@ -1,5 +1,7 @@
-"""Running, pausing, stepping, looking back and looping a study, in step with a loudspeaker or microphones."""
+"""Running, pausing, stepping and looping a group of runs, at a pace that the eye or the ear can follow."""
 
+import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -7,15 +9,64 @@ from typing import Any, Literal
 import numpy as np
 
 from bssworkbench.base.errors import InputError, WorkbenchError
-from bssworkbench.experiment.parts import Edit
+from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.live_input import last_heard
 from bssworkbench.experiment.run.loop import Run
-from bssworkbench.experiment.run.pacing import MAX, Pacer, natural_rate
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot, Study
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import Edit, Experiment
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.playback.player import Player
+
+MAX = math.inf
+PACES = (0.25, 1.0, 4.0, 16.0, 64.0, MAX)
+_TURN_SECONDS = 0.02  # of computing, between looks at what the user wants
+_MOST_SECONDS_BEHIND = 0.1
+
+
+def opening_pace(run: RunState) -> float:
+    """The experiment's own; full speed for a recording; else the slowest that ends within 30 s."""
+    if run.settings.display.pace:
+        return run.settings.display.pace
+    if run.scene.recording:
+        return MAX
+    seconds = run.end / run.scene.sample_rate if run.online else 0
+    return next(pace for pace in PACES[1:] if seconds / pace <= 30)
+
+
+def natural_rate(run: Run) -> float:
+    """Samples or iterations a second at 1x. Iterations quicken, since the early ones do most."""
+    if run.online:
+        return run.scene.sample_rate
+    return max(4.0, run.position / 2, run.end / 10 if run.end > 500 else 0)
+
+
+class Pacer:
+    """Says how far to advance now: what the clock allows, in turns short enough to stay responsive."""
+
+    def __init__(self) -> None:
+        self._turn = 1
+        self._credit = 0.0
+        self._last = time.perf_counter()
+
+    def due(self, rate: float) -> int:
+        now = time.perf_counter()
+        elapsed, self._last = now - self._last, now
+        if rate == MAX:
+            return self._turn
+        self._credit = min(self._credit + rate * elapsed, max(1.0, rate * _MOST_SECONDS_BEHIND))
+        steps = min(int(self._credit), self._turn)
+        self._credit -= steps
+        return steps
+
+    def took(self, steps: int) -> None:
+        """Call when `steps` are done."""
+        seconds = max(time.perf_counter() - self._last, 1e-6)
+        self._turn = max(1, min(8 * self._turn, 2**24, int(steps * _TURN_SECONDS / seconds)))
+
+    @property
+    def behind(self) -> bool:
+        return self._credit >= 1
+
 
 _REST_SECONDS = 0.008
 _INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
@@ -30,22 +81,11 @@ class LaneKey:
     pin: int = 0
 
 
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """What the transport shows the outside."""
-
-    snapshot: Snapshot
-    lead: int  # the run that the timeline follows
-    running: bool = False
-    real_time: bool = False  # the selected run is going at the speed of its own sound
-    streaming: bool = False  # and the loudspeaker is playing it
-
-
 class Transport:
     """Belongs to one thread. That thread calls `turn` again after the time that it returns."""
 
     def __init__(self) -> None:
-        self.study: Study | None = None
+        self.group: RunGroup | None = None
         self.running = False
         self.pace = 1.0
         self.loop = False
@@ -58,43 +98,43 @@ class Transport:
 
     @property
     def _live(self) -> bool:
-        return bool(self.study and self.study.lead.scene.live)
+        return bool(self.group and self.group.lead.scene.live)
 
     def install(
-        self, study: Study | None, microphone: Microphone | None = None, running: bool = False
+        self, group: RunGroup | None, microphone: Microphone | None = None, running: bool = False
     ) -> None:
         if self._microphone and self._microphone is not microphone:
             self._microphone.close()
-        self.study, self._microphone, self._cursor, self.running = study, microphone, None, running
+        self.group, self._microphone, self._cursor, self.running = group, microphone, None, running
         self.selected, self._pacer = 0, Pacer()
 
-    def restart(self, study: Study, running: bool) -> None:
-        """Swap in a fresh study of the same input."""
+    def restart(self, group: RunGroup, running: bool) -> None:
+        """Swap in a fresh group of the same input."""
         selected = self.selected
-        self.install(study, self._microphone if study.lead.scene.live else None, running)
+        self.install(group, self._microphone if group.lead.scene.live else None, running)
         self.select(selected)
 
     def select(self, index: int) -> None:
-        self.selected = min(index, len(self.study.runs) - 1) if self.study else 0
+        self.selected = min(index, len(self.group.runs) - 1) if self.group else 0
 
     def adopt(self, experiment: Experiment) -> bool:
         """Carry on as `experiment` if the runs need not start again. Passes added by looping stay."""
-        assert self.study
-        extra = max(experiment.extra_passes, self.study.experiment.extra_passes)
+        assert self.group
+        extra = max(experiment.extra_passes, self.group.experiment.extra_passes)
         self.resume_here()
-        return self.study.adopt(experiment.changed(extra_passes=extra))
+        return self.group.adopt(experiment.changed(extra_passes=extra))
 
     def edit(self, changes: Mapping[str, Any], scripted: tuple[Edit, ...]) -> tuple[Experiment, bool]:
         """The experiment after a user's change, and whether the runs carry on as it, or must start anew."""
-        assert self.study
+        assert self.group
         if self._cursor is not None:
             try:
-                self.study.snapshot(self.selected, False, self._cursor).run.settings.edited_mid_run(changes)
+                self.group.snapshot(self.selected, False, self._cursor).run.settings.edited_mid_run(changes)
             except InputError:  # so there is no point in replaying up to the moment being looked at
-                return self.study.started_anew(changes, self.selected, scripted), False
+                return self.group.started_anew(changes, self.selected, scripted), False
         self.resume_here()
-        experiment = self.study.edited(changes, self.selected, scripted)
-        may_go_on = experiment.edits != () or experiment is self.study.experiment
+        experiment = self.group.edited(changes, self.selected, scripted)
+        may_go_on = experiment.edits != () or experiment is self.group.experiment
         return experiment, may_go_on and self.adopt(experiment)
 
     def listen(self, player: Player | None, lane: LaneKey | None, signal: np.ndarray | None = None) -> None:
@@ -102,24 +142,24 @@ class Transport:
         self._listening = (player, lane, signal) if player and lane else None
 
     def look_at(self, position: int) -> None:
-        if self.study and not self._live:
+        if self.group and not self._live:
             self.running = False
-            self._cursor = position if position < self.study.lead.position else None
+            self._cursor = position if position < self.group.lead.position else None
 
     def resume_here(self) -> None:
         """Make the moment being looked at the present."""
-        if self.study and self._cursor is not None:
-            lead = self.study.lead
+        if self.group and self._cursor is not None:
+            lead = self.group.lead
             position, self._cursor = lead.state_at(self._cursor).position, None
-            self.study.rewind_to(position)
+            self.group.rewind_to(position)
 
     def run(self) -> None:
-        if self.study:
+        if self.group:
             if self._live and not self._microphone:
                 raise WorkbenchError(_INPUT_LOST)
             self.resume_here()
-            if self.study.done and not self._extend():
-                self.study.rewind_to(0)
+            if self.group.done and not self._extend():
+                self.group.rewind_to(0)
             self.running, self._pacer = True, Pacer()
 
     def pause(self) -> None:
@@ -130,24 +170,25 @@ class Transport:
 
     def step(self) -> None:
         """One iteration, or a tenth of a second at the present pace."""
-        if self.study and not self._live:
+        if self.group and not self._live:
             self.running = False
             self.resume_here()
-            lead = self.study.lead
-            size = lead.scene.sample_rate * min(self.pace, 10) / 10 if lead.online else lead.budget // 500
-            self.study.advance_to(lead.position + max(1, int(size)))
+            lead = self.group.lead
+            size = lead.scene.sample_rate * min(self.pace, 10) / 10 if lead.online else lead.end // 500
+            self.group.advance_to(lead.position + max(1, int(size)))
 
-    def frame(self) -> Frame | None:
-        if not self.study:
+    def snapshot(self) -> Snapshot | None:
+        if not self.group:
             return None
-        snapshot = self.study.snapshot(self.selected, settled=not self.running, at=self._cursor)
-        lead = self.study.runs.index(self.study.lead)
-        return Frame(snapshot, lead, self.running, self._in_real_time(), self._can_stream())
+        snapshot = self.group.snapshot(self.selected, with_result=not self.running, at=self._cursor)
+        return replace(
+            snapshot, running=self.running, real_time=self._in_real_time(), streaming=self._can_stream()
+        )
 
-    def settled_run(self) -> RunState:
+    def run_with_result(self) -> RunState:
         """The selected run with its result, even while it goes on."""
-        assert self.study
-        run = self.study.snapshot(self.selected, settled=True, at=self._cursor).run
+        assert self.group
+        run = self.group.snapshot(self.selected, with_result=True, at=self._cursor).run
         if not run.position:
             raise WorkbenchError("nothing has been separated with these settings yet; run first")
         return replace(run, scene=last_heard(run.scene, run.position)) if run.scene.live else run
@@ -156,9 +197,9 @@ class Transport:
         """Do what is due. Returns the seconds until more may be, or None if nothing will."""
         self._start_or_stop_stream()
         captured = self._capture()
-        if not (self.study and self.running):
+        if not (self.group and self.running):
             return _REST_SECONDS if self._microphone else None
-        lead = self.study.lead
+        lead = self.group.lead
         if captured is not None:
             self._fill_ring(lead, captured)
             self._advance(len(captured))
@@ -172,33 +213,33 @@ class Transport:
         return _REST_SECONDS
 
     def _advance(self, steps: int) -> None:
-        assert self.study
-        heard = self.study.runs[self.selected]
-        start, target = heard.position, self.study.lead.position + steps
-        self.study.advance_to(target)
-        while self.study.done and self._extend():
-            self.study.advance_to(target)
+        assert self.group
+        heard = self.group.runs[self.selected]
+        start, target = heard.position, self.group.lead.position + steps
+        self.group.advance_to(target)
+        while self.group.done and self._extend():
+            self.group.advance_to(target)
         if self._stream and self._listening and heard.position > start:
             player, lane, pinned = self._listening
             signal = _signal(heard, lane) if pinned is None else pinned
-            lag = 0 if lane.column == "output" else heard.latency  # so that all lanes keep in step
+            lag = 0 if lane.column == "output" else heard.algorithm.latency  # so that all lanes keep in step
             player.feed(signal[(np.arange(start, heard.position) - lag) % len(signal)], lane)
-        self.running = not self.study.done
+        self.running = not self.group.done
 
     def _extend(self) -> bool:
         """Add a pass, if looping."""
-        assert self.study
+        assert self.group
         if not (self.loop or self._microphone) or not any(
-            run.online and run.status == "finished" for run in self.study.runs
+            run.online and run.status == "finished" for run in self.group.runs
         ):
             return False
-        experiment = self.study.experiment
-        return self.study.adopt(experiment.changed(extra_passes=experiment.extra_passes + 1))
+        experiment = self.group.experiment
+        return self.group.adopt(experiment.changed(extra_passes=experiment.extra_passes + 1))
 
     def _in_real_time(self) -> bool:
-        if not (self.study and self.running and (self.pace == 1 or self._microphone)):
+        if not (self.group and self.running and (self.pace == 1 or self._microphone)):
             return False
-        run = self.study.runs[self.selected]
+        run = self.group.runs[self.selected]
         return run.online and not run.done
 
     def _can_stream(self) -> bool:
@@ -207,8 +248,8 @@ class Transport:
     def _start_or_stop_stream(self) -> None:
         wanted = None
         if self._can_stream():
-            assert self.study and self._listening
-            wanted = (self._listening[0], self.study.lead.scene.sample_rate)
+            assert self.group and self._listening
+            wanted = (self._listening[0], self.group.lead.scene.sample_rate)
         if wanted != self._stream or (wanted and not wanted[0].streaming):
             if self._stream and self._stream[0].streaming:
                 self._stream[0].stop()

@@ -10,9 +10,8 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QTableWidg
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, Outcome, compare
-from bssworkbench.experiment.parts import Display
-from bssworkbench.experiment.plan import plans
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.run_config import run_configs
+from bssworkbench.experiment.schema import Display, Experiment
 from bssworkbench.gui.dialogs.comparison_form import ComparisonForm
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Label, configured, em
@@ -127,7 +126,7 @@ class ComparisonWindow(QWidget):
         arrived = self._arrived
 
         def work() -> Comparison:
-            self._order = {plan.label: index for index, plan in enumerate(plans(experiment))}
+            self._order = {config.label: index for index, config in enumerate(run_configs(experiment))}
             return compare(experiment, partial(setattr, self, "_share"), arrived.append)
 
         self._worker.submit(work, self._end, self._end)
@@ -136,7 +135,7 @@ class ComparisonWindow(QWidget):
 
     def _show_progress(self) -> None:
         self.bar.setValue(round(100 * self._share))
-        arrived = sorted(self._arrived, key=lambda outcome: self._order[outcome.plan.label])
+        arrived = sorted(self._arrived, key=lambda outcome: self._order[outcome.config.label])
         if len(arrived) > (len(self.comparison.outcomes) if self.comparison else 0):
             self.comparison = Comparison(tuple(arrived))
             self.curves.show_content(self.comparison.curves())
@@ -151,7 +150,9 @@ class ComparisonWindow(QWidget):
         if self.comparison is None:
             self._clear("")
         if isinstance(ending, Comparison):
-            if problems := [f"{each.plan.label}: {each.problem}" for each in ending.outcomes if each.problem]:
+            if problems := [
+                f"{each.config.label}: {each.problem}" for each in ending.outcomes if each.problem
+            ]:
                 self.banner.say(
                     f"{len(problems)} of {len(ending.outcomes)} runs gave no result. {problems[0]}"
                 )
@@ -167,8 +168,8 @@ class ComparisonWindow(QWidget):
     def _open_cell(self, item: QTableWidgetItem) -> None:
         label = self.results.table.item(item.row(), 0)
         assert self.comparison and label
-        plan = self.comparison.outcome_at(label.text(), item.column()).plan
-        self._familiar.append(plan.experiment.changed(title=plan.label, display=Display()))
+        config = self.comparison.outcome_at(label.text(), item.column()).config
+        self._familiar.append(config.experiment.changed(title=config.label, display=Display()))
         self.run_chosen.emit(self._familiar[-1])
 
     def closeEvent(self, event: QCloseEvent) -> None:

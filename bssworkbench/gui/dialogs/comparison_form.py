@@ -8,8 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QListWidget, QListWidgetItem, QWidget
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Declaration
-from bssworkbench.experiment.parts import Display, Notes, Sweep, Variant
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import Display, Experiment, Notes, Sweep, Variant
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Choice, Label, describe
 from bssworkbench.gui.editors.fields import NumberField

@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QTextBrowser, QVBoxLayout, QWidget
 
 from bssworkbench.base.locations import bundled
-from bssworkbench.gui.commands import COMMANDS
+from bssworkbench.gui.actions.commands import COMMANDS
 from bssworkbench.gui.editors.controls import em
 
 _IN_WIDGETS = {

@@ -10,13 +10,13 @@ from PySide6.QtWidgets import QMenu
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.gui.desk import Desk
+from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.exports import Exports
+from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.dialogs import help as pages
 from bssworkbench.gui.dialogs.comparison import ComparisonWindow
 from bssworkbench.gui.dialogs.microphones import Input, MicrophoneDialog
 from bssworkbench.gui.dialogs.presets import PresetBrowser
-from bssworkbench.gui.exports import Exports
-from bssworkbench.gui.filing import Filing
 from bssworkbench.gui.preferences import home
 from bssworkbench.mixing.sources import FileSource
 from bssworkbench.playback import devices
@@ -25,16 +25,16 @@ from bssworkbench.playback import devices
 class Dialogs(QObject):
     source_recorded = Signal(object)
 
-    def __init__(self, desk: Desk, filing: Filing, exports: Exports) -> None:
-        super().__init__(desk.window)
-        self._desk = desk
-        self._filing, self._exports = filing, exports
-        actions, session = desk.actions, desk.session
+    def __init__(self, context: WindowContext, files: FileActions, exports: Exports) -> None:
+        super().__init__(context.window)
+        self._context = context
+        self._files, self._exports = files, exports
+        actions, session = context.actions, context.session
         self.presets: PresetBrowser | None = None
         self.comparison: ComparisonWindow | None = None
         self.microphones: MicrophoneDialog | None = None
         self.pages: dict[str, pages.HelpPage] = {}
-        self.loudspeakers = QMenu("&Play through", desk.window)
+        self.loudspeakers = QMenu("&Play through", context.window)
         self.loudspeakers.aboutToShow.connect(self._list_loudspeakers)
         actions["presets"].triggered.connect(self._browse)
         actions["compare"].triggered.connect(self._compare_current)
@@ -45,19 +45,19 @@ class Dialogs(QObject):
 
     def _browse(self) -> None:
         if self.presets is None:
-            self.presets = PresetBrowser(self._desk.window)
-            self.presets.chosen.connect(self._filing.open_preset)
-        version = self._desk.session.document.current
+            self.presets = PresetBrowser(self._context.window)
+            self.presets.chosen.connect(self._files.open_preset)
+        version = self._context.session.document.current
         self.presets.browse(version.preset if version else "")
 
     def _compare_current(self) -> None:
-        self._desk.session.wait_for_edits()
-        if frame := self._desk.session.frame:
-            self._compare(frame.snapshot.run.settings)
+        self._context.session.wait_for_edits()
+        if snapshot := self._context.session.snapshot:
+            self._compare(snapshot.run.settings)
 
     def _compare(self, experiment: Experiment) -> None:
         if self.comparison is None:
-            view = self.comparison = ComparisonWindow(self._desk.window)
+            view = self.comparison = ComparisonWindow(self._context.window)
             view.run_chosen.connect(self._open_run)
             view.save_requested.connect(
                 lambda experiment: self._exports.save_comparison(experiment, (view, view.banner))
@@ -72,27 +72,27 @@ class Dialogs(QObject):
         assert self.comparison
         if not self.comparison.running:
             self.comparison.hide()
-        self._desk.window.activateWindow()
-        self._filing.open_experiment(experiment)
+        self._context.window.activateWindow()
+        self._files.open_experiment(experiment)
 
     def _choose_microphones(self) -> None:
         if self.microphones is None:
-            self.microphones = MicrophoneDialog(self._desk.window, home() / "recordings")
+            self.microphones = MicrophoneDialog(self._context.window, home() / "recordings")
             self.microphones.recorded.connect(self._use_take)
             self.microphones.live_requested.connect(self._go_live)
-        experiment = self._desk.session.experiment
+        experiment = self._context.session.experiment
         self.microphones.choose(can_add_source=bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES))
 
     def _use_take(self, path: Path, as_source: bool) -> None:
         if as_source:
             self.source_recorded.emit(FileSource(path=path))
         else:
-            self._filing.open([path])
+            self._files.open([path])
 
     def _go_live(self, chosen: Input, algorithm: str) -> None:
-        if self._filing.may_discard():  # there is no undoing a live input
-            self._desk.playback.choose(None)  # the loudspeaker must not feed the microphones
-            self._desk.session.open_microphones(chosen.open, algorithm)
+        if self._files.may_discard():  # there is no undoing a live input
+            self._context.playback.choose(None)  # the loudspeaker must not feed the microphones
+            self._context.session.open_microphones(chosen.open, algorithm)
 
     def _list_loudspeakers(self) -> None:
         self.loudspeakers.clear()
@@ -104,15 +104,15 @@ class Dialogs(QObject):
         for name, text in names.items():
             action = self.loudspeakers.addAction(text.replace("&", "&&"), partial(self._play_through, name))
             action.setCheckable(True)
-            action.setChecked(name == self._desk.preferences.get("loudspeaker", ""))
+            action.setChecked(name == self._context.preferences.get("loudspeaker", ""))
 
     def _play_through(self, name: str) -> None:
-        self._desk.preferences.set("loudspeaker", name)
-        self._desk.playback.use_device(name or None)
+        self._context.preferences.set("loudspeaker", name)
+        self._context.playback.use_device(name or None)
 
     def _show_page(self, title: str, text: Callable[[], str]) -> None:
         if title not in self.pages:
-            self.pages[title] = pages.HelpPage(self._desk.window, title, text())
+            self.pages[title] = pages.HelpPage(self._context.window, title, text())
         self.pages[title].show()
 
     def close(self) -> None:

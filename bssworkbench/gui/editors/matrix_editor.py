@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.choosing import MATRIX_FILES, choose_files
 from bssworkbench.gui.editors.controls import Button, Label, Tick
 from bssworkbench.gui.editors.grid import NumberGrid
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.gui.prompts import MATRIX_FILES, choose_files
 from bssworkbench.mixing.base import Rows, as_rows
 from bssworkbench.mixing.matrix import MatrixMixing, random_matrix
 from bssworkbench.mixing.matrix_text import format_matrix, parse_matrix, read_matrix

@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.choosing import RESPONSE_FILES, choose_files, name_files
 from bssworkbench.gui.editors.controls import Button, Label
 from bssworkbench.gui.editors.fields import TextField
+from bssworkbench.gui.prompts import RESPONSE_FILES, choose_files, name_files
 from bssworkbench.mixing.measured import MeasuredMixing
 
 

@@ -10,11 +10,11 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files, name_files
 from bssworkbench.gui.editors.controls import Button, Canvas, Label, Tick, describe, em, faded, ink
 from bssworkbench.gui.editors.painting import draw_panel, scale_font
 from bssworkbench.gui.editors.region_bar import RegionBar
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.gui.prompts import AUDIO_FILES, choose_files, name_files
 from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
 from bssworkbench.preprocessing.recording import Recording
 from bssworkbench.preprocessing.stage import LoadedRecording

@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
 from bssworkbench.gui.editors.controls import Button, Choice, describe, em
 from bssworkbench.gui.editors.painting import draw_badge
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.gui.prompts import AUDIO_FILES, choose_files
 from bssworkbench.io.voices import VOICES
 from bssworkbench.mixing.sources import NOISES, TONES, FileSource, SignalSource, Source, VoiceSource
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from bssworkbench.experiment.parts import Edit
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import Edit, Experiment
 
 _MOST_UNDOS = 200
 _GESTURE_SECONDS = 0.8

@@ -119,5 +119,5 @@ def pinned_columns(pinned: tuple[RunState, ...]) -> list[Column]:
     for pin, run in enumerate(pinned):
         column = output_column(run, as_heard=False)
         lanes = tuple(replace(lane, key=LaneKey("pinned", lane.key.index, pin)) for lane in column.lanes)
-        columns.append(replace(column, title=run.plan.label, lanes=lanes))
+        columns.append(replace(column, title=run.config.label, lanes=lanes))
     return columns

@@ -34,7 +34,7 @@ class Playback(QObject):
 
     @property
     def streaming(self) -> bool:
-        return bool(self._session.frame and self._session.frame.streaming)
+        return bool(self._session.snapshot and self._session.snapshot.streaming)
 
     @property
     def sounding(self) -> bool:
@@ -46,13 +46,13 @@ class Playback(QObject):
 
     def playhead(self) -> float | None:
         """Seconds into the signal of what is heard now, or else of where an online run is."""
-        frame = self._session.frame
+        snapshot = self._session.snapshot
         if self._clip:
             return self._player.playhead
-        if not frame or not frame.snapshot.run.online or frame.snapshot.run.status != "adapting":
+        if not snapshot or not snapshot.run.online or snapshot.run.status != "adapting":
             return None
-        run = frame.snapshot.run
-        delay = self._player.delay if frame.streaming else 0
+        run = snapshot.run
+        delay = self._player.delay if snapshot.streaming else 0
         return max(0, run.position / run.scene.sample_rate - delay) % (
             len(run.scene.x) / run.scene.sample_rate
         )
@@ -98,7 +98,7 @@ class Playback(QObject):
         self.chosen, self._lane = lane.key, lane
 
         def sound() -> None:
-            if self.chosen == lane.key and not (self._session.frame and self._session.frame.real_time):
+            if self.chosen == lane.key and not (self._session.snapshot and self._session.snapshot.real_time):
                 self._play(lane, sample_rate, start if start is not None or self._clip else 0.0)
 
         if self.ready:

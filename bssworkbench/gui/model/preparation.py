@@ -4,7 +4,7 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 
-from bssworkbench.experiment.run.study import warm_up
+from bssworkbench.experiment.run.group import warm_up
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.model.worker import Worker
@@ -21,10 +21,10 @@ class Preparation(QObject):
         session.changed.connect(self._prepare)
 
     def _prepare(self) -> None:
-        frame = self._session.frame
-        if frame is None or frame.snapshot.run.settings.algorithm.name in self._warm:
+        snapshot = self._session.snapshot
+        if snapshot is None or snapshot.run.settings.algorithm.name in self._warm:
             return
-        first, run = not self._warm, frame.snapshot.run
+        first, run = not self._warm, snapshot.run
         self._warm.add(run.settings.algorithm.name)
         self.compiling = True
         # A failure here would happen again in the run itself, which reports it.

@@ -5,12 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, QThread, Signal
 
 from bssworkbench.base.cancel import Cancelled, cancellable
-from bssworkbench.experiment.run.transport import Frame, Transport
+from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.transport import Transport
 
 R = TypeVar("R")
 _FRAME_SECONDS = 0.015
@@ -21,7 +23,7 @@ class Runner(QThread):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.newest: Frame | None = None
+        self.newest: Snapshot | None = None
         self._transport = Transport()
         self._commands: queue.SimpleQueue[tuple[Callable[[Transport], Any], Future | None] | None] = (
             queue.SimpleQueue()
@@ -68,7 +70,7 @@ class Runner(QThread):
         self._transport.install(None)
 
     def _attempt(self, command: Callable[[Transport], Any], future: Future | None) -> None:
-        """A caller that waits gets its command's own outcome, whatever becomes of the frame."""
+        """A caller that waits gets its command's own outcome, whatever becomes of the snapshot."""
         try:
             result = command(self._transport)
         except (Exception, Cancelled) as error:
@@ -92,13 +94,13 @@ class Runner(QThread):
     def _publish(self) -> None:
         self._next_frame = time.perf_counter() + _FRAME_SECONDS
         try:
-            self.newest = self._transport.frame()
+            self.newest = self._transport.snapshot()
         except (Exception, Cancelled) as error:
             self._stop_on(error)
 
     def _stop_on(self, error: BaseException) -> None:
         self._transport.pause()
         if self.newest:
-            self.newest = Frame(self.newest.snapshot, self.newest.lead)
+            self.newest = replace(self.newest, running=False, real_time=False, streaming=False)
         if not isinstance(error, Cancelled):
             self.failed.emit(error)

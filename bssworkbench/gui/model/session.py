@@ -10,16 +10,15 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError
-from bssworkbench.experiment.choice import Choice
-from bssworkbench.experiment.editing import rewound
+from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.presets import DEFAULT_PRESET
+from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.live_input import listen_for_scene
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Study
-from bssworkbench.experiment.run.transport import Frame, Transport
+from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.scene import Scene, build_scene
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
 from bssworkbench.gui.model.operations import Operation, Operations
 from bssworkbench.gui.model.runner import Runner
@@ -31,7 +30,7 @@ _FRAME_MILLISECONDS = 25
 
 
 class Session(QObject):
-    ticked = Signal()  # the display's clock; `frame` is the newest there is
+    ticked = Signal()  # the display's clock; `snapshot` is the newest there is
     opened = Signal()  # another experiment, not merely a change to this one
     began = Signal()  # to act on something that the user did
     changed = Signal()  # the document
@@ -43,13 +42,13 @@ class Session(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.document = Document()
-        self.frame: Frame | None = None
+        self.snapshot: Snapshot | None = None
         self.pinned: tuple[RunState, ...] = ()
         self.runner = Runner(self)
         self._operations = Operations(self)
         self._pins_made = 0
         self._fell_back = False
-        self._shown: Frame | None = None  # `frame` as the runner made it, without the pins
+        self._shown: Snapshot | None = None  # `snapshot` as the runner made it, without the pins
         self.runner.failed.connect(self.failed)
         self._operations.failed.connect(self.failed)
         self._operations.finished.connect(self._note_change)
@@ -65,16 +64,16 @@ class Session(QObject):
 
     @property
     def live_scene(self) -> Scene | None:
-        scene = self.frame.snapshot.run.scene if self.frame else None
+        scene = self.snapshot.run.scene if self.snapshot else None
         return scene if scene and scene.live else None
 
     @property
     def experiment(self) -> Experiment | None:
         """All that repeats the run: the document, and the passes that looping has added."""
         version = self.document.current
-        if version is None or self.frame is None:
+        if version is None or self.snapshot is None:
             return None
-        return version.experiment.changed(extra_passes=self.frame.snapshot.experiment.extra_passes)
+        return version.experiment.changed(extra_passes=self.snapshot.experiment.extra_passes)
 
     def close(self) -> None:
         self._timer.stop()
@@ -116,7 +115,7 @@ class Session(QObject):
             recording = Recording.parse({"files": paths})
             title = ", ".join(path.name for path in paths)
             return Version.as_opened(
-                Experiment(title=title, recording=recording, algorithm=Choice.of("auto"))
+                Experiment(title=title, recording=recording, algorithm=AlgorithmConfig.of("auto"))
             )
 
         self._open(read)
@@ -134,10 +133,10 @@ class Session(QObject):
             if version.experiment.display.comparison:
                 return version.experiment
             try:
-                study = Study(version.experiment)
+                group = RunGroup(version.experiment)
             except MissingFileError as error:
                 return version, error
-            self._install(lambda transport: transport.install(study))
+            self._install(lambda transport: transport.install(group))
             return version
 
         def done(outcome: Version | Experiment | tuple[Version, MissingFileError]) -> None:
@@ -152,11 +151,11 @@ class Session(QObject):
 
     def open_microphones(self, open_device: Callable[[], Microphone], name: str) -> None:
         def work() -> Version:
-            experiment = Experiment(title="Live input", algorithm=Choice.of(name))
+            experiment = Experiment(title="Live input", algorithm=AlgorithmConfig.of(name))
             microphone = open_device()
             try:
-                study = Study(experiment, listen_for_scene(microphone))
-                self._install(lambda transport: transport.install(study, microphone, running=True))
+                group = RunGroup(experiment, listen_for_scene(microphone))
+                self._install(lambda transport: transport.install(group, microphone, running=True))
             except BaseException:
                 microphone.close()
                 raise
@@ -173,8 +172,8 @@ class Session(QObject):
 
     def _install(self, command: Callable[[Transport], None]) -> None:
         check_cancelled()
-        frame = self.runner.newest
-        if frame and not frame.snapshot.run.online:
+        snapshot = self.runner.newest
+        if snapshot and not snapshot.run.online:
             self.runner.interrupt()
         self.runner.call(command)
 
@@ -184,8 +183,8 @@ class Session(QObject):
             return
 
         def prepare() -> Callable[[], Experiment] | None:
-            version, frame, scene = self.document.current, self.runner.newest, self.live_scene
-            return partial(self._edit, changes, version, frame, scene) if version and frame else None
+            version, snapshot, scene = self.document.current, self.runner.newest, self.live_scene
+            return partial(self._edit, changes, version, snapshot, scene) if version and snapshot else None
 
         keys = frozenset(changes)
         self._enqueue(Operation("Applying", prepare, lambda new: self._record(new, keys), keys, is_edit=True))
@@ -195,9 +194,9 @@ class Session(QObject):
         self._operations.wait_for_edits()
 
     def _edit(
-        self, changes: dict[str, Any], version: Version, frame: Frame, live: Scene | None
+        self, changes: dict[str, Any], version: Version, snapshot: Snapshot, live: Scene | None
     ) -> Experiment:
-        settings = frame.snapshot.run.settings.with_changes(changes)
+        settings = snapshot.run.settings.with_changes(changes)
         if live and not settings.algorithm.online:
             raise InputError(
                 f"{settings.algorithm.name} needs a whole recording, so it cannot take a live input"
@@ -211,10 +210,10 @@ class Session(QObject):
         return experiment
 
     def _restart(self, experiment: Experiment, live: Scene | None, keep_running: bool) -> None:
-        frame = self.runner.newest
-        running = keep_running and bool(frame and frame.running)
-        study = Study(experiment, live)
-        self._install(lambda transport: transport.restart(study, running))
+        snapshot = self.runner.newest
+        running = keep_running and bool(snapshot and snapshot.running)
+        group = RunGroup(experiment, live)
+        self._install(lambda transport: transport.restart(group, running))
 
     def _record(self, experiment: Experiment, keys: frozenset[str] = frozenset()) -> None:
         version = self.document.current
@@ -262,9 +261,9 @@ class Session(QObject):
 
     def pin(self) -> None:
         """Keep the run as it stands, to be drawn and heard beside the next."""
-        if self.frame:
+        if self.snapshot:
             self._pins_made = 1 + self._pins_made * bool(self.pinned)
-            pin = self.frame.snapshot.run.pinned(f"Pin {self._pins_made}")
+            pin = self.snapshot.run.pinned(f"Pin {self._pins_made}")
             self.pinned = (*self.pinned, pin)[-MOST_PINS:]
             self._shown = None
 
@@ -278,20 +277,20 @@ class Session(QObject):
     def _note_change(self) -> None:
         self._refresh()
         self.changed.emit()
-        if not (self.frame or self._fell_back or self._operations.pending):  # the first thing did not open
+        if not (self.snapshot or self._fell_back or self._operations.pending):  # the first thing did not open
             self._fell_back = True
             self._operations.add(self._opening(partial(_preset, DEFAULT_PRESET)))
 
     def _refresh(self) -> None:
         newest = self.runner.newest
         if newest and newest is not self._shown:
-            run, before = newest.snapshot.run, self.frame
-            if run.status == "diverged" and before and before.snapshot.run.status != "diverged":
+            run, before = newest.run, self.snapshot
+            if run.status == "diverged" and before and before.run.status != "diverged":
                 self.diverged.emit(run.remedy)
             # A pin at another rate could be neither drawn nor heard in step.
             self.pinned = tuple(pin for pin in self.pinned if pin.scene.sample_rate == run.scene.sample_rate)
             self._shown = newest
-            self.frame = replace(newest, snapshot=replace(newest.snapshot, pinned=self.pinned))
+            self.snapshot = replace(newest, pinned=self.pinned)
 
     def _tick(self) -> None:
         current = self._operations.current

@@ -11,10 +11,9 @@ from PySide6.QtGui import QColor, QFontInfo, QImage, QPainter, QPainterPath, QPo
 from PySide6.QtWidgets import QFrame, QTextBrowser
 
 from bssworkbench.base.numbers import shown
-from bssworkbench.evaluation.claims import Verdict, judge
+from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.evaluation.measures import described, mean, summary
-from bssworkbench.experiment.run.study import Snapshot
-from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.formulas import FORMULA, outline
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import configured
@@ -34,7 +33,7 @@ class NotesCard(QFrame):
         self._presenter = presenter
         self.words, self.numbers = _Page("Notes"), _Page("Results")
         self.brief = False  # when presenting, the small print is left out
-        self._verdicts: list[Verdict] = []
+        self._verdicts: list[ClaimResult] = []
         self._summary: dict[str, list[float]] = {}
         self._typeset: tuple[str, dict[str, QPainterPath]] = ("", {})  # a rule, and its formulas
         self._key: tuple = ()
@@ -54,12 +53,14 @@ class NotesCard(QFrame):
         self._verdicts, self._summary = [], {}
         self.words.verticalScrollBar().setValue(0)
 
-    def refresh(self, frame: Frame) -> None:
-        snapshot, run = frame.snapshot, frame.snapshot.run
+    def refresh(self, snapshot: Snapshot) -> None:
+        run = snapshot.run
         # While it runs, the numbers change slowly enough to be read.
-        moment = (snapshot.experiment.claims, 40 * run.position // run.budget) if frame.running else snapshot
-        self._presenter.want("claims", moment, partial(judge, snapshot), self._take_verdicts, slow=True)
-        if frame.running or not run.position:
+        moment = (snapshot.experiment.claims, 40 * run.position // run.end) if snapshot.running else snapshot
+        self._presenter.want(
+            "claims", moment, partial(evaluate_claims, snapshot), self._take_verdicts, slow=True
+        )
+        if snapshot.running or not run.position:
             self._summary = {}
         else:
             self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
@@ -78,7 +79,7 @@ class NotesCard(QFrame):
             self._key = key
             shown_rule = self.words.with_formulas(*self._typeset, theme.text) if ready else ""
             self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
-        self.numbers.show_html(_claims(self._verdicts, theme) + _results(values, run.plan.label, theme))
+        self.numbers.show_html(_claims(self._verdicts, theme) + _results(values, run.config.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
@@ -88,7 +89,7 @@ class NotesCard(QFrame):
     def _take_typeset(self, typeset: tuple[str, dict[str, QPainterPath]]) -> None:
         self._typeset = typeset
 
-    def _take_verdicts(self, verdicts: list[Verdict]) -> None:
+    def _take_verdicts(self, verdicts: list[ClaimResult]) -> None:
         self._verdicts = verdicts
 
     def _take_summary(self, values: dict[str, list[float]]) -> None:
@@ -208,7 +209,7 @@ def _table(left: str, right: str, rows: list[tuple[str, str]], theme: Theme) -> 
     return f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
 
 
-def _claims(verdicts: list[Verdict], theme: Theme) -> str:
+def _claims(verdicts: list[ClaimResult], theme: Theme) -> str:
     rows = []
     for verdict in verdicts:
         claim = verdict.claim

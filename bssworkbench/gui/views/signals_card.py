@@ -7,7 +7,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
 from bssworkbench.dsp.envelope import zigzag
-from bssworkbench.experiment.run.transport import Frame
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import Figure, Series
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, Label, Tick
@@ -51,14 +51,14 @@ class SignalsCard(QFrame):
         self._parts = {}
         self.lanes.show_columns([])
 
-    def refresh(self, frame: Frame) -> None:
-        run, pinned, want = frame.snapshot.run, frame.snapshot.pinned, self._presenter.want
+    def refresh(self, snapshot: Snapshot) -> None:
+        run, pinned, want = snapshot.run, snapshot.pinned, self._presenter.want
         scene, long = run.scene, run.scene.x.size > _LONG
         inputs = (scene, run.position if scene.live else 0)
         want("inputs", inputs, partial(input_columns, scene), partial(self._take, "inputs"), long)
         want("pinned", pinned, partial(pinned_columns, pinned), partial(self._take, "pinned"), slow=True)
-        as_heard = run.heard is not None and (frame.running or self.as_heard.isChecked())
-        if long and (frame.running or not run.position):
+        as_heard = run.heard is not None and (snapshot.running or self.as_heard.isChecked())
+        if long and (snapshot.running or not run.position):
             self._take("outputs", [])
         else:
             outputs = partial(self._take, "outputs")
@@ -70,7 +70,7 @@ class SignalsCard(QFrame):
                 long or not as_heard,
             )
         self.as_heard.setVisible(run.online)
-        self._show_hearing(frame)
+        self._show_hearing(snapshot)
 
     def _take(self, part: str, columns: list[Column]) -> None:
         self._parts[part] = columns
@@ -78,7 +78,7 @@ class SignalsCard(QFrame):
             [each for name in ("inputs", "outputs", "pinned") for each in self._parts.get(name, [])]
         )
 
-    def _show_hearing(self, frame: Frame) -> None:
+    def _show_hearing(self, snapshot: Snapshot) -> None:
         playback = self._playback
         playback.follow(*(self.lanes.lane_for(playback.chosen) or (None, 0)))
         self.lanes.show_hearing(playback.chosen, playback.sounding, playback.playhead())
@@ -87,7 +87,7 @@ class SignalsCard(QFrame):
             hint = playback.problem[:1].upper() + playback.problem[1:]
         elif playback.sounding:
             hint = "Click another to switch, or the same to stop"
-        elif frame.snapshot.run.scene.live:
+        elif snapshot.run.scene.live:
             hint = "Wear headphones, then click a signal to hear it"
         if hint != self.hint.text():
             self.hint.show_text(hint)

@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.study import Snapshot
 from bssworkbench.figures.filters import floor_plan
 from bssworkbench.figures.model import carried_sources
 from bssworkbench.figures.registry import VIEWS, build_view, opening_views
@@ -49,8 +49,8 @@ class ViewCard(Card):
                 self.choice.addItem(VIEWS[each].title + ("  ▾" if each == name else ""), each)
             self.choice.show_key(name)
 
-    def refresh(self, snapshot: Snapshot, presenter: Presenter, settled: bool) -> None:
-        """`settled` is false while the user's edits are still on their way to the run."""
+    def refresh(self, snapshot: Snapshot, presenter: Presenter, idle: bool) -> None:
+        """`idle` is false while the user's edits are still on their way to the run."""
         name, room = self.name, snapshot.run.settings.mixing
 
         def deliver(content: object) -> None:
@@ -66,7 +66,7 @@ class ViewCard(Card):
             self.floor_plan.rejected.connect(self.rejected)
             self.stack.addWidget(self.floor_plan)
         plan = self.floor_plan
-        if settled or plan.value is None:
+        if idle or plan.value is None:
             plan.show_value(room)
 
         def deliver_room(both: tuple) -> None:
@@ -108,7 +108,7 @@ class ViewGrid(QWidget):
     def forget(self) -> None:
         self.chosen, self._asked = None, ()
 
-    def refresh(self, snapshot: Snapshot, settled: bool) -> None:
+    def refresh(self, snapshot: Snapshot, idle: bool) -> None:
         run = snapshot.run
         mixing = run.settings.mixing
         asked: tuple = (
@@ -117,13 +117,13 @@ class ViewGrid(QWidget):
             mixing and mixing.kind,
             run.scene.has_references,
         )
-        if (asked := (*asked, snapshot.experiment.display, tuple(run.moments[-1].tracks))) != self._asked:
+        if (asked := (*asked, snapshot.experiment.display, tuple(run.history[-1].tracks))) != self._asked:
             self._asked, self._opening = asked, opening_views(snapshot)
             self._suitable = tuple(name for name, view in VIEWS.items() if view.suits(run))
         self._arrange(self.chosen or self._opening)
         for card, name in zip(self.cards, self._names, strict=False):
             card.offer(name, self._suitable)
-            card.refresh(snapshot, self._presenter, settled)
+            card.refresh(snapshot, self._presenter, idle)
 
     def add_view(self) -> None:
         unused = [name for name in self._suitable if name not in self._names]

@@ -13,7 +13,7 @@ from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.metrics.bss_eval import bss_eval
-from bssworkbench.mixing.channel import Channel
+from bssworkbench.mixing.system import MixingSystem
 from tests.algorithms import trials
 from tests.algorithms.trials import finish
 
@@ -33,7 +33,7 @@ def room(sources, n_microphones, rt60=0.3):
     taps *= 0.7 / np.linalg.norm(taps, axis=2, keepdims=True)
     for microphone, source in np.ndindex(taps.shape[:2]):
         taps[microphone, source, 8 + (2 * source - 2) * microphone // 2] += 1
-    channel = Channel(FirMatrix(taps))
+    channel = MixingSystem(FirMatrix(taps))
     return channel.apply(sources), channel.images(sources, 0)
 
 

@@ -49,4 +49,4 @@ def gain(images, y, measure="sdr"):
     """The mean rise in SDR or SIR over the first microphone, in dB."""
     scorer = BssEval(images)
     before = scorer.pairs(images.sum(axis=1, keepdims=True))[0].mean()
-    return getattr(scorer.score(y), measure).mean() - before
+    return getattr(scorer.evaluate(y), measure).mean() - before

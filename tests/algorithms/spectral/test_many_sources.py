@@ -2,7 +2,7 @@ import numpy as np
 
 from bssworkbench.algorithms.spectral import ilrma
 from bssworkbench.evaluation.measures import measure
-from bssworkbench.experiment.run.study import run_experiment
+from bssworkbench.experiment.run.group import run_experiment
 from tests.experiment.examples import experiment
 
 

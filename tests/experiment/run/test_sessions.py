@@ -12,11 +12,11 @@ import pytest
 
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.base.errors import InputError
-from bssworkbench.evaluation.claims import judge
-from bssworkbench.experiment.editing import rewound
+from bssworkbench.evaluation.claims import evaluate_claims
+from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.files import experiment_text, load_experiment, parse_experiment
 from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.experiment.run.study import Study
+from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.figures.registry import VIEWS, build_view
 from bssworkbench.mixing.kinds import default_mixing
@@ -47,45 +47,45 @@ class Session:
         self.versions = [shortened(names[seed % len(names)])]
         self.scripted = self.versions[0].edits
         self.transport = Transport()
-        self.transport.install(Study(self.versions[0]))
+        self.transport.install(RunGroup(self.versions[0]))
 
     @property
-    def study(self):
-        return self.transport.study
+    def group(self):
+        return self.transport.group
 
     def act(self):
         acts = {self.advance: 8, self.edit: 8, self.look_back: 2, self.select: 2, self.undo: 2, self.reset: 1}
         with suppress(InputError):  # a refusal, which must leave all as it was
             self.random.choices(list(acts), acts.values())[0]()
-        assert self.study.experiment == self.versions[-1]
+        assert self.group.experiment == self.versions[-1]
 
     def advance(self):
         self.transport.resume_here()
-        lead = self.study.lead
-        self.study.advance_to(lead.position + self.random.randint(1, 3_000 if lead.online else 2))
+        lead = self.group.lead
+        self.group.advance_to(lead.position + self.random.randint(1, 3_000 if lead.online else 2))
 
     def look_back(self):
-        self.transport.look_at(self.random.randint(0, self.study.lead.position))
+        self.transport.look_at(self.random.randint(0, self.group.lead.position))
 
     def select(self):
-        self.transport.select(self.random.randrange(len(self.study.runs)))
+        self.transport.select(self.random.randrange(len(self.group.runs)))
 
     def edit(self):
-        changes = self._change(self.transport.frame().snapshot.run.settings)
+        changes = self._change(self.transport.snapshot().run.settings)
         spec, goes_on = self.transport.edit(changes, self.scripted)
         if not goes_on:
-            self.transport.restart(Study(spec), False)
+            self.transport.restart(RunGroup(spec), False)
         self.versions.append(spec)
 
     def undo(self):
         if len(self.versions) > 1:
             if not self.transport.adopt(self.versions[-2]):
-                self.transport.restart(Study(self.versions[-2]), False)
+                self.transport.restart(RunGroup(self.versions[-2]), False)
             self.versions.pop()
 
     def reset(self):
         spec = rewound(self.versions[-1], self.scripted)
-        self.transport.restart(Study(spec), False)
+        self.transport.restart(RunGroup(spec), False)
         self.versions.append(spec)
 
     def _change(self, settings):
@@ -122,14 +122,14 @@ def test_what_was_shown_is_what_is_saved(seed):
     session = Session(seed)
     for _ in range(25):
         session.act()
-        snapshot = session.transport.frame().snapshot
-        judge(snapshot)
+        snapshot = session.transport.snapshot()
+        evaluate_claims(snapshot)
         build_view(session.random.choice(list(VIEWS)), snapshot)
         text = experiment_text(session.versions[-1])
         assert parse_experiment(text) == session.versions[-1]
         assert experiment_text(parse_experiment(text)) == text
     session.transport.resume_here()
-    for run, again in zip(session.study.runs, Study(session.versions[-1]).runs, strict=True):
+    for run, again in zip(session.group.runs, RunGroup(session.versions[-1]).runs, strict=True):
         again.advance_to(run.position)
         assert (again.position, again.settings) == (run.position, run.settings)
         np.testing.assert_array_equal(again.state().outputs, run.state().outputs)

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 
 from bssworkbench.base.errors import WorkbenchError
-from bssworkbench.gui.desk import Desk
-from bssworkbench.gui.recovery import abandoned_work, recovered
+from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.recovery import abandoned_work, recovered
 
 
 class RecoveryOffer:
     """One experiment at a time, newest first. What is left unanswered is offered at the next launch."""
 
-    def __init__(self, desk: Desk, may_leave: Callable[[], bool]) -> None:
-        self._desk, self._may_leave = desk, may_leave
+    def __init__(self, context: WindowContext, may_leave: Callable[[], bool]) -> None:
+        self._context, self._may_leave = context, may_leave
         self._taken: set[Path] = set()
-        desk.session.opened.connect(self._note_opening)
+        context.session.opened.connect(self._note_opening)
 
     def show(self) -> None:
         if copies := [copy for copy in abandoned_work() if copy not in self._taken]:
@@ -25,7 +25,7 @@ class RecoveryOffer:
             }
             more = f" ({len(copies) - 1} more to follow.)" if len(copies) > 1 else ""
             text = f"Your work on {_title(copies[0])} was not saved when the workbench last closed.{more}"
-            self._desk.banner.say(text, offers, trouble=False)
+            self._context.banner.say(text, offers, trouble=False)
 
     def remove_taken(self) -> None:
         """A recovered copy stays until the window closes in good order."""
@@ -38,12 +38,12 @@ class RecoveryOffer:
 
     def _recover(self, copy: Path) -> None:
         if not copy.exists():
-            self._desk.banner.say("Another window has since recovered or discarded that work.")
+            self._context.banner.say("Another window has since recovered or discarded that work.")
         elif self._may_leave():
-            self._desk.session.open_version(recovered(copy))
+            self._context.session.open_version(recovered(copy))
 
     def _note_opening(self) -> None:
-        version = self._desk.session.document.current
+        version = self._context.session.document.current
         if version and version.recovered_from and version.recovered_from not in self._taken:
             self._taken.add(version.recovered_from)
             self.show()

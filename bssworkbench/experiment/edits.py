@@ -5,14 +5,13 @@ from typing import Any
 
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.changes import displaces, overlap
-from bssworkbench.experiment.parts import Edit, Sweep, Variant
-from bssworkbench.experiment.plan import plans
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.changes import conflicts, displaces
+from bssworkbench.experiment.run_config import run_configs
+from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
 
 
 def _touches(changes: Mapping[str, Any], keys: Any) -> bool:
-    return any(overlap(Experiment.full_key(a), Experiment.full_key(b)) for a in changes for b in keys)
+    return any(conflicts(Experiment.full_key(a), Experiment.full_key(b)) for a in changes for b in keys)
 
 
 def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> str:
@@ -92,10 +91,10 @@ def with_edit(experiment: Experiment, edit: Edit, scripted: tuple[Edit, ...]) ->
 def stale_edits(experiment: Experiment) -> dict[int, str]:
     """Why each edit that cannot be made where it stands cannot, by its index."""
     stale: dict[int, str] = {}
-    for plan in {plan.variant: plan for plan in plans(experiment.changed(edits=()))}.values():
-        settings = plan.experiment
+    for config in {config.variant: config for config in run_configs(experiment.changed(edits=()))}.values():
+        settings = config.experiment
         for index, edit in enumerate(experiment.edits):
-            if edit.only in ("", plan.variant):
+            if edit.only in ("", config.variant):
                 try:
                     if _reaches(settings, edit):
                         settings = settings.edited_mid_run(edit.set)
@@ -109,7 +108,7 @@ def stale_edits(experiment: Experiment) -> dict[int, str]:
 
 def _reaches(settings: Experiment, edit: Edit) -> bool:
     """An edit that was timed in samples lies far past a batch run's end, and waits for an online one."""
-    return settings.algorithm.online or edit.at < dict(settings.algorithm.parameters).get("iterations", 1)
+    return settings.algorithm.online or edit.at < settings.algorithm.parameters.by_role("iterations", 1)
 
 
 def without_stale_edits(experiment: Experiment) -> Experiment:
@@ -125,7 +124,7 @@ def rewound(experiment: Experiment, scripted: tuple[Edit, ...]) -> Experiment:
         if edit not in scripted:
             kept = {key: value for key, value in edit.set.items() if key != "frozen"}
             if "algorithm.name" in kept:
-                kept = plans(start)[0].experiment.keeping_length(kept)
+                kept = run_configs(start)[0].experiment.keeping_length(kept)
             start = with_start_changed(start, kept, edit.only)
     labels = ["", *(run.label for run in start.runs)]
     kept_edits = [edit for edit in experiment.edits if edit in scripted and edit.only in labels]

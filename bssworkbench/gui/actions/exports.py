@@ -19,11 +19,10 @@ from bssworkbench.export.folder import WouldOverwrite
 from bssworkbench.export.script import python_script
 from bssworkbench.figures.model import Figure, Table
 from bssworkbench.figures.render import save_figure
-from bssworkbench.gui.asking import Buttons, ask, ask_for_folder, ask_for_name
-from bssworkbench.gui.desk import Desk
-from bssworkbench.gui.editors.choosing import AUDIO_FILES, choose_files
-from bssworkbench.gui.filing import EXPERIMENTS
+from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.files import EXPERIMENTS
 from bssworkbench.gui.model.worker import Worker
+from bssworkbench.gui.prompts import AUDIO_FILES, Buttons, ask, ask_for_folder, ask_for_name, choose_files
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.preprocessing.recording import Recording
 
@@ -31,10 +30,10 @@ _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, 
 
 
 class Exports(QObject):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk.window)
-        self._desk = desk
-        actions = desk.actions
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context.window)
+        self._context = context
+        actions = context.actions
         self._worker = Worker(self)
         self._folder: Path | None = None  # where the last export went
         actions["export"].triggered.connect(self._export_audio)
@@ -52,13 +51,13 @@ class Exports(QObject):
         self._worker.stop(finish=True)
 
     def _copy_experiment(self) -> None:
-        self._desk.session.wait_for_edits()
-        self.copy_python(self._desk.session.experiment)
+        self._context.session.wait_for_edits()
+        self.copy_python(self._context.session.experiment)
 
     def copy_python(self, experiment: Experiment | None) -> None:
         if experiment:
             QGuiApplication.clipboard().setText(python_script(experiment))
-            self._desk.status.announce("A script that repeats this experiment is on the clipboard.")
+            self._context.status.announce("A script that repeats this experiment is on the clipboard.")
 
     def export_figure(self, figure: Figure | Table, view: tuple[QWidget, Banner] | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
@@ -79,9 +78,9 @@ class Exports(QObject):
         view: tuple[QWidget, Banner] | None,
     ) -> None:
         """`view` is the window that asked and its banner, if not the main one."""
-        parent, banner = view or (self._desk.window, self._desk.banner)
+        parent, banner = view or (self._context.window, self._context.banner)
         if path := ask_for_name(
-            parent, title, (self._folder or self._desk.preferences.folder) / name, patterns
+            parent, title, (self._folder or self._context.preferences.folder) / name, patterns
         ):
             self._folder = path.parent
 
@@ -89,18 +88,18 @@ class Exports(QObject):
                 if view:
                     banner.say(f"Saved {path}", trouble=False)
                 else:
-                    self._desk.status.announce(f"Saved {path}")
+                    self._context.status.announce(f"Saved {path}")
 
             self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
 
     def _export_audio(self) -> None:
         # Taken now: the run may go on, or start again, while the user chooses a folder.
-        run = self._desk.session.runner.ask(Transport.settled_run)
+        run = self._context.session.runner.ask(Transport.run_with_result)
         self._write_folder(lambda folder, overwrite: export_run(run.result(), folder, overwrite))
 
     def _apply_demixer(self) -> None:
-        folder = self._folder or self._desk.preferences.folder
-        choose = partial(choose_files, self._desk.window, folder=folder)
+        folder = self._folder or self._context.preferences.folder
+        choose = partial(choose_files, self._context.window, folder=folder)
         demixers = choose("Choose a saved demixer", "Demixers (*.npz *.mat)", several=False)
         files = demixers and choose("Choose a recording", AUDIO_FILES)
 
@@ -113,22 +112,24 @@ class Exports(QObject):
 
     def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
         folder = ask_for_folder(
-            self._desk.window, "Export to this folder", self._folder or self._desk.preferences.folder
+            self._context.window, "Export to this folder", self._folder or self._context.preferences.folder
         )
         if folder is None:
             return
         self._folder = folder
 
         def done(notes: list[str]) -> None:
-            self._desk.banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
+            self._context.banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
 
         def failed(error: BaseException) -> None:
             if not isinstance(error, WouldOverwrite):
-                self._fail(error, self._desk.banner)
+                self._fail(error, self._context.banner)
                 return
             names = ", ".join(path.name for path in error.paths[:12])
             if (
-                ask(self._desk.window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
+                ask(
+                    self._context.window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No
+                )
                 == Buttons.Yes
             ):
                 self._worker.submit(lambda: write(folder, True), done, failed)

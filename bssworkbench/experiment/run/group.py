@@ -10,19 +10,18 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.experiment.changes import names_a_file
-from bssworkbench.experiment.editing import (
+from bssworkbench.experiment.edits import (
     rewound,
     scope,
     with_edit,
     with_start_changed,
     without_stale_edits,
 )
-from bssworkbench.experiment.parts import Edit
-from bssworkbench.experiment.plan import Plan, plans
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run_config import RunConfig, run_configs
 from bssworkbench.experiment.scene import Scene, build_scene
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import Edit, Experiment
 
 R = TypeVar("R")
 _PROGRESS_REPORTS = 50
@@ -36,6 +35,10 @@ class Snapshot:
     runs: tuple[RunState, ...]
     selected: int = 0  # the run whose taps and signals are shown
     pinned: tuple[RunState, ...] = ()  # earlier runs, kept for comparison
+    lead: int = 0  # the run that the timeline follows
+    running: bool = False
+    real_time: bool = False  # the selected run is going at the speed of its own sound
+    streaming: bool = False  # and the loudspeaker is playing it
 
     @property
     def run(self) -> RunState:
@@ -48,9 +51,9 @@ class Snapshot:
 
 def finish(run: Run, progress: Progress | None = None) -> RunState:
     while not run.done:
-        run.advance_to(run.position + max(1, run.budget // _PROGRESS_REPORTS) if progress else run.budget)
+        run.advance_to(run.position + max(1, run.end // _PROGRESS_REPORTS) if progress else run.end)
         if progress:
-            progress(min(1.0, run.position / run.budget))
+            progress(min(1.0, run.position / run.end))
     return run.state()
 
 
@@ -59,50 +62,52 @@ def warm_up(experiment: Experiment, scene: Scene) -> None:
     problem = scene.problem
     excerpt = Scene(replace(problem, x=problem.x[: 2 * problem.sample_rate]))
     with suppress(InputError):  # the real run reports it
-        run = Run(Plan(experiment.changed(edits=())), excerpt, points=1)
+        run = Run(RunConfig(experiment.changed(edits=())), excerpt, points=1)
         run.advance_to(problem.sample_rate // 2 if run.online else 2)
         run.state()
 
 
 def for_each_run(
-    experiment: Experiment, work: Callable[[Plan, Progress], R], progress: Progress | None = None
+    experiment: Experiment, work: Callable[[RunConfig, Progress], R], progress: Progress | None = None
 ) -> list[R]:
-    """`work(plan, its progress)` for every run, on all cores."""
-    planned = plans(experiment)
-    reporters = shared_progress(len(planned), progress)
+    """`work(config, its progress)` for every run, on all cores."""
+    configs = run_configs(experiment)
+    reporters = shared_progress(len(configs), progress)
 
     def work_on(index: int) -> tuple[int, R]:
-        outcome = work(planned[index], reporters[index])
+        outcome = work(configs[index], reporters[index])
         reporters[index](1.0)
         return index, outcome
 
     # In order of seed, so that runs on one mixture find it still in the cache.
-    order = sorted(range(len(planned)), key=lambda index: planned[index].experiment.seed)
+    order = sorted(range(len(configs)), key=lambda index: configs[index].experiment.seed)
     outcomes = dict(parallel_map(work_on, order))
-    return [outcomes[index] for index in range(len(planned))]
+    return [outcomes[index] for index in range(len(configs))]
 
 
 def run_experiment(experiment: Experiment, progress: Progress | None = None) -> Snapshot:
     """Run everything to its end."""
-    _require_room(plans(experiment), bytes_per_sample=40)
-    states = for_each_run(experiment, lambda plan, report: finish(Run(plan), progress and report), progress)
+    _require_room(run_configs(experiment), bytes_per_sample=40)
+    states = for_each_run(
+        experiment, lambda config, report: finish(Run(config), progress and report), progress
+    )
     return Snapshot(experiment, tuple(states))
 
 
-def _require_room(planned: list[Plan], bytes_per_sample: int) -> None:
-    if len(planned) > 1:
-        size = build_scene(planned[0].experiment).x.size
-        require_memory(bytes_per_sample * size * len(planned), f"keeping {len(planned)} runs")
+def _require_room(configs: list[RunConfig], bytes_per_sample: int) -> None:
+    if len(configs) > 1:
+        size = build_scene(configs[0].experiment).x.size
+        require_memory(bytes_per_sample * size * len(configs), f"keeping {len(configs)} runs")
 
 
-class Study:
+class RunGroup:
     """Runs that advance together and can be edited as they go."""
 
     def __init__(self, experiment: Experiment, scene: Scene | None = None) -> None:
-        planned = plans(experiment)
-        _require_room(planned, bytes_per_sample=64)
+        configs = run_configs(experiment)
+        _require_room(configs, bytes_per_sample=64)
         self.experiment = experiment
-        self.runs = parallel_map(lambda plan: Run(plan, scene, watched=len(planned) <= 4), planned)
+        self.runs = parallel_map(lambda config: Run(config, scene, watched=len(configs) <= 4), configs)
 
     @property
     def done(self) -> bool:
@@ -110,15 +115,15 @@ class Study:
 
     @property
     def lead(self) -> Run:
-        """The run whose position is the study's clock: the one with furthest to go, online ones first."""
+        """The run whose position is the group's clock: the one with furthest to go, online ones first."""
         return max(
             self.runs,
-            key=lambda run: (not run.done, run.online, run.budget if not run.done else run.position),
+            key=lambda run: (not run.done, run.online, run.end if not run.done else run.position),
         )
 
     def _position_for(self, run: Run, lead: Run, position: int) -> int:
         """Samples and iterations cannot be compared, so runs of the other kind keep in proportion."""
-        return position if run.online == lead.online else -(-position * run.budget // lead.budget)
+        return position if run.online == lead.online else -(-position * run.end // lead.end)
 
     def advance_to(self, position: int) -> None:
         lead = self.lead
@@ -131,14 +136,16 @@ class Study:
             lambda job: job[0].rewind_to(job[1]), [job for job in targets if job[1] < job[0].position]
         )
 
-    def snapshot(self, selected: int, settled: bool, at: int | None = None) -> Snapshot:
+    def snapshot(self, selected: int, with_result: bool, at: int | None = None) -> Snapshot:
         """The runs as they stand, or as they stood `at` an earlier position."""
         lead = self.lead
         states = tuple(
-            run.state(settled or run.done) if at is None else run.state_at(self._position_for(run, lead, at))
+            run.state(with_result or run.done)
+            if at is None
+            else run.state_at(self._position_for(run, lead, at))
             for run in self.runs
         )
-        return Snapshot(self.experiment, states, min(selected, len(states) - 1))
+        return Snapshot(self.experiment, states, min(selected, len(states) - 1), lead=self.runs.index(lead))
 
     def edited(self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]) -> Experiment:
         """The experiment after a user's change: a live edit if the runs can go on, else a new start."""
@@ -146,7 +153,7 @@ class Study:
             changes = {key: value for key, value in changes.items() if key != "algorithm.name"}
         if not changes:
             return self.experiment
-        only = scope(self.experiment, changes, self.runs[selected].plan.variant)
+        only = scope(self.experiment, changes, self.runs[selected].config.variant)
         if self.runs[selected].done or not self._can_take(changes, only):
             return self.started_anew(changes, selected, scripted)
         return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
@@ -154,21 +161,21 @@ class Study:
     def started_anew(
         self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]
     ) -> Experiment:
-        only = scope(self.experiment, changes, self.runs[selected].plan.variant)
+        only = scope(self.experiment, changes, self.runs[selected].config.variant)
         return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
 
     def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
         alike = len({run.online for run in self.runs}) == 1
         if not (self.lead.position and alike) or names_a_file(changes):
             return False
-        return all(run.can_take(changes) for run in self.runs if only in ("", run.plan.variant))
+        return all(run.can_take(changes) for run in self.runs if only in ("", run.config.variant))
 
     def adopt(self, experiment: Experiment) -> bool:
         """Carry on as `experiment` if only its edits and length differ. False if it must start anew."""
         start = {"edits": (), "extra_passes": 0}
         if {**dict(experiment), **start} != {**dict(self.experiment), **start}:
             return False
-        for run, plan in zip(self.runs, plans(experiment), strict=True):
-            run.replan(plan)
+        for run, config in zip(self.runs, run_configs(experiment), strict=True):
+            run.reconfigure(config)
         self.experiment = experiment
         return True

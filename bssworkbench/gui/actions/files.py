@@ -11,27 +11,34 @@ from bssworkbench.base.errors import MissingFileError, WorkbenchError
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.gui.asking import Buttons, ask, ask_for_name
-from bssworkbench.gui.desk import Desk
-from bssworkbench.gui.editors.choosing import AUDIO_FILES, RESPONSE_FILES, by_name, choose_files
+from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.recovery import Recovery
+from bssworkbench.gui.actions.recovery_offer import RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
-from bssworkbench.gui.recovery import Recovery
-from bssworkbench.gui.recovery_offer import RecoveryOffer
+from bssworkbench.gui.prompts import (
+    AUDIO_FILES,
+    RESPONSE_FILES,
+    Buttons,
+    ask,
+    ask_for_name,
+    by_name,
+    choose_files,
+)
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 
 EXPERIMENTS = "Experiments (*.toml)"
 _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
 
 
-class Filing(QObject):
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk.window)
-        self._desk = desk
-        actions, session = desk.actions, desk.session
+class FileActions(QObject):
+    def __init__(self, context: WindowContext) -> None:
+        super().__init__(context.window)
+        self._context = context
+        actions, session = context.actions, context.session
         self._recovery = Recovery(self, self._unsaved)
-        self.recovery_offer = RecoveryOffer(desk, self.may_leave)
-        self.recent = QMenu("Open &recent", desk.window)
+        self.recovery_offer = RecoveryOffer(context, self.may_leave)
+        self.recent = QMenu("Open &recent", context.window)
         self.recent.aboutToShow.connect(self._list_recent)
         actions["open"].triggered.connect(self._choose)
         actions["save"].triggered.connect(lambda: self.save())
@@ -45,49 +52,51 @@ class Filing(QObject):
     def open(self, paths: list[Path]) -> None:
         """Several files are one microphone each, in the order of their names."""
         if paths and self.may_leave():
-            self._desk.session.open_files(by_name(paths))
+            self._context.session.open_files(by_name(paths))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
-            self._desk.session.open_preset(name)
+            self._context.session.open_preset(name)
 
     def open_experiment(self, experiment: Experiment) -> None:
         if self.may_leave():
-            self._desk.session.open_version(Version.as_opened(experiment))
+            self._context.session.open_version(Version.as_opened(experiment))
 
     def _choose(self) -> None:
-        self.open(choose_files(self._desk.window, "Open", _ANYTHING, folder=self._desk.preferences.folder))
+        self.open(
+            choose_files(self._context.window, "Open", _ANYTHING, folder=self._context.preferences.folder)
+        )
 
     def _turn_page(self, step: int) -> None:
-        names, version = list(preset_paths()), self._desk.session.document.current
+        names, version = list(preset_paths()), self._context.session.document.current
         index = names.index(version.preset) + step if version and version.preset in names else 0
         self.open_preset(names[index % len(names)])
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for paths in self._desk.preferences.recent:
+        for paths in self._context.preferences.recent:
             text = ", ".join(path.name for path in paths)[:80].replace("&", "&&")
             self.recent.addAction(text, partial(self.open, paths))
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _note_opening(self) -> None:
-        version, left = self._desk.session.document.current, self._desk.session.document.neighbour(-1)
+        version, left = self._context.session.document.current, self._context.session.document.neighbour(-1)
         assert version
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
-            self._desk.preferences.remember(paths)
+            self._context.preferences.remember(paths)
         if left and left.modified:
-            self._desk.status.announce(f"Undo brings back your changes to {left.name}.")
+            self._context.status.announce(f"Undo brings back your changes to {left.name}.")
 
     def _note_change(self) -> None:
-        if version := self._desk.session.document.current:
-            self._desk.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
+        if version := self._context.session.document.current:
+            self._context.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
             self._recovery.note_change()
 
     def _unsaved(self) -> list[Version]:
         """All the work that closing would ask about, newest last."""
-        session = self._desk.session
+        session = self._context.session
         work = session.document.left_unsaved()
         version, experiment = session.document.current, session.experiment
         if version and experiment and version.modified and not session.live_scene:
@@ -95,25 +104,25 @@ class Filing(QObject):
         return work
 
     def save(self, ask_name: bool = False) -> bool:
-        self._desk.session.wait_for_edits()
-        version, experiment = self._desk.session.document.current, self._desk.session.experiment
+        self._context.session.wait_for_edits()
+        version, experiment = self._context.session.document.current, self._context.session.experiment
         assert version and experiment
         path = version.path
         if ask_name or path is None or not self._may_replace(path, version.saved):
             suggested = (
-                path or self._desk.preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
+                path or self._context.preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
             )
-            path = ask_for_name(self._desk.window, "Save experiment", suggested, EXPERIMENTS)
+            path = ask_for_name(self._context.window, "Save experiment", suggested, EXPERIMENTS)
         if path is None:
             return False
         try:
             save_experiment(experiment, path)
         except WorkbenchError as error:
-            self._desk.banner.report(error)
+            self._context.banner.report(error)
             return False
-        self._desk.session.document.mark_saved(version, experiment, path)
-        self._desk.preferences.remember([path])
-        self._desk.status.announce(f"Saved {path}")
+        self._context.session.document.mark_saved(version, experiment, path)
+        self._context.preferences.remember([path])
+        self._context.status.announce(f"Saved {path}")
         self._note_change()
         return True
 
@@ -130,10 +139,10 @@ class Filing(QObject):
             "and any comments? Choose No to save under another name."
         )
         untouched = text == experiment_text(saved, path.parent)
-        return untouched or ask(self._desk.window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
+        return untouched or ask(self._context.window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
 
     def may_leave(self) -> bool:
-        version = self._desk.session.document.current
+        version = self._context.session.document.current
         return version is None or version.left_silently or self._ask_about_current()
 
     def may_discard(self) -> bool:
@@ -141,35 +150,36 @@ class Filing(QObject):
         if not self._ask_about_current():
             return False
         names = ", ".join(
-            dict.fromkeys(version.name for version in self._desk.session.document.left_unsaved())
+            dict.fromkeys(version.name for version in self._context.session.document.left_unsaved())
         )
         question = f"Your earlier changes to {names} were not saved. Undo brings them back. Discard them?"
         return (
-            not names or ask(self._desk.window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
+            not names
+            or ask(self._context.window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
         )
 
     def _ask_about_current(self) -> bool:
         finish_typing()
-        self._desk.session.wait_for_edits()
-        version = self._desk.session.document.current
-        if version is None or not version.modified or self._desk.session.live_scene:
+        self._context.session.wait_for_edits()
+        version = self._context.session.document.current
+        if version is None or not version.modified or self._context.session.live_scene:
             return True
         choices = Buttons.Save | Buttons.Discard | Buttons.Cancel
-        answer = ask(self._desk.window, f"Save your changes to {version.name}?", choices)
+        answer = ask(self._context.window, f"Save your changes to {version.name}?", choices)
         return self.save() if answer == Buttons.Save else answer == Buttons.Discard
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
             if not self.may_leave():
                 return
-            title, folder = f"Locate {error.path.name}", self._desk.preferences.folder
+            title, folder = f"Locate {error.path.name}", self._context.preferences.folder
             pattern = RESPONSE_FILES if error.path.suffix == ".npz" else AUDIO_FILES
-            for found in choose_files(self._desk.window, title, pattern, several=False, folder=folder):
-                self._desk.session.open_version(
+            for found in choose_files(self._context.window, title, pattern, several=False, folder=folder):
+                self._context.session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )
 
-        self._desk.banner.say(str(error), {"Locate it…": locate})
+        self._context.banner.say(str(error), {"Locate it…": locate})
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)

@@ -2,19 +2,19 @@
 
 from PySide6.QtCore import QObject
 
-from bssworkbench.experiment.run.pacing import opening_pace
-from bssworkbench.experiment.run.transport import Frame, LaneKey, Transport
-from bssworkbench.gui.desk import Desk
+from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.transport import LaneKey, Transport, opening_pace
+from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.timeline import Timeline
 from bssworkbench.gui.views.lanes import LanesView
 
 
 class RunControls(QObject):
-    def __init__(self, desk: Desk, timeline: Timeline, lanes: LanesView) -> None:
-        super().__init__(desk.window)
-        self._desk = desk
+    def __init__(self, context: WindowContext, timeline: Timeline, lanes: LanesView) -> None:
+        super().__init__(context.window)
+        self._context = context
         self._timeline, self._lanes = timeline, lanes
-        actions, session, playback = desk.actions, desk.session, desk.playback
+        actions, session, playback = context.actions, context.session, context.playback
         self._suggested_pace = 1.0
         handlers = {
             "run": lambda: session.command(Transport.toggle),
@@ -41,32 +41,32 @@ class RunControls(QObject):
 
     def _begin(self) -> None:
         """A made-up mixture is heard as it runs. A recording or a live input is silent until asked."""
-        assert self._desk.session.frame
-        run = self._desk.session.frame.snapshot.run
-        self._desk.playback.choose(LaneKey("output", 0) if run.scene.truth else None)
-        self._desk.actions["loop"].setChecked(run.settings.display.loop)
+        assert self._context.session.snapshot
+        run = self._context.session.snapshot.run
+        self._context.playback.choose(LaneKey("output", 0) if run.scene.truth else None)
+        self._context.actions["loop"].setChecked(run.settings.display.loop)
         self._suggested_pace = opening_pace(run)
         self._set_pace(self._suggested_pace)
 
     def _follow_algorithm(self) -> None:
         """A change in the run's length gets a pace to suit, unless the user has chosen one."""
-        frame = self._desk.session.frame
+        snapshot = self._context.session.snapshot
         if (
-            frame
-            and not frame.snapshot.run.position
+            snapshot
+            and not snapshot.run.position
             and self._timeline.pace.currentData() == self._suggested_pace
         ):
-            self._suggested_pace = opening_pace(frame.snapshot.run)
+            self._suggested_pace = opening_pace(snapshot.run)
             self._set_pace(self._suggested_pace)
 
-    def refresh(self, frame: Frame | None) -> None:
-        session, run = self._desk.session, frame.snapshot.run if frame else None
+    def refresh(self, snapshot: Snapshot | None) -> None:
+        session, run = self._context.session, snapshot.run if snapshot else None
         live = bool(run and run.scene.live)
         # Running a finished recording again would only throw away what may have taken minutes.
-        spent = bool(frame and run and frame.snapshot.done and run.scene.recording and not run.online)
+        spent = bool(snapshot and run and snapshot.done and run.scene.recording and not run.online)
         enabled = {
             "run": bool(session.doing) or (run and not spent),
-            "step": frame and not live and not frame.snapshot.done,
+            "step": snapshot and not live and not snapshot.done,
             "reset": run,
             "freeze": run and run.online and not run.done,
             "pin": run and run.position and not live,
@@ -77,33 +77,35 @@ class RunControls(QObject):
             **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
         }
         for name, on in enabled.items():
-            self._desk.actions[name].setEnabled(bool(on))
-        if frame and run:
-            self._timeline.show_frame(frame)
+            self._context.actions[name].setEnabled(bool(on))
+        if snapshot and run:
+            self._timeline.show_snapshot(snapshot)
             if not session.doing:
-                self._desk.actions["freeze"].setChecked(run.settings.frozen)
+                self._context.actions["freeze"].setChecked(run.settings.frozen)
 
     def _set_pace(self, pace: float) -> None:
         self._timeline.show_pace(pace)
-        self._desk.session.runner.send(lambda transport: setattr(transport, "pace", pace))
+        self._context.session.runner.send(lambda transport: setattr(transport, "pace", pace))
 
     def _shift_pace(self, step: int) -> None:
         choice = self._timeline.pace
         self._set_pace(choice.itemData(min(max(choice.currentIndex() + step, 0), choice.count() - 1)))
 
     def _set_loop(self, on: bool) -> None:
-        self._desk.playback.loop = on
-        self._desk.session.runner.send(lambda transport: setattr(transport, "loop", on))
+        self._context.playback.loop = on
+        self._context.session.runner.send(lambda transport: setattr(transport, "loop", on))
 
     def _hear(self, column: str) -> None:
         """The first lane of a column, or the next one if that column is being heard."""
         lanes = [
             (lane, each) for each in self._lanes.columns for lane in each.lanes if lane.key.column == column
         ]
-        chosen = self._desk.playback.chosen
+        chosen = self._context.playback.chosen
         if lanes:
             following = (
-                chosen.index + 1 if chosen and chosen.column == column and self._desk.playback.sounding else 0
+                chosen.index + 1
+                if chosen and chosen.column == column and self._context.playback.sounding
+                else 0
             )
             lane, owner = lanes[following % len(lanes)]
-            self._desk.playback.click(lane, owner.sample_rate)
+            self._context.playback.click(lane, owner.sample_rate)

@@ -14,7 +14,7 @@ from bssworkbench.gui.views.banner import Banner
 
 
 @dataclass(frozen=True)
-class Desk:
+class WindowContext:
     window: QWidget
     actions: Mapping[str, QAction]
     session: Session

@@ -6,12 +6,11 @@ from typing import Any, Protocol, TypeVar
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_HOURS_OF_WORK
-from bssworkbench.experiment.parts import Sweep, Variant
-from bssworkbench.experiment.schema import Experiment
+from bssworkbench.experiment.schema import Experiment, Sweep, Variant
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunConfig:
     """One run: an experiment with no runs or sweep of its own."""
 
     experiment: Experiment
@@ -20,15 +19,15 @@ class Plan:
     label: str = ""
 
 
-class _Planned(Protocol):
+class _Configured(Protocol):
     @property
-    def plan(self) -> Plan: ...
+    def config(self) -> RunConfig: ...
 
 
-P = TypeVar("P", bound=_Planned)
+P = TypeVar("P", bound=_Configured)
 
 
-def plans(experiment: Experiment) -> list[Plan]:
+def run_configs(experiment: Experiment) -> list[RunConfig]:
     """Every run of an experiment: each variant, for each swept value, for each seed."""
     sweep, found = experiment.sweep, []
     key = experiment.full_key(sweep.key)
@@ -57,10 +56,10 @@ def plans(experiment: Experiment) -> list[Plan]:
             for repeat in range(sweep.seeds):
                 seeded = _reseeded(one, repeat).changed(edits=edits)
                 label = ", ".join(filter(None, [group, f"seed {seeded.seed}" if sweep.seeds > 1 else ""]))
-                found.append(Plan(seeded, variant.label, group, label))
+                found.append(RunConfig(seeded, variant.label, group, label))
     if not swept_any:
         raise InputError(f"sweep.key: no algorithm here has the parameter '{sweep.key}'")
-    hours = sum(_seconds_of_sound(plan.experiment) for plan in found) / 3600
+    hours = sum(_seconds_of_sound(config.experiment) for config in found) / 3600
     if hours > MAX_HOURS_OF_WORK:
         raise InputError(
             f"its runs and passes come to {hours:,.0f} hours of sound; the limit is {MAX_HOURS_OF_WORK:,}"
@@ -69,15 +68,15 @@ def plans(experiment: Experiment) -> list[Plan]:
 
 
 def _seconds_of_sound(single: Experiment) -> float:
-    return single.duration * (getattr(single.algorithm.parameters, "passes", 1) + single.extra_passes)
+    return single.duration * (single.algorithm.parameters.by_role("passes", 1) + single.extra_passes)
 
 
 def _reseeded(experiment: Experiment, repeat: int) -> Experiment:
     if not repeat:
         return experiment
     changes = {"seed": experiment.seed + repeat}
-    if (own := dict(experiment.algorithm.parameters).get("seed")) is not None:
-        changes["algorithm.seed"] = own + repeat
+    if declared := experiment.algorithm.parameters.declared_as("seed"):
+        changes[f"algorithm.{declared.name}"] = experiment.algorithm.parameters.by_role("seed") + repeat
     return experiment.with_changes(changes)
 
 
@@ -101,5 +100,5 @@ def grouped(items: Iterable[P]) -> dict[str, list[P]]:
     """Runs, or their outcomes, that differ only by seed, by the label that they share."""
     found: dict[str, list[P]] = {}
     for item in items:
-        found.setdefault(item.plan.group, []).append(item)
+        found.setdefault(item.config.group, []).append(item)
     return found

@@ -8,7 +8,7 @@ from bssworkbench.dsp.fir import FirMatrix
 
 
 @dataclass(frozen=True, eq=False)
-class Channel:
+class MixingSystem:
     """A channel that does not change with time."""
 
     filters: FirMatrix  # [microphone, source, tap], at sample 0
@@ -27,7 +27,7 @@ class Channel:
 
 
 @dataclass(frozen=True, eq=False)
-class DriftingChannel(Channel):
+class DriftingSystem(MixingSystem):
     """A matrix whose entries change at a steady rate (Der, section 3.1.3)."""
 
     slope: np.ndarray  # change per sample, [microphone, source]

@@ -10,7 +10,7 @@ import numpy as np
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation import measures
-from bssworkbench.evaluation.claims import Verdict
+from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.comparison import Comparison
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
@@ -49,7 +49,7 @@ class Separation:
         """Sentences on what was done to the input, and on what the algorithm chose."""
         run, recording = self.state, self.state.scene.recording
         notes = [*(recording.notes if recording else ()), *([run.explanation] if run.explanation else [])]
-        late = run.plan.experiment.edits[run.edits_applied :]
+        late = run.config.experiment.edits[run.edits_applied :]
         if late and run.status != "diverged":
             notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")
         return notes
@@ -58,7 +58,7 @@ class Separation:
         """The outcome as plain data. `measures` has all that can be known, by name, a value per source."""
         run = self.state
         found = {
-            "label": run.plan.label,
+            "label": run.config.label,
             "algorithm": run.settings.algorithm.table(),
             "status": run.status,
             "sample_rate": self.sample_rate,
@@ -69,9 +69,9 @@ class Separation:
         }
         with np.errstate(all="ignore"):
             found["measures"] = measures.summary(run)
-            if run.scene.has_references and run.scores:
+            if run.scene.has_references and run.bss_metrics:
                 found["references"] = list(run.scene.source_names)
-                found["outputs"] = [int(k) + 1 if k >= 0 else None for k in run.scores.estimate]
+                found["outputs"] = [int(k) + 1 if k >= 0 else None for k in run.bss_metrics.estimate]
         return found
 
     def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
@@ -89,7 +89,7 @@ class Results:
     experiment: Experiment = field(repr=False)
     runs: tuple[Separation, ...]
     summaries: tuple[dict[str, Any], ...] = field(repr=False)
-    claims: tuple[Verdict, ...] = field(default=(), repr=False)
+    claims: tuple[ClaimResult, ...] = field(default=(), repr=False)
     comparison: Comparison | None = field(default=None, repr=False)
 
     @property

@@ -5,15 +5,15 @@ from collections.abc import Collection, Iterable
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.evaluation.measures import check_measure, is_curve
-from bssworkbench.experiment.editing import stale_edits
-from bssworkbench.experiment.plan import plans
+from bssworkbench.experiment.edits import stale_edits
+from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.figures.registry import view
 
 
 def check(experiment: Experiment) -> None:
     """Raise InputError unless every run, edit, view and claim makes sense. Reads no audio."""
-    runs = plans(experiment)
+    runs = run_configs(experiment)
     labels = list(dict.fromkeys(label for run in runs for label in (run.variant, run.group) if label))
     for name in experiment.display.views:
         view(name)
