@@ -4,23 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bssworkbench.algorithms.registry import register as register
+    from bssworkbench.api import load_experiment as load_experiment
+    from bssworkbench.api import parse_experiment as parse_experiment
     from bssworkbench.api import run as run
     from bssworkbench.api import separate as separate
     from bssworkbench.base.errors import InputError as InputError
     from bssworkbench.base.errors import WorkbenchError as WorkbenchError
-    from bssworkbench.experiment.files import load_experiment as load_experiment
-    from bssworkbench.experiment.files import parse_experiment as parse_experiment
     from bssworkbench.export.demixer_files import load_demixer as load_demixer
 
 # Each is imported on first use, so that the command line starts without numpy.
 _HOMES = {
     "InputError": "base.errors",
     "WorkbenchError": "base.errors",
+    "register": "algorithms.registry",
     "run": "api",
     "separate": "api",
     "load_demixer": "export.demixer_files",
-    "load_experiment": "experiment.files",
-    "parse_experiment": "experiment.files",
+    "load_experiment": "api",
+    "parse_experiment": "api",
 }
 __all__ = list(_HOMES)
 

@@ -1,4 +1,4 @@
-"""Separating an array and running an experiment, for Python and the command line."""
+"""What users call: separating an array, and loading and running an experiment."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,17 +8,17 @@ from bssworkbench._jit.blas import serial_blas
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.progress import Progress
-from bssworkbench.evaluation.claims import evaluate_claims
-from bssworkbench.evaluation.comparison import Outcome, compare
-from bssworkbench.experiment.changes import conflicts, displaces, spelt_out
+from bssworkbench.evaluation.claims import check_claims, evaluate_claims
+from bssworkbench.evaluation.comparison import compare
 from bssworkbench.experiment.checks import check
-from bssworkbench.experiment.edits import with_algorithm, with_start_changed
-from bssworkbench.experiment.files import load_experiment
+from bssworkbench.experiment.edits import with_overrides
+from bssworkbench.experiment.files import from_toml, read_toml
 from bssworkbench.experiment.run.group import finish, for_each_run, run_experiment
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
+from bssworkbench.figures.registry import view
 from bssworkbench.preprocessing.recording import load_array
 from bssworkbench.results import Results, Separation
 
@@ -33,11 +33,42 @@ def separate(
     preprocessing: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Separation:
-    """Separate (samples, channels) audio. `parameters` are the algorithm's, such as `iterations=30`.
+    """Separate a multichannel recording into its sources.
 
-    The result's `sources` are (samples, sources), aligned with `x`, at the scale heard by the first
-    microphone. Dead and duplicated channels are left out, and its `notes` say so. `preprocessing` has
-    the stages' settings, such as `{"dc": {"enabled": False}}`.
+    Parameters
+    ----------
+    x : array_like, shape (samples, channels)
+        The recording, of any integer or float type and at any level. It is not changed.
+    sample_rate : int
+        In hertz.
+    algorithm : str, default "auto"
+        A name from ``bssworkbench list algorithms``, or one given to `register`.
+    n_sources : int, optional
+        How many sources to look for. By default one per channel, or as many as "auto" finds.
+    preprocessing : dict, optional
+        Settings of the preprocessing stages, such as ``{"dc": {"enabled": False}}``.
+    **parameters
+        The algorithm's own, such as ``iterations=30``.
+
+    Returns
+    -------
+    Separation
+        Its `sources` are (samples, sources) and aligned with `x`. Its `notes` say what was done.
+
+    Raises
+    ------
+    InputError
+        If an argument cannot be used.
+    WorkbenchError
+        If the algorithm diverges.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> s = np.random.default_rng(0).laplace(size=(16_000, 2))
+    >>> result = separate(s @ [[1, 0.5], [0.6, 1]], 16_000, "fastica")
+    >>> np.abs(np.corrcoef(s.T, result.sources.T)[:2, 2:]).max(axis=1).round(2)
+    array([1., 1.])
     """
     experiment = Experiment.parse(
         {"algorithm": AlgorithmConfig.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
@@ -60,14 +91,93 @@ def separation(
     return Separation(state)
 
 
+def load_experiment(target: str | Path) -> Experiment:
+    """Read a preset or a saved experiment. Nothing in the file is run, and no audio is read.
+
+    Parameters
+    ----------
+    target : str or Path
+        A name from ``bssworkbench list presets``, or the path of a TOML file.
+
+    Returns
+    -------
+    Experiment
+        A frozen value, for `run`.
+
+    Examples
+    --------
+    >>> load_experiment("der-2001/fig-14").algorithm.name
+    'natural-gradient'
+    """
+    text, folder = read_toml(target)
+    try:
+        return parse_experiment(text, folder)
+    except InputError as error:
+        raise InputError(f"{target}: {error}") from None
+
+
+def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
+    """Read an experiment from text.
+
+    Parameters
+    ----------
+    text : str
+        TOML, as in a saved experiment.
+    folder : str or Path, optional
+        Where its relative paths start. By default, the current folder.
+
+    Returns
+    -------
+    Experiment
+        A frozen value, for `run`.
+
+    Examples
+    --------
+    >>> parse_experiment('format = 2\\nalgorithm = {name = "auxiva"}').algorithm.parameters.iterations
+    50
+    """
+    if not isinstance(text, str):
+        raise InputError(f"text: should be TOML, not {text!r:.40}; load_experiment reads a file")
+    return checked(from_toml(text, None if folder is None else Path(folder)))
+
+
+def checked(experiment: Experiment) -> Experiment:
+    """The experiment, if its runs, edits, views and claims all make sense; InputError if not."""
+    for name in experiment.display.views:
+        view(name)
+    check_claims(experiment)
+    check(experiment)
+    return experiment
+
+
 @serial_blas()
 def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None = None) -> Results:
-    """Run a preset, a saved file or an experiment, with `changes` such as {"step_size": 0.001}."""
+    """Run an experiment to its end.
+
+    Parameters
+    ----------
+    experiment : str, Path or Experiment
+        A preset's name, the path of a saved experiment, or one from `load_experiment`.
+    changes : dict, optional
+        Settings to change in every run, by dotted key, such as ``{"mixing.values": [[1, 0.5], [0.5, 1]]}``.
+        A key with no dot may be a parameter of the algorithm.
+
+    Returns
+    -------
+    Results
+        A `Separation` for each run, and the outcome of each claim.
+
+    Examples
+    --------
+    >>> results = run("der-2001/fig-14", {"step_size": 0.001, "sweep.seeds": 1})
+    >>> results.runs[0].summary()["status"]
+    'finished'
+    """
     return results(prepared(experiment, changes or {}))
 
 
 def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) -> Experiment:
-    """The experiment with the changes made to every run, even to one that has its own value."""
+    """The arguments of `run`, as one checked experiment."""
     if not isinstance(experiment, Experiment | str | Path):
         raise InputError(
             f"experiment: should be a preset's name, a path or an experiment, not {experiment!r:.40}"
@@ -78,33 +188,16 @@ def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) ->
         experiment = load_experiment(experiment)
     if not changes:
         return experiment
-    shared, own, flat = {}, {}, spelt_out(changes)
-    swept = experiment.sweep.key and experiment.full_key(experiment.sweep.key)
-    for key in flat:
-        if swept and "sweep.key" not in flat and displaces(swept, experiment.full_key(key)):
-            raise InputError(
-                f"{key} would have no effect, as {swept} is being swept; set sweep.values instead"
-            )
-    if "algorithm.name" in flat:
-        experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
-    for key, value in flat.items():
-        full = experiment.full_key(key)
-        if any(conflicts(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
-            own[full] = value
-        else:
-            shared[key] = value
-    experiment = experiment.with_changes(shared)
-    for variant in experiment.runs if own else ():
-        experiment = with_start_changed(experiment, own, variant.label)
-    check(experiment)
-    return experiment
+    return checked(with_overrides(experiment, changes))
 
 
 def results(experiment: Experiment, progress: Progress | None = None, signals: bool = True) -> Results:
     """Run everything. Without `signals`, a run is reduced to its summary unless a claim needs it."""
     if experiment.display.comparison:
         comparison = compare(experiment, progress)
-        return Results(experiment, (), tuple(map(_compared, comparison.outcomes)), comparison=comparison)
+        return Results(
+            experiment, (), tuple(each.summary() for each in comparison.outcomes), comparison=comparison
+        )
     if not (signals or experiment.claims):
         summaries = for_each_run(
             experiment, lambda config, report: Separation(finish(Run(config), report)).summary(), progress
@@ -113,14 +206,3 @@ def results(experiment: Experiment, progress: Progress | None = None, signals: b
     snapshot = run_experiment(experiment, progress)
     runs = tuple(map(Separation, snapshot.runs))
     return Results(experiment, runs, tuple(each.summary() for each in runs), tuple(evaluate_claims(snapshot)))
-
-
-def _compared(outcome: Outcome) -> dict[str, Any]:
-    return {
-        "label": outcome.config.label,
-        "algorithm": outcome.config.experiment.algorithm.table(),
-        "status": "failed" if outcome.problem else "finished",
-        "seconds": outcome.seconds,
-        "notes": [outcome.problem] if outcome.problem else [],
-        "measures": {"sdr-gain": [outcome.gain], "sir": [float(outcome.sir[-1])]},
-    }

@@ -12,7 +12,6 @@ import soundfile
 
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
-from bssworkbench.evaluation.curves import CURVES
 from bssworkbench.evaluation.measures import MEASURES
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.figures.registry import VIEWS
@@ -67,7 +66,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_is_up_to_date_and_names_every_view_and_measure():
     assert algorithms_page.PAGE.read_text(encoding="utf-8") == algorithms_page.page()
     text = (ROOT / "docs" / "presets.md").read_text(encoding="utf-8")
-    assert [name for name in (*VIEWS, *CURVES, *MEASURES) if f"`{name}`" not in text] == []
+    assert [name for name in (*VIEWS, *MEASURES) if f"`{name}`" not in text] == []
 
 
 def test_the_equations_are_up_to_date_and_give_every_rule():

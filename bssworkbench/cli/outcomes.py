@@ -39,7 +39,6 @@ def say_notes(summaries: Sequence[dict[str, Any]]) -> None:
 
 
 def _heading(name: str) -> str:
-    from bssworkbench.evaluation.measures import described
+    from bssworkbench.evaluation.measures import lookup
 
-    label, unit = described(name)
-    return f"{label} ({unit})" if unit else label
+    return lookup(name).heading

@@ -1,4 +1,4 @@
-"""Holding what a paper says against what the runs give."""
+"""Testing a paper's claims on the runs of an experiment."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,14 +6,14 @@ from typing import Literal
 
 import numpy as np
 
+from bssworkbench.base.errors import InputError
 from bssworkbench.base.numbers import shown
-from bssworkbench.evaluation.curves import CURVES, curve_values
-from bssworkbench.evaluation.measures import described, is_curve, measure
+from bssworkbench.evaluation.measures import MEASURES, curve_values, lookup, measure
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.schema import Claim
+from bssworkbench.experiment.schema import Claim, Experiment
 
-Outcome = Literal["holds", "misses", "does not reproduce", "pending"]
+ClaimOutcome = Literal["holds", "misses", "does not reproduce", "pending"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class ClaimResult:
     claim: Claim
     value: float
     unit: str
-    outcome: Outcome  # "does not reproduce" is a miss that the preset itself declares and explains
+    outcome: ClaimOutcome  # "does not reproduce" is a miss that the preset itself declares and explains
     obstacle: str = ""  # why there is no value, in a few words
 
     @property
@@ -43,24 +43,34 @@ class ClaimResult:
         return shown(value) + (self.unit if self.unit in ("", "×", "%") else f" {self.unit}")
 
 
+def check_claims(experiment: Experiment) -> None:
+    """Raise InputError unless each claim names a measure that can be reduced as it asks."""
+    for claim in experiment.claims:
+        over_time = claim.over_time != "final" or claim.after is not None or claim.before is not None
+        if not lookup(claim.measure).curve and over_time:
+            raise InputError(
+                f"claims: {claim.measure} is not a curve, so it takes no over_time, after or before"
+            )
+
+
 def evaluate_claims(snapshot: Snapshot) -> list[ClaimResult]:
     """Until the runs end every claim is pending, with its value so far where that is cheap."""
-    return [_verdict(claim, snapshot) for claim in snapshot.experiment.claims]
+    return [_evaluate(claim, snapshot) for claim in snapshot.experiment.claims]
 
 
-def _verdict(claim: Claim, snapshot: Snapshot) -> ClaimResult:
+def _evaluate(claim: Claim, snapshot: Snapshot) -> ClaimResult:
     def over(labels: tuple[str, ...]) -> float:
         return _over_runs(claim, [_of_run(claim, run) for run in _chosen(snapshot, labels)])
 
     value = np.float64(np.nan)
-    if snapshot.done or (is_curve(claim.measure) and snapshot.run.position):
+    if snapshot.done or (lookup(claim.measure).curve and snapshot.run.position):
         with np.errstate(all="ignore"):
             value = np.float64(over(claim.runs))
             value = value / over(claim.ratio_to) if claim.ratio_to else value
             value = value - over(claim.minus) if claim.minus else value
     low = -np.inf if claim.at_least is None else claim.at_least
     high = np.inf if claim.at_most is None else claim.at_most
-    outcome: Outcome = "does not reproduce" if claim.does_not_reproduce else "misses"
+    outcome: ClaimOutcome = "does not reproduce" if claim.does_not_reproduce else "misses"
     if low <= value <= high:
         outcome = "holds"
     runs = _chosen(snapshot, claim.runs)
@@ -72,7 +82,7 @@ def _verdict(claim: Claim, snapshot: Snapshot) -> ClaimResult:
 
 def _obstacle(claim: Claim, run: RunState) -> str:
     values = measure(run, claim.measure)
-    if is_curve(claim.measure) and claim.measure not in CURVES and claim.measure not in run.now.tracks:
+    if claim.measure not in MEASURES and claim.measure not in run.now.tracks:
         return "no such curve"
     if np.isnan(values).all():
         return "not known here"
@@ -95,12 +105,12 @@ def _unit(claim: Claim, run: RunState) -> str:
     if claim.over_runs.startswith("share"):
         return "%"
     timed = claim.over_time.startswith("time") or claim.measure == "length"
-    return run.time_unit if timed else described(claim.measure)[1]
+    return run.time_unit if timed else lookup(claim.measure).unit
 
 
 def _of_run(claim: Claim, run: RunState) -> float:
-    if is_curve(claim.measure):
-        values, times = curve_values(run.history, claim.measure), run.times
+    if lookup(claim.measure).curve:
+        values, times = curve_values(run, claim.measure), run.times
     else:
         values, times = measure(run, claim.measure)[None], run.times[-1:]
     if claim.source:
@@ -119,7 +129,7 @@ def _of_run(claim: Claim, run: RunState) -> float:
     if not (margin > 0).any():
         return np.inf
     first = int(np.argmax(margin > 0))
-    # The crossing lies between two recorded moments.
+    # The crossing lies between two recorded points.
     return np.interp(0, margin[first - 1 : first + 1], times[first - 1 : first + 1]) if first else times[0]
 
 

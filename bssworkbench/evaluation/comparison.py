@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from bssworkbench.base.colours import graded, run_colour
 from bssworkbench.base.errors import InputError
-from bssworkbench.evaluation.measures import mean, measure
+from bssworkbench.evaluation.measures import mean, mean_curve, measure
+from bssworkbench.evaluation.table import Row, Table
 from bssworkbench.experiment.run.group import Progress, finish, for_each_run, warm_up
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig, grouped, run_configs
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.figures.convergence import mean_line, spread
-from bssworkbench.figures.model import Figure, Row, Series, Table
 
 FAILURE_DB = 3.0  # a smaller SDR gain is hardly audible as separation
 _SUMMARY = ("Run", "SDR gain (dB)", "Worst (dB)", "SIR (dB)", "Time (s)", "Failures")
@@ -22,7 +21,9 @@ SUMMARY_COLUMNS = len(_SUMMARY)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RunMetrics:
+    """The few numbers that a comparison keeps of one run."""
+
     config: RunConfig
     gain: float  # mean SDR gain in dB; NaN if the run diverged or could not start
     seconds: float
@@ -30,12 +31,22 @@ class Outcome:
     sir: np.ndarray  # mean over sources, at each `progress`
     problem: str = ""
 
+    def summary(self) -> dict[str, Any]:
+        return {
+            "label": self.config.label,
+            "algorithm": self.config.experiment.algorithm.table(),
+            "status": "failed" if self.problem else "finished",
+            "seconds": self.seconds,
+            "notes": [self.problem] if self.problem else [],
+            "measures": {"sdr-gain": [self.gain], "sir": [float(self.sir[-1])]},
+        }
+
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[RunMetrics, ...]
 
-    def groups(self) -> dict[str, list[Outcome]]:
+    def groups(self) -> dict[str, list[RunMetrics]]:
         return grouped(self.outcomes)
 
     def table(self) -> Table:
@@ -54,7 +65,7 @@ class Comparison:
             rows.append((label, *summary, *(gains.get(seed, np.nan) for seed in seeds)))
         return Table("Comparison", (*_SUMMARY, *(f"Seed {seed}" for seed in seeds)), tuple(rows))
 
-    def outcome_at(self, label: str, column: int) -> Outcome:
+    def outcome_at(self, label: str, column: int) -> RunMetrics:
         """The run behind a cell of the table: that seed's, the worst, or else the median one."""
         outcomes = sorted(self.groups()[label], key=lambda outcome: np.nan_to_num(outcome.gain, nan=-np.inf))
         if column >= SUMMARY_COLUMNS:
@@ -62,34 +73,6 @@ class Comparison:
             outcomes = [each for each in outcomes if each.config.experiment.seed == seed] or outcomes
             return outcomes[len(outcomes) // 2]
         return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]
-
-    def _colours(self) -> dict[str, str]:
-        """By group. An algorithm keeps one hue, in a grade for each swept value."""
-        families: dict[str, list[str]] = {}
-        for label, outcomes in self.groups().items():
-            families.setdefault(outcomes[0].config.variant, []).append(label)
-        return {
-            label: graded(run_colour(hue), grade, len(labels))
-            for hue, labels in enumerate(families.values())
-            for grade, label in enumerate(labels)
-        }
-
-    def curves(self) -> Figure:
-        series, colours = [], self._colours()
-        for label, outcomes in self.groups().items():
-            if lines := [(each.progress, each.sir) for each in outcomes if len(each.sir) > 1]:
-                series += spread(lines, label, colours[label])
-        title = "Median SIR, with quartiles"
-        return Figure(title, "Progress (% of run)", "Mean SIR (dB)", tuple(series), x_range=(0, 100))
-
-    def quality_against_time(self) -> Figure:
-        series, colours = [], self._colours()
-        for label, outcomes in self.groups().items():
-            seconds, gains = np.array([(each.seconds, each.gain) for each in outcomes]).T
-            series.append(Series(seconds, gains, label, colours[label], "markers"))
-        return Figure(
-            "Quality against time", "Computing time (s)", "SDR gain (dB)", tuple(series), log_x=True
-        )
 
 
 def _median(values: list[float]) -> float:
@@ -99,7 +82,9 @@ def _median(values: list[float]) -> float:
 
 
 def compare(
-    experiment: Experiment, progress: Progress | None = None, arrived: Callable[[Outcome], None] | None = None
+    experiment: Experiment,
+    progress: Progress | None = None,
+    arrived: Callable[[RunMetrics], None] | None = None,
 ) -> Comparison:
     """Run everything on all cores. `arrived` is told of each outcome, from any thread."""
     configs = run_configs(experiment)
@@ -111,7 +96,7 @@ def compare(
     for config in {config.variant: config for config in configs}.values():
         warm_up(config.experiment, scene)  # so that loading its kernels is not counted as its time
 
-    def work(config: RunConfig, report: Progress) -> Outcome:
+    def work(config: RunConfig, report: Progress) -> RunMetrics:
         outcome = _outcome(config, report)
         if arrived:
             arrived(outcome)
@@ -120,13 +105,15 @@ def compare(
     return Comparison(tuple(for_each_run(experiment, work, progress)))
 
 
-def _outcome(config: RunConfig, report: Progress) -> Outcome:
+def _outcome(config: RunConfig, report: Progress) -> RunMetrics:
     try:
         run = finish(Run(config, points=60), report)
     except InputError as error:
-        return Outcome(config, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
+        return RunMetrics(config, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
     diverged = run.status == "diverged"
     length = run.end if diverged else max(run.position, 1)
-    progress = 100 * np.array([moment.position for moment in run.history]) / length
+    progress = 100 * np.array([point.position for point in run.history]) / length
     gain = np.nan if diverged else mean(measure(run, "sdr-gain"))
-    return Outcome(config, gain, run.seconds, progress, mean_line(run, "sir"), run.remedy if diverged else "")
+    return RunMetrics(
+        config, gain, run.seconds, progress, mean_curve(run, "sir"), run.remedy if diverged else ""
+    )

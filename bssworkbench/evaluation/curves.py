@@ -1,59 +1,42 @@
-"""Measures that have a value at every moment of a run. Each is computed once, many moments at a time."""
+"""Measures of a demixer alone, cheap enough to follow through a run's history.
+
+Each takes history points that share one truth and gives (points, lines). `measures.py` names them.
+"""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import groupby
-from typing import Literal
 
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.dsp.spectrograms import spectrogram_overlap, spectrograms
-from bssworkbench.evaluation import filter_curves
 from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.experiment.scene import Truth
 from bssworkbench.metrics import separation
 
 _OVERLAP_SECONDS = 6
+_QUOTIENT_TAPS = 512  # of the endless response of one filter divided by another
 _BATCH_VALUES = 2**17  # frequency-response values at once: few enough to stay in the cache
 
 
-@dataclass(frozen=True)
-class Curve:
-    title: str
-    label: str  # of its axis
-    unit: str
-    compute: Callable[[Sequence[HistoryPoint]], np.ndarray]
-    per_source: bool = False  # one line for each source, else a single line
-    needs: Literal["truth", "recording", "nothing"] = "truth"
-
-    def is_known(self, moment: HistoryPoint) -> bool:
-        return self.needs == "nothing" or (moment.truth is not None) == (self.needs == "truth")
-
-
-def curve_values(moments: Sequence[HistoryPoint], name: str) -> np.ndarray:
-    """(moments, lines). A name that is not in CURVES is one of the algorithm's tracks."""
-    if name not in CURVES:
-        return np.array([[moment.tracks.get(name, np.nan)] for moment in moments])
-    if not CURVES[name].is_known(moments[0]):
-        return np.full((len(moments), 1), np.nan)
-    return np.array(_memoised(moments, name, CURVES[name].compute))
-
-
-def _memoised(
-    moments: Sequence[HistoryPoint],
+def memoised(
+    points: Sequence[HistoryPoint],
     name: str,
     compute: Callable[[Sequence[HistoryPoint]], Sequence[np.ndarray] | np.ndarray],
 ) -> list[np.ndarray]:
-    for _, group in groupby((m for m in moments if name not in m.measured), key=lambda m: m.truth):
+    """A value for each point, computed together for those that do not have it yet."""
+    for _, group in groupby(
+        (each for each in points if name not in each.measured), key=lambda each: each.truth
+    ):
         missing = list(group)
         with np.errstate(all="ignore"):
-            for moment, value in zip(missing, compute(missing), strict=True):
-                moment.measured[name] = value
-    return [moment.measured[name] for moment in moments]
+            for point, value in zip(missing, compute(missing), strict=True):
+                point.measured[name] = value
+    return [point.measured[name] for point in points]
 
 
 @lru_cache(maxsize=4)
@@ -75,12 +58,12 @@ def _reduce_batch(
     return reduced.astype(float).reshape(len(batch[0]), -1, reduced.shape[-1])
 
 
-def _reduce_overall(moments: Sequence[HistoryPoint], peaks: bool) -> list[np.ndarray]:
-    """For each moment, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
-    truth = moments[0].truth
+def _reduce_overall(points: Sequence[HistoryPoint], peaks: bool) -> list[np.ndarray]:
+    """For each point, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
+    truth = points[0].truth
     assert truth
     found: list[np.ndarray] = []
-    pairs = ((m.demixer.filters().taps, truth.mixing.filters_at(m.sample)) for m in moments)
+    pairs = ((each.demixer.filters().taps, truth.mixing.filters_at(each.sample)) for each in points)
     for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
         w, a = zip(*group, strict=True)
         n_outputs, n_microphones, n_taps = w[0].shape
@@ -98,34 +81,37 @@ def _reduce_overall(moments: Sequence[HistoryPoint], peaks: bool) -> list[np.nda
     return found
 
 
-def _of_overall(
+def of_global_system(
     measure: Callable[[np.ndarray], np.ndarray], peaks: bool
 ) -> Callable[[Sequence[HistoryPoint]], np.ndarray]:
-    def compute(moments: Sequence[HistoryPoint]) -> np.ndarray:
-        values = _memoised(moments, "peaks" if peaks else "powers", lambda some: _reduce_overall(some, peaks))
+    """A curve from a measure of (points, outputs, sources) powers through P = W A, or else its `peaks`."""
+
+    def compute(points: Sequence[HistoryPoint]) -> np.ndarray:
+        values = memoised(points, "peaks" if peaks else "powers", lambda some: _reduce_overall(some, peaks))
         alike = (np.array(list(group)) for _, group in groupby(values, key=np.shape))
         return np.concatenate([measure(stack).reshape(len(stack), -1) for stack in alike])
 
     return compute
 
 
-def output_of_each_source(moment: HistoryPoint) -> np.ndarray:
+def output_of_each_source(point: HistoryPoint) -> np.ndarray:
     """Which output carries each source; -1 where none does."""
-    return separation.assign_outputs(source_powers(moment)[None])[0]
+    return separation.assign_outputs(source_powers(point)[None])[0]
 
 
-def source_powers(moment: HistoryPoint) -> np.ndarray:
+def source_powers(point: HistoryPoint) -> np.ndarray:
     """(outputs, sources), in arbitrary units."""
-    return _memoised([moment], "powers", lambda some: _reduce_overall(some, peaks=False))[0]
+    return memoised([point], "powers", lambda some: _reduce_overall(some, peaks=False))[0]
 
 
-def _noise_gain(moments: Sequence[HistoryPoint]) -> np.ndarray:
-    return np.array([[separation.noise_gain(moment.demixer.filters().taps).mean()] for moment in moments])
+def noise_gain(points: Sequence[HistoryPoint]) -> np.ndarray:
+    """The mean gain of white noise at the microphones, in dB."""
+    return np.array([[separation.noise_gain(point.demixer.filters().taps).mean()] for point in points])
 
 
-def _overlap(moments: Sequence[HistoryPoint]) -> np.ndarray:
+def output_overlap(points: Sequence[HistoryPoint]) -> np.ndarray:
     """Of the outputs' spectrograms, on the loudest few seconds. Lower is better separated."""
-    problem = moments[0].problem
+    problem = points[0].problem
     assert problem
     length, rate = min(len(problem.x), _OVERLAP_SECONDS * problem.sample_rate), problem.sample_rate
     stretches = (problem.x[start : start + length] for start in range(0, len(problem.x) - length + 1, length))
@@ -133,32 +119,62 @@ def _overlap(moments: Sequence[HistoryPoint]) -> np.ndarray:
     x /= x.std() or 1
     importance = np.sqrt(spectrograms(x[:, :1], rate)[0].mean(axis=0)) + 1e-20
 
-    def of(moment: HistoryPoint) -> float:
-        y = moment.demixer.apply(x)
+    def of(point: HistoryPoint) -> float:
+        y = point.demixer.apply(x)
         return spectrogram_overlap(y / y.std(axis=0), rate, importance)
 
-    return np.array([[of(moment)] for moment in moments])
+    return np.array([[of(point)] for point in points])
 
 
-CURVES = {
-    "crosstalk": Curve(
-        "Cross-talk error", "Cross-talk error ε", "", _of_overall(separation.crosstalk_error, True)
-    ),
-    "sir": Curve("Signal to interference", "SIR", "dB", _of_overall(separation.sir, False), per_source=True),
-    "attenuation": Curve(
-        "Attenuation of the unwanted source",
-        "Attenuation",
-        "dB",
-        _of_overall(separation.attenuation, True),
-        True,
-    ),
-    "feedback-error": Curve(
-        "Error of the cross filters", "Error e (Eq. 19)", "", filter_curves.feedback_error
-    ),
-    "fidelity": Curve(
-        "Match to the source at its microphone", "Fidelity", "dB", filter_curves.fidelity, True
-    ),
-    "peak-gain": Curve("Peak gain", "Peak gain", "dB", filter_curves.peak_gain, needs="nothing"),
-    "noise-gain": Curve("Noise gain", "Noise gain", "dB", _noise_gain, needs="nothing"),
-    "overlap": Curve("Overlap of the outputs", "Overlap", "dB", _overlap, needs="recording"),
-}
+def is_feedback_pair(point: HistoryPoint) -> bool:
+    return bool(point.truth) and isinstance(point.demixer, FeedbackDemixer) and len(point.demixer.gains) == 2
+
+
+def feedback_error(points: Sequence[HistoryPoint]) -> np.ndarray:
+    """Der's Eq. 19: how far −W12 A22 / A12 and −W21 A11 / A21 are from single taps."""
+    assert points[0].truth
+    a = points[0].truth.mixing.filters.taps
+    errors = np.full((len(points), 1), np.nan)
+    if a.shape[:2] != (2, 2) or not (a[0, 1].any() and a[1, 0].any()):
+        return errors
+    quotients = {(i, j): _quotient(a[j, j], a[i, j]) for i, j in ((0, 1), (1, 0))}
+    for error, point in zip(errors, points, strict=True):
+        if isinstance(point.demixer, FeedbackDemixer):
+            indices = [np.abs(np.convolve(point.demixer.cross[path], q)) for path, q in quotients.items()]
+            error[0] = sum(p.sum() / p.max() - 1 for p in indices)
+    return errors
+
+
+def _quotient(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """The response of their ratio, less the denominator's leading delay, to which Eq. 19 is indifferent."""
+    from scipy.signal import lfilter
+
+    impulse = np.eye(1, _QUOTIENT_TAPS)[0]
+    return lfilter(numerator, np.trim_zeros(denominator)[:_QUOTIENT_TAPS], impulse)
+
+
+def fidelity(points: Sequence[HistoryPoint]) -> np.ndarray:
+    """How closely output i matches its source alone at microphone i, in dB; nothing is fitted."""
+    return np.array([_fidelity(point) for point in points])
+
+
+def _fidelity(point: HistoryPoint) -> np.ndarray:
+    assert point.truth
+    w, mixing = point.demixer.filters(), point.truth.mixing.filters_at(point.sample)
+    n_fft = min(power_of_two(max(w.n_taps + mixing.n_taps, 512)), 4096)
+    a, spectra = mixing.response(n_fft), point.truth.sources.spectrum(n_fft)
+    p = w.response(n_fft) @ a
+    outputs = separation.assign_outputs(np.einsum("fij,fj->ij", np.abs(p) ** 2, spectra)[None])[0]
+    values = np.full(len(outputs), np.nan)
+    for j, i in enumerate(outputs):
+        if 0 <= i < a.shape[1]:
+            target = a[:, i] * (np.arange(len(outputs)) == j)
+            wanted, error = (np.sum(np.abs(z) ** 2 * spectra) for z in (target, p[:, i] - target))
+            values[j] = separation.decibels(wanted / error)
+    return values
+
+
+def peak_gain(points: Sequence[HistoryPoint]) -> np.ndarray:
+    """The largest |w_i(f)|² of any output at any frequency, in dB."""
+    gains = (np.sum(np.abs(point.demixer.filters().response(2048)) ** 2, axis=2) for point in points)
+    return separation.decibels(np.array([[gain.max()] for gain in gains]))

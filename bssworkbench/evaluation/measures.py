@@ -1,56 +1,95 @@
-"""Measures of where a run has got to, which take its signals and so are too costly to follow as curves."""
+"""Every measure by name. Those with a value at each point of a run's history are also called curves."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.scores import LAPLACIAN, TANH, log_density
 from bssworkbench.base.errors import unknown
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.evaluation import permutation, settling, speech_measures
-from bssworkbench.evaluation.curves import CURVES, curve_values, output_of_each_source, source_powers
-from bssworkbench.experiment.run.state import RunState
-from bssworkbench.metrics import statistics
+from bssworkbench.dsp.linear_prediction import residual
+from bssworkbench.evaluation import curves
+from bssworkbench.evaluation.curves import of_global_system, output_of_each_source, source_powers
+from bssworkbench.experiment.run.state import HistoryPoint, RunState
+from bssworkbench.experiment.scene import Sources
+from bssworkbench.metrics import separation
 from bssworkbench.metrics.separation import decibels
+from bssworkbench.metrics.statistics import correlation_factor, kurtosis, standardised
+
+UNIT_VARIANCE_ALPHA = {LAPLACIAN: np.sqrt(2), TANH: np.pi / np.sqrt(12)}
+_DER_LP_ORDER, _DER_LP_WINDOW = 4, 512
+_CARRIED_DB = 10.0  # the SIR above which an output is said to carry a source
+_CONVERGED_DB = 3  # from the best attenuation
 
 
 @dataclass(frozen=True)
 class Measure:
+    """It is computed either `of_run`, from the signals, or as a `curve`, from the demixers alone."""
+
     label: str
-    unit: str
-    compute: Callable[[RunState], np.ndarray]  # one value per source, or just one
-    needs: str = "truth"  # or "references", or "nothing"
+    unit: str = ""
+    of_run: Callable[[RunState], np.ndarray] | None = None  # one value per source, or just one
+    curve: Callable[[Sequence[HistoryPoint]], np.ndarray] | None = None  # (points, lines)
+    needs: Literal["truth", "references", "recording", "nothing"] = "truth"
+    title: str = ""  # of a curve's view
+    per_source: bool = False  # a curve has one line for each source, or else a single line
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
+    def is_known(self, run: RunState) -> bool:
+        if self.needs == "references":
+            return run.scene.has_references
+        return self.needs == "nothing" or (run.scene.truth is not None) == (self.needs == "truth")
 
 
-def is_curve(name: str) -> bool:
-    """Tracks are the algorithm's own curves, such as "cost" and "delay: d12"."""
-    return name in CURVES or name == "cost" or ": " in name
+def lookup(name: str) -> Measure:
+    """A registered measure, or one of an algorithm's own tracks, such as "cost" and "delay: d12"."""
+    if name in MEASURES:
+        return MEASURES[name]
+    if name != "cost" and ": " not in name:
+        raise unknown("measure", name, MEASURES)
+
+    def track(points: Sequence[HistoryPoint]) -> np.ndarray:
+        return np.array([[point.tracks.get(name, np.nan)] for point in points])
+
+    return Measure(name.capitalize(), curve=track, needs="nothing", title=name.capitalize())
 
 
-def check_measure(name: str) -> None:
-    if not is_curve(name) and name not in MEASURES:
-        raise unknown("measure", name, [*CURVES, *MEASURES])
-
-
-def described(name: str) -> tuple[str, str]:
-    """The label and unit of a curve or measure."""
-    known = CURVES.get(name) or MEASURES.get(name)
-    return (known.label, known.unit) if known else (name.capitalize(), "")
+def curve_values(run: RunState, name: str, points: Sequence[HistoryPoint] | None = None) -> np.ndarray:
+    """A curve at each point of the run's history, or at `points`: (points, lines). NaN if it is not known."""
+    entry, points = lookup(name), points or run.history
+    assert entry.curve
+    if not entry.is_known(run):
+        return np.full((len(points), 1), np.nan)
+    return np.array(curves.memoised(points, name, entry.curve))
 
 
 def measure(run: RunState, name: str) -> np.ndarray:
-    """Any curve or measure at the run's present moment; NaN if it cannot be known."""
-    if is_curve(name):
-        return curve_values([run.now], name)[0]
-    entry = MEASURES[name]
-    known = {"truth": run.scene.truth is not None, "references": run.scene.has_references, "nothing": True}
-    if not known[entry.needs]:
+    """Any measure at the run's present position; NaN if it cannot be known."""
+    entry = lookup(name)
+    if not entry.of_run:
+        return curve_values(run, name, [run.now])[0]
+    if not entry.is_known(run):
         return np.array([np.nan])
     if name not in run.measured:
         with np.errstate(all="ignore"):
-            run.measured[name] = np.atleast_1d(entry.compute(run)).astype(float)
+            run.measured[name] = np.atleast_1d(entry.of_run(run)).astype(float)
     return run.measured[name]
+
+
+def mean_curve(run: RunState, name: str) -> np.ndarray:
+    """A curve's mean over the sources that have a value: (points,)."""
+    values = curve_values(run, name)
+    known = np.isfinite(values)
+    total = np.where(known, values, 0).sum(axis=1)
+    return np.where(known.any(axis=1), total / known.sum(axis=1).clip(1), np.nan)
 
 
 def mean(values: Iterable[float]) -> float:
@@ -67,16 +106,15 @@ def summary(run: RunState) -> dict[str, list[float]]:
     return {name: measure(run, name).tolist() for name in names}
 
 
+# Separation
+
+
 def wanted_parts(run: RunState) -> np.ndarray:
     """Each source as it reaches its own output through the raw demixer: (samples, sources)."""
     assert run.scene.truth
     p, output_of = run.now.overall(), output_of_each_source(run.now)
     own = p.taps[output_of, np.arange(p.n_inputs)] * (output_of >= 0)[:, None]
     return FirMatrix(np.eye(p.n_inputs)[:, :, None] * own, p.origin).apply(run.scene.truth.sources.samples)
-
-
-def _sources(run: RunState) -> np.ndarray:
-    return speech_measures.sources_of(run).samples
 
 
 def _sir_gain(run: RunState) -> np.ndarray:
@@ -105,28 +143,121 @@ def _correlation_ratio(run: RunState) -> np.ndarray:
     return measure(run, "correlation-factor") / measure(run, "source-correlation-factor")
 
 
+# Convergence
+
+
+def outputs_over_time(run: RunState) -> np.ndarray:
+    """(points, sources): the output, from 1, that carries each source; NaN while none clearly does."""
+    clear = curve_values(run, "sir") > _CARRIED_DB
+    return np.where(clear, [output_of_each_source(point) + 1 for point in run.history], np.nan)
+
+
+def _swaps(run: RunState) -> np.ndarray:
+    """How many sources have been carried by more than one output."""
+    return np.sum([len(np.unique(line[~np.isnan(line)])) > 1 for line in outputs_over_time(run).T])
+
+
+def _updates_to_converge(run: RunState) -> np.ndarray:
+    """Until the mean attenuation first comes within a margin of the best that it has reached."""
+    points = run.history_until(run.position)
+    line = np.nan_to_num(curve_values(run, "attenuation", points)).mean(axis=1)
+    return np.array(points[np.argmax(line >= line.max() - _CONVERGED_DB)].position / run.samples_per_update)
+
+
+# The sources' own amplitudes, before and after linear prediction (Der, Figs 8 and 10)
+
+
+def sources_of(run: RunState) -> Sources:
+    assert run.scene.truth
+    return run.scene.truth.sources
+
+
+def lp_settings(run: RunState) -> tuple[int, int]:
+    """The order and window of the run's own LP analysis, or else Der's."""
+    value = run.settings.algorithm.parameters.by_role
+    return value("lp_order") or _DER_LP_ORDER, value("lp_window") or _DER_LP_WINDOW
+
+
+@lru_cache(maxsize=1)
+def residuals(sources: Sources, order: int, window: int) -> np.ndarray:
+    """Each source through its own prediction-error filter: (samples, sources)."""
+    require_memory(32 * sources.samples.size, "the LP residual of so long a signal")
+    return np.hstack([residual(source[:, None], order, window) for source in sources.samples.T])
+
+
+def _laplacian_lead(run: RunState) -> np.ndarray:
+    """How much likelier each source is under the Laplacian than under sech², in bits per sample."""
+    u = standardised(sources_of(run).samples)
+    laplacian, sech = (log_density(shape, UNIT_VARIANCE_ALPHA[shape], u) for shape in (LAPLACIAN, TANH))
+    return np.mean(laplacian - sech, axis=0) / np.log(2)
+
+
+def _residual_kurtosis_ratio(run: RunState) -> np.ndarray:
+    sources = sources_of(run)
+    return kurtosis(residuals(sources, *lp_settings(run))) / kurtosis(sources.samples)
+
+
+def _prediction_gain(run: RunState) -> np.ndarray:
+    sources = sources_of(run)
+    return decibels(sources.power / np.mean(residuals(sources, *lp_settings(run)) ** 2, axis=0))
+
+
 MEASURES = {
+    "crosstalk": Measure(
+        "Cross-talk error ε",
+        curve=of_global_system(separation.crosstalk_error, peaks=True),
+        title="Cross-talk error",
+    ),
+    "sir": Measure(
+        "SIR",
+        "dB",
+        curve=of_global_system(separation.sir, peaks=False),
+        title="Signal to interference",
+        per_source=True,
+    ),
+    "attenuation": Measure(
+        "Attenuation",
+        "dB",
+        curve=of_global_system(separation.attenuation, peaks=True),
+        title="Attenuation of the unwanted source",
+        per_source=True,
+    ),
+    "feedback-error": Measure(
+        "Error e (Eq. 19)", curve=curves.feedback_error, title="Error of the cross filters"
+    ),
+    "fidelity": Measure(
+        "Fidelity",
+        "dB",
+        curve=curves.fidelity,
+        title="Match to the source at its microphone",
+        per_source=True,
+    ),
+    "peak-gain": Measure("Peak gain", "dB", curve=curves.peak_gain, needs="nothing", title="Peak gain"),
+    "noise-gain": Measure("Noise gain", "dB", curve=curves.noise_gain, needs="nothing", title="Noise gain"),
+    "overlap": Measure(
+        "Overlap", "dB", curve=curves.output_overlap, needs="recording", title="Overlap of the outputs"
+    ),
     "sir-gain": Measure("SIR gain", "dB", _sir_gain),
-    "sdr": Measure("SDR", "dB", _bss("sdr"), "references"),
-    "bss-sir": Measure("BSS Eval SIR", "dB", _bss("sir"), "references"),
-    "sar": Measure("SAR", "dB", _bss("sar"), "references"),
-    "sdr-gain": Measure("SDR gain", "dB", _sdr_gain, "references"),
-    "kurtosis": Measure("Output kurtosis", "", lambda run: statistics.kurtosis(run.outputs), "nothing"),
-    "source-kurtosis": Measure("Source kurtosis", "", lambda run: statistics.kurtosis(_sources(run))),
+    "sdr": Measure("SDR", "dB", _bss("sdr"), needs="references"),
+    "bss-sir": Measure("BSS Eval SIR", "dB", _bss("sir"), needs="references"),
+    "sar": Measure("SAR", "dB", _bss("sar"), needs="references"),
+    "sdr-gain": Measure("SDR gain", "dB", _sdr_gain, needs="references"),
+    "kurtosis": Measure("Output kurtosis", "", lambda run: kurtosis(run.outputs), needs="nothing"),
+    "source-kurtosis": Measure("Source kurtosis", "", lambda run: kurtosis(sources_of(run).samples)),
     "correlation-factor": Measure(
-        "Correlation factor", "", lambda run: statistics.correlation_factor(wanted_parts(run))
+        "Correlation factor", "", lambda run: correlation_factor(wanted_parts(run))
     ),
     "source-correlation-factor": Measure(
-        "Source correlation factor", "", lambda run: statistics.correlation_factor(_sources(run))
+        "Source correlation factor", "", lambda run: correlation_factor(sources_of(run).samples)
     ),
     "correlation-ratio": Measure("Correlation factor over the source's", "", _correlation_ratio),
-    "laplacian-lead": Measure("Lead of the Laplacian over sech²", "bits", speech_measures.laplacian_lead),
+    "laplacian-lead": Measure("Lead of the Laplacian over sech²", "bits", _laplacian_lead),
     "residual-kurtosis-ratio": Measure(
-        "Kurtosis of the LP residual over the source's", "×", speech_measures.residual_kurtosis_ratio
+        "Kurtosis of the LP residual over the source's", "×", _residual_kurtosis_ratio
     ),
-    "prediction-gain": Measure("Prediction gain", "dB", speech_measures.prediction_gain),
-    "swaps": Measure("Sources that changed output", "", permutation.swaps),
-    "updates-to-converge": Measure("Updates to converge", "", settling.updates_to_converge),
-    "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), "nothing"),
-    "length": Measure("Length of the run", "", lambda run: run.time(run.position), "nothing"),
+    "prediction-gain": Measure("Prediction gain", "dB", _prediction_gain),
+    "swaps": Measure("Sources that changed output", "", _swaps),
+    "updates-to-converge": Measure("Updates to converge", "", _updates_to_converge),
+    "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), needs="nothing"),
+    "length": Measure("Length of the run", "", lambda run: run.time(run.position), needs="nothing"),
 }

@@ -8,7 +8,7 @@ from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
-from bssworkbench.experiment.files import load_experiment
+from bssworkbench.experiment.files import from_toml, read_toml
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import Snapshot, run_experiment
 from bssworkbench.experiment.schema import Experiment
@@ -39,7 +39,7 @@ def reproduce(
     reporters = shared_progress(len(names), progress)
 
     def reproduce_one(index: int) -> Reproduction:
-        name, experiment = names[index], load_experiment(names[index])
+        name, experiment = names[index], from_toml(*read_toml(names[index]))
         needed = sum(isinstance(source, VoiceSource) for source in experiment.sources)
         if voices and len(voices) < needed:
             reporters[index](1.0)

@@ -4,26 +4,16 @@ from collections.abc import Collection, Iterable
 
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError, unknown
-from bssworkbench.evaluation.measures import check_measure, is_curve
 from bssworkbench.experiment.edits import stale_edits
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.figures.registry import view
 
 
 def check(experiment: Experiment) -> None:
-    """Raise InputError unless every run, edit, view and claim makes sense. Reads no audio."""
+    """Raise InputError unless every run, edit and control makes sense. Reads no audio."""
     runs = run_configs(experiment)
     labels = list(dict.fromkeys(label for run in runs for label in (run.variant, run.group) if label))
-    for name in experiment.display.views:
-        view(name)
     for claim in experiment.claims:
-        check_measure(claim.measure)
-        over_time = claim.over_time != "final" or claim.after is not None or claim.before is not None
-        if over_time and not is_curve(claim.measure):
-            raise InputError(
-                f"claims: {claim.measure} is not a curve, so it takes no over_time, after or before"
-            )
         _require_known("run", (*claim.runs, *claim.ratio_to, *claim.minus), labels)
     if experiment.claims and experiment.display.comparison:
         raise InputError("claims: a comparison keeps no signals to judge them by; remove display.comparison")

@@ -5,7 +5,7 @@ from typing import Any
 
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.changes import conflicts, displaces
+from bssworkbench.experiment.changes import conflicts, displaces, spelt_out
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
 
@@ -50,6 +50,29 @@ def with_algorithm(experiment: Experiment, name: str) -> Experiment:
     own = [(Experiment.full_key(key), value) for run in experiment.runs for key, value in run.set.items()]
     kept = experiment if all(fits(*change) for change in own) else _algorithm_free(experiment)
     return kept.with_changes({"algorithm.name": name})
+
+
+def with_overrides(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
+    """With changes made to every run, even to one that has its own value, as by `--set`."""
+    shared, own, flat = {}, {}, spelt_out(changes)
+    swept = experiment.sweep.key and experiment.full_key(experiment.sweep.key)
+    for key in flat:
+        if swept and "sweep.key" not in flat and displaces(swept, experiment.full_key(key)):
+            raise InputError(
+                f"{key} would have no effect, as {swept} is being swept; set sweep.values instead"
+            )
+    if "algorithm.name" in flat:
+        experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
+    for key, value in flat.items():
+        full = experiment.full_key(key)
+        if any(conflicts(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
+            own[full] = value
+        else:
+            shared[key] = value
+    experiment = experiment.with_changes(shared)
+    for variant in experiment.runs if own else ():
+        experiment = with_start_changed(experiment, own, variant.label)
+    return experiment
 
 
 def _algorithm_free(experiment: Experiment) -> Experiment:

@@ -10,7 +10,6 @@ import tomli_w
 from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.checks import check
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import OF_SOURCES, Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES
@@ -24,8 +23,8 @@ _SLIPS = {
 }
 
 
-def load_experiment(target: str | Path) -> Experiment:
-    """A preset by its name, or a saved experiment by its path."""
+def read_toml(target: str | Path) -> tuple[str, Path]:
+    """The text of a preset, by its name, or of a saved experiment, by its path; and its folder."""
     presets = preset_paths()
     path = presets.get(str(target), Path(target))
     if not path.is_file():
@@ -34,20 +33,18 @@ def load_experiment(target: str | Path) -> Experiment:
         raise InputError(f"{target} is audio, not an experiment; to separate it, use 'separate'")
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(f"larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for an experiment")
-        return parse_experiment(path.read_text(encoding="utf-8"), path.parent)
+            raise InputError(
+                f"{target}: larger than the limit of {MAX_TEXT_BYTES // 2**20} MB for an experiment"
+            )
+        return path.read_text(encoding="utf-8"), path.parent
     except UnicodeDecodeError:
         raise InputError(f"{target}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{target}: {error.strerror}") from None
-    except InputError as error:
-        raise InputError(f"{target}: {error}") from None
 
 
-def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
+def from_toml(text: str, folder: Path | None) -> Experiment:
     """An experiment from TOML text, whose relative paths start at `folder`."""
-    if not isinstance(text, str):
-        raise InputError(f"text: should be TOML, not {text!r:.40}; load_experiment reads a file")
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -60,9 +57,7 @@ def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
         table = _from_format_1(table)
     if "noise_db" in table:  # as in a change, a level for the noise means that there is some
         table.setdefault("noise", True)
-    experiment = Experiment.parse(table, None if folder is None else Path(folder))
-    check(experiment)
-    return experiment
+    return Experiment.parse(table, folder)
 
 
 def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:

@@ -15,11 +15,12 @@ from bssworkbench.base.locations import bundled
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.reproduce import Reproduction, tally
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.presets import COLLECTIONS
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import grouped
-from bssworkbench.figures.model import Figure, Table
+from bssworkbench.figures.model import Figure
 from bssworkbench.figures.registry import build_view, opening_views, view
 from bssworkbench.figures.render import as_picture
 from bssworkbench.io.audio import peak, resample

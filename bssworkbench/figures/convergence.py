@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
-from bssworkbench.evaluation.curves import CURVES, curve_values
-from bssworkbench.evaluation.permutation import outputs_over_time
+from bssworkbench.evaluation.measures import curve_values, lookup, mean_curve, outputs_over_time
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import describe, grouped
@@ -17,7 +16,7 @@ _TRACK_UNITS = {"delay": "samples"}
 _MOST_FAINT_LINES = 40
 
 
-class _Clock:
+class _TimeAxis:
     """One time axis for several runs: their own unit if they share it, else the share of each run."""
 
     def __init__(self, runs: tuple[RunState, ...]) -> None:
@@ -30,7 +29,7 @@ class _Clock:
         return run.time(position) if self.shared else 100 * np.asarray(position) / _length(run)
 
     def times(self, run: RunState) -> np.ndarray:
-        return self.at(run, np.array([moment.position for moment in run.history]))
+        return self.at(run, np.array([point.position for point in run.history]))
 
 
 def _length(run: RunState) -> int:
@@ -41,105 +40,97 @@ def _length(run: RunState) -> int:
 
 def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     """One line per source for a lone run; else one per run, with the median over seeds."""
-    curve = CURVES.get(name)
-    clock = _Clock(snapshot.runs + snapshot.pinned)
+    curve = lookup(name)
+    axis = _TimeAxis(snapshot.runs + snapshot.pinned)
     # Der plots A1 and A2 apart, so two runs of two sources keep all four lines.
     pairs = name == "attenuation" and len(grouped(snapshot.runs)) == 2 == snapshot.run.scene.problem.n_sources
-    by_source = bool(curve and curve.per_source) and len(snapshot.runs) == 1 + pairs and not snapshot.pinned
-    series = _per_source(name, snapshot, clock) if by_source else _per_group(name, snapshot, clock)
+    by_source = curve.per_source and len(snapshot.runs) == 1 + pairs and not snapshot.pinned
+    series = _per_source(name, snapshot, axis) if by_source else _per_group(name, snapshot, axis)
     for index, run in enumerate(snapshot.pinned):
         shade = run_colour(len(grouped(snapshot.runs)) + index)
-        series.append(Series(clock.times(run), mean_line(run, name), run.config.label, shade, "dashed"))
-    title, label, unit = (curve.title, curve.label, curve.unit) if curve else ("Cost", "Cost", "")
-    if curve and curve.per_source and not by_source:
-        label = f"Mean {label if label.isupper() else label.lower()}"
-    return _figure(title, axis_label(label, unit), series, snapshot, clock, from_zero=name == "crosstalk")
+        series.append(Series(axis.times(run), mean_curve(run, name), run.config.label, shade, "dashed"))
+    label = curve.heading
+    if curve.per_source and not by_source:
+        label = axis_label(
+            f"Mean {curve.label if curve.label.isupper() else curve.label.lower()}", curve.unit
+        )
+    return _figure(curve.title, label, series, snapshot, axis, from_zero=name == "crosstalk")
 
 
 def track_figure(quantity: str, snapshot: Snapshot) -> Figure:
     """Every line that the selected run's algorithm reports for one quantity."""
-    run, clock = snapshot.run, _Clock((snapshot.run,))
+    run, axis = snapshot.run, _TimeAxis((snapshot.run,))
     names = [name for name in run.now.tracks if name.startswith(f"{quantity}: ")]
     series = [
-        Series(
-            clock.times(run), curve_values(run.history, name)[:, 0], name.partition(": ")[2], run_colour(i)
-        )
+        Series(axis.times(run), curve_values(run, name)[:, 0], name.partition(": ")[2], run_colour(i))
         for i, name in enumerate(names)
     ]
     label = axis_label(quantity.capitalize(), _TRACK_UNITS.get(quantity, ""))
-    return _figure(f"{quantity.capitalize()}s", label, series, snapshot, clock, from_zero=False)
+    return _figure(f"{quantity.capitalize()}s", label, series, snapshot, axis, from_zero=False)
 
 
 def assignment_figure(snapshot: Snapshot) -> Figure:
-    run, clock = snapshot.run, _Clock((snapshot.run,))
+    run, axis = snapshot.run, _TimeAxis((snapshot.run,))
     series = [
-        Series(clock.times(run), line, f"Source {i + 1}", colour(i), "markers")
+        Series(axis.times(run), line, f"Source {i + 1}", colour(i), "markers")
         for i, line in enumerate(outputs_over_time(run).T)
     ]
     n = run.scene.problem.n_sources
-    figure = _figure("Which output carries each source", "Output", series, snapshot, clock, from_zero=False)
+    figure = _figure("Which output carries each source", "Output", series, snapshot, axis, from_zero=False)
     return replace(figure, y_range=(0.5, n + 0.5), y_ticks=tuple((i, str(i)) for i in range(1, n + 1)))
 
 
 def _figure(
-    title: str, label: str, series: list[Series], snapshot: Snapshot, clock: _Clock, from_zero: bool
+    title: str, label: str, series: list[Series], snapshot: Snapshot, axis: _TimeAxis, from_zero: bool
 ) -> Figure:
     run = snapshot.run
     values = np.concatenate([np.zeros(0), *(line.y[np.isfinite(line.y)] for line in series)])
     looking_back = run.position < run.history[-1].position
     return Figure(
         title,
-        clock.label,
+        axis.label,
         label,
         tuple(series),
-        x_range=(0, clock.end),
+        x_range=(0, axis.end),
         y_range=(0, max(values.max() * 1.05, 1e-3)) if from_zero and len(values) else None,
-        marks=_marks(run, clock),
-        cursor=float(clock.at(run, run.position)) if looking_back else None,
+        marks=_marks(run, axis),
+        cursor=float(axis.at(run, run.position)) if looking_back else None,
     )
 
 
-def _marks(run: RunState, clock: _Clock) -> Ticks:
+def _marks(run: RunState, axis: _TimeAxis) -> Ticks:
     """Where settings changed. Edits too close to label apart, as a drag makes, share the first one's mark."""
     merged: list[tuple[float, dict[str, Any]]] = []
     last = -np.inf
     for edit in run.config.experiment.edits:
-        time = float(clock.at(run, edit.at))
-        first, earlier = merged.pop() if time - last < clock.end / 25 else (time, {})
+        time = float(axis.at(run, edit.at))
+        first, earlier = merged.pop() if time - last < axis.end / 25 else (time, {})
         merged.append((first, earlier | edit.set))
         last = time
     marks = [(time, describe(changes)) for time, changes in merged]
     if run.status == "diverged":
-        time = float(clock.at(run, run.position))
-        marks = [(at, label if time - at > clock.end / 25 else " ") for at, label in marks] + [
+        time = float(axis.at(run, run.position))
+        marks = [(at, label if time - at > axis.end / 25 else " ") for at, label in marks] + [
             (time, "diverged")
         ]
     return tuple(marks[-12:])
 
 
-def _per_source(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
+def _per_source(name: str, snapshot: Snapshot, axis: _TimeAxis) -> list[Series]:
     styles: tuple[Style, ...] = ("line", "dashed")
     series = []
     for run, style in zip(snapshot.runs, styles, strict=False):
-        for source, line in enumerate(curve_values(run.history, name).T):
+        for source, line in enumerate(curve_values(run, name).T):
             label = ", ".join(filter(None, [run.config.label, f"source {source + 1}"]))
-            series.append(Series(clock.times(run), line, label[0].upper() + label[1:], colour(source), style))
+            series.append(Series(axis.times(run), line, label[0].upper() + label[1:], colour(source), style))
     return series
 
 
-def mean_line(run: RunState, name: str) -> np.ndarray:
-    values = curve_values(run.history, name)
-    known = np.isfinite(values)
-    return np.where(
-        known.any(axis=1), np.where(known, values, 0).sum(axis=1) / known.sum(axis=1).clip(1), np.nan
-    )
-
-
-def _per_group(name: str, snapshot: Snapshot, clock: _Clock) -> list[Series]:
+def _per_group(name: str, snapshot: Snapshot, axis: _TimeAxis) -> list[Series]:
     series = []
     for index, (label, runs) in enumerate(grouped(snapshot.runs).items()):
         shade = run_colour(index)
-        lines = [(clock.times(run), mean_line(run, name)) for run in runs]
+        lines = [(axis.times(run), mean_curve(run, name)) for run in runs]
         if len(runs) == 1:
             series.append(Series(*lines[0], label or ("This run" if snapshot.pinned else ""), shade))
             continue

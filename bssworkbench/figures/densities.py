@@ -8,7 +8,7 @@ import numpy as np
 from bssworkbench.algorithms.scores import LAPLACIAN, SHAPES, TANH, Score, density, squashing
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
-from bssworkbench.evaluation.speech_measures import UNIT_VARIANCE_ALPHA, lp_settings, residuals, sources_of
+from bssworkbench.evaluation.measures import UNIT_VARIANCE_ALPHA, lp_settings, residuals, sources_of
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import grouped

@@ -8,11 +8,11 @@ import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.evaluation.curves import output_of_each_source, source_powers
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 
 Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
-Row = tuple[str | float, ...]
 Range = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
 
@@ -56,20 +56,6 @@ class Figure:
     image: Image | None = None
     message: str = ""  # said in place of data
     data: "Figure | None" = None  # the numbers for CSV, where `series` are shifted for display
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    title: str
-    header: tuple[str, ...]
-    rows: tuple[Row, ...]
-
-    @classmethod
-    def by_source(cls, title: str, rows: list[Row]) -> "Table":
-        """Each row is a label, then a value for each of its sources; a short one is filled with blanks."""
-        width = max(map(len, rows), default=1)
-        header = ("", *(f"Source {number}" for number in range(1, width)))
-        return cls(title, header, tuple((*row, *[""] * (width - len(row))) for row in rows))
 
 
 def has_truth(run: RunState) -> bool:

@@ -4,29 +4,24 @@ from dataclasses import replace
 from functools import partial
 
 from bssworkbench.base.errors import unknown
-from bssworkbench.evaluation.curves import CURVES
-from bssworkbench.evaluation.filter_curves import is_feedback_pair
+from bssworkbench.evaluation.curves import is_feedback_pair
+from bssworkbench.evaluation.measures import MEASURES
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures import (
     convergence,
     densities,
     filters,
-    report_tables,
     signals,
     surfaces,
     tables,
 )
-from bssworkbench.figures.model import Figure, Table, View, has_truth
+from bssworkbench.figures.model import Figure, View, has_truth
 
 
 def _curve(name: str) -> View:
-    curve = CURVES[name]
-    return View(
-        curve.title,
-        partial(convergence.curve_figure, name),
-        lambda run: curve.is_known(run.now),
-    )
+    return View(MEASURES[name].title, partial(convergence.curve_figure, name), MEASURES[name].is_known)
 
 
 def _track(quantity: str) -> View:
@@ -41,7 +36,7 @@ def _in_room(run: RunState) -> bool:
 
 
 VIEWS = {
-    **{name: _curve(name) for name in CURVES},
+    **{name: _curve(name) for name, entry in MEASURES.items() if entry.curve},
     "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
     "cost": View(
         "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.history[-1].tracks
@@ -70,8 +65,8 @@ VIEWS = {
     "residual-waveform": View("LP residual: waveform", densities.residual_waveform, has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
-    "correlation-factors": View("Correlation factors", report_tables.correlation_factors, has_truth),
-    "convergence-times": View("Time to converge", report_tables.convergence_times, has_truth),
+    "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
+    "convergence-times": View("Time to converge", tables.convergence_times, has_truth),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),
 }
 

@@ -11,7 +11,8 @@ import numpy as np
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.numbers import shown
 from bssworkbench.base.saving import replacing
-from bssworkbench.figures.model import Figure, Series, Table
+from bssworkbench.evaluation.table import Table
+from bssworkbench.figures.model import Figure, Series
 
 FORMATS = ("png", "svg", "pdf", "csv")
 _LINES: dict[str, dict[str, Any]] = {

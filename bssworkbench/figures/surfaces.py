@@ -6,9 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from bssworkbench.base.colours import run_colour
-from bssworkbench.evaluation.curves import curve_values
+from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.run.group import Snapshot
-from bssworkbench.experiment.run.state import HistoryPoint, RunState
+from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.figures.model import Figure, Image, Series
 
@@ -65,14 +65,10 @@ def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series,
     return (*series, key)
 
 
-def _so_far(run: RunState) -> tuple[HistoryPoint, ...]:
-    return tuple(moment for moment in run.history if moment.position <= run.position)
-
-
 def cost_surface(snapshot: Snapshot) -> Figure:
     runs, points = _travellers(snapshot, suits_cost_surface), []
     for run in runs.values():
-        taps = [moment.demixer.filters().taps for moment in _so_far(run)]
+        taps = [point.demixer.filters().taps for point in run.history_until(run.position)]
         rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
         angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
         points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
@@ -122,7 +118,9 @@ def _entropy_by_delay(scene: Scene) -> Image:
 def delay_surface(snapshot: Snapshot) -> Figure:
     runs = _travellers(snapshot, suits_delay_surface)
     points = [
-        np.hstack([curve_values(_so_far(run), f"delay: {name}") for name in ("d12", "d21")])
+        np.hstack(
+            [curve_values(run, f"delay: {name}", run.history_until(run.position)) for name in ("d12", "d21")]
+        )
         for run in runs.values()
     ]
     image = _entropy_by_delay(snapshot.run.scene)

@@ -6,7 +6,7 @@ import soundfile
 from PIL import Image, ImageQt
 from PySide6.QtCore import Qt
 
-from bssworkbench.experiment.files import parse_experiment
+from bssworkbench.api import parse_experiment
 from bssworkbench.experiment.scene import build_scene
 from tests.gui.test_journeys import FOUR_MICROPHONES
 from tests.gui.user import User, until, wait

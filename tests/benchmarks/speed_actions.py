@@ -12,7 +12,7 @@ import soundfile
 
 import bssworkbench
 from bssworkbench.algorithms.base import OnlineAlgorithm
-from bssworkbench.evaluation.curves import curve_values
+from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.run.group import finish
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig
@@ -60,7 +60,7 @@ def bare(spec):
 def watched(spec):
     """The same through the run loop, with its history and the SIR at every point of it."""
     state = finish(Run(RunConfig(spec), watched=True))
-    curve_values(state.history, "sir")
+    curve_values(state, "sir")
     return state.outputs
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bssworkbench.experiment.files import load_experiment
+from bssworkbench.api import load_experiment
 from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.metrics.separation import sir

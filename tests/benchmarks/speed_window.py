@@ -13,7 +13,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, Qt, QTimer
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
-from bssworkbench.evaluation.curves import CURVES
+from bssworkbench.evaluation.measures import MEASURES
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.gui.app import tune_process
 from tests.benchmarks.harness import Row, timed
@@ -128,7 +128,7 @@ def presets(user, mode):
         user.click("run")
         until(lambda: user.run.position)
         cards = [card for card in window.workspace.views.cards if card.isVisible()]
-        plot = next((card for card in cards if card.name in CURVES), cards[0]).plot
+        plot = next((card for card in cards if card.name in MEASURES), cards[0]).plot
         with watching(plot.viewport()) as drawing:
             end = time.monotonic() + 3
             until(lambda end=end: time.monotonic() > end or not user.snapshot.running)

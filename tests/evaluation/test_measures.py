@@ -5,8 +5,8 @@ import pytest
 from scipy import signal, stats
 
 from bssworkbench.evaluation.claims import evaluate_claims
-from bssworkbench.evaluation.curves import curve_values, output_of_each_source
-from bssworkbench.evaluation.measures import measure, wanted_parts
+from bssworkbench.evaluation.curves import output_of_each_source
+from bssworkbench.evaluation.measures import curve_values, measure, wanted_parts
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.figures.registry import build_view
 from bssworkbench.metrics import separation, statistics
@@ -22,7 +22,7 @@ def test_crosstalk_error_of_worked_examples(p, expected):
 
 def test_the_unprocessed_sets_have_the_attenuation_of_their_largest_taps():
     run = run_experiment(experiment("feedforward", SET_1, {"passes": 0.01})).run
-    np.testing.assert_allclose(curve_values(run.history, "attenuation")[0], -20 * np.log10([0.4, 0.5]))
+    np.testing.assert_allclose(curve_values(run, "attenuation")[0], -20 * np.log10([0.4, 0.5]))
 
 
 @pytest.mark.parametrize(
@@ -72,9 +72,7 @@ def test_claims_reduce_runs_as_stated():
     slow, fast = snapshot.runs
     difference, time, never, share = evaluate_claims(snapshot)
     assert difference.value == pytest.approx(measure(fast, "sir")[1] - measure(slow, "sir")[1])
-    assert np.interp(time.value, slow.times, curve_values(slow.history, "sir").mean(axis=1)) == pytest.approx(
-        12
-    )
+    assert np.interp(time.value, slow.times, curve_values(slow, "sir").mean(axis=1)) == pytest.approx(12)
     assert (difference.outcome, time.outcome, never.outcome) == ("holds", "misses", "does not reproduce")
     assert (never.measured, share.measured, share.bound) == ("never", "100%", "≥ 100%")
 

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.evaluation.reproduce import Reproduction, paper_presets, reproduce, tally, voice_files
-from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.export.report import exhibits, report_page
 from bssworkbench.io.voices import voice_path

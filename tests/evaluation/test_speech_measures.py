@@ -3,8 +3,8 @@ import pytest
 import soundfile
 from scipy import signal, stats
 
+from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import measure
-from bssworkbench.experiment.files import load_experiment
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.figures.registry import build_view
 

@@ -9,20 +9,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bssworkbench.api import load_experiment, parse_experiment
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import replacing
 from bssworkbench.evaluation.measures import measure
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.files import (
     FORMAT,
     experiment_text,
-    load_experiment,
-    parse_experiment,
     save_experiment,
 )
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.export.script import python_script
-from bssworkbench.figures.model import Figure, Series, Table
+from bssworkbench.figures.model import Figure, Series
 from bssworkbench.figures.render import as_csv, as_picture
 from tests.experiment.examples import experiment
 

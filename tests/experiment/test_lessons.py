@@ -3,8 +3,7 @@
 import numpy as np
 
 import bssworkbench
-from bssworkbench.evaluation.curves import curve_values
-from bssworkbench.evaluation.measures import measure
+from bssworkbench.evaluation.measures import curve_values, measure
 
 
 def lesson(name, **changes):
@@ -13,7 +12,7 @@ def lesson(name, **changes):
 
 def sir(run, start=1.0, stop=1.0):
     """The median of the mean SIR between two shares of the run."""
-    line = curve_values(run.history, "sir").mean(axis=1)
+    line = curve_values(run, "sir").mean(axis=1)
     return np.median(line[round(start * (len(line) - 1)) : round(stop * (len(line) - 1)) + 1])
 
 

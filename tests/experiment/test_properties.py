@@ -8,10 +8,10 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from bssworkbench.algorithms.registry import ALGORITHMS, method
+from bssworkbench.api import checked, parse_experiment
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.measures import summary
-from bssworkbench.experiment.checks import check
-from bssworkbench.experiment.files import experiment_text, parse_experiment
+from bssworkbench.experiment.files import experiment_text
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.figures.registry import VIEWS, build_view
@@ -85,7 +85,7 @@ def experiments(draw):
         table["edits"] = [{"at": draw(st.integers(0, 4_000)), "set": change}]
     try:
         spec = Experiment.parse(table)
-        check(spec)
+        checked(spec)
     except InputError:
         assume(False)
     return spec

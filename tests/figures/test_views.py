@@ -9,9 +9,9 @@ import psutil
 import pytest
 
 from bssworkbench.base.errors import InputError
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import RunGroup, run_experiment
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.figures.model import Table
 from bssworkbench.figures.registry import VIEWS, build_view
 from bssworkbench.figures.render import as_csv
 from bssworkbench.mixing.kinds import default_mixing
@@ -44,11 +44,11 @@ def unlike(*labels):
 def snapshots():
     """Before the start, on the way, at the end and looking back."""
     group = RunGroup(unlike(*UNLIKE))
-    found = [group.snapshot(0, settled=True)]
+    found = [group.snapshot(0, with_result=True)]
     for position in (3_000, group.lead.end):
         group.advance_to(position)
-        found.append(group.snapshot(0, settled=True))
-    return [*found, group.snapshot(0, settled=True, at=5_000)]
+        found.append(group.snapshot(0, with_result=True))
+    return [*found, group.snapshot(0, with_result=True, at=5_000)]
 
 
 def assert_well_formed(content):

@@ -23,7 +23,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from bssworkbench.experiment.files import load_experiment, save_experiment
+from bssworkbench.api import load_experiment
+from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.gui.editors.controls import Canvas

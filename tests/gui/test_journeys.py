@@ -8,8 +8,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 import bssworkbench
+from bssworkbench.api import parse_experiment
 from bssworkbench.evaluation.measures import measure
-from bssworkbench.experiment.files import parse_experiment
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.user import LEFT, until

@@ -12,7 +12,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 import bssworkbench
-from bssworkbench.experiment.files import load_experiment, save_experiment
+from bssworkbench.api import load_experiment
+from bssworkbench.experiment.files import save_experiment
 from bssworkbench.gui.preferences import home
 from tests.gui.helpers import launched, noise
 from tests.gui.user import until

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from bssworkbench.experiment.files import load_experiment
+from bssworkbench.api import load_experiment
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import bss_eval

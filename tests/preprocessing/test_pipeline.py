@@ -6,8 +6,9 @@ import pytest
 import soundfile
 
 import bssworkbench
+from bssworkbench.api import load_experiment, parse_experiment
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.files import load_experiment, parse_experiment, save_experiment
+from bssworkbench.experiment.files import save_experiment
 from bssworkbench.preprocessing.filters import DcFindings
 from bssworkbench.preprocessing.pipeline import FORMAT_1, Preprocessing
 from bssworkbench.preprocessing.recording import Recording, load_array, load_recording

@@ -10,6 +10,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.cancel import Cancelled
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.schema import Experiment
@@ -17,7 +18,7 @@ from bssworkbench.export.applying import apply_to_files
 from bssworkbench.export.audio import export_run
 from bssworkbench.export.folder import WouldOverwrite
 from bssworkbench.export.script import python_script
-from bssworkbench.figures.model import Figure, Table
+from bssworkbench.figures.model import Figure
 from bssworkbench.figures.render import save_figure
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.files import EXPERIMENTS

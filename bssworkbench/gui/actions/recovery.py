@@ -10,9 +10,10 @@ from urllib.parse import quote, unquote_to_bytes
 
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
+from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.files import experiment_text, load_experiment
+from bssworkbench.experiment.files import experiment_text
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.preferences import home

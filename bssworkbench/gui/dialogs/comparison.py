@@ -9,9 +9,10 @@ from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QTableWidg
 
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import InputError
-from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, Outcome, compare
+from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, RunMetrics, compare
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Display, Experiment
+from bssworkbench.figures.comparison import median_curves, quality_against_time
 from bssworkbench.gui.dialogs.comparison_form import ComparisonForm
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Label, configured, em
@@ -34,7 +35,7 @@ class ComparisonWindow(QWidget):
         self.setWindowTitle("Compare – BSS Workbench")
         self.comparison: Comparison | None = None
         self._worker = Worker(self)
-        self._arrived: list[Outcome] = []  # the worker appends; this thread only reads
+        self._arrived: list[RunMetrics] = []  # the worker appends; this thread only reads
         self._order: dict[str, int] = {}
         self._share = 0.0
         self._next: Experiment | None = None  # waits for the one under way to stop
@@ -138,8 +139,8 @@ class ComparisonWindow(QWidget):
         arrived = sorted(self._arrived, key=lambda outcome: self._order[outcome.config.label])
         if len(arrived) > (len(self.comparison.outcomes) if self.comparison else 0):
             self.comparison = Comparison(tuple(arrived))
-            self.curves.show_content(self.comparison.curves())
-            self.scatter.show_content(self.comparison.quality_against_time())
+            self.curves.show_content(median_curves(self.comparison))
+            self.scatter.show_content(quality_against_time(self.comparison))
             self.results.show_content(self.comparison.table())
 
     def _end(self, ending: Comparison | BaseException) -> None:

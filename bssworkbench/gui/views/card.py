@@ -5,7 +5,8 @@ import html
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QFrame, QLabel, QMenu, QSizePolicy, QStackedLayout, QToolButton, QWidget
 
-from bssworkbench.figures.model import Figure, Table
+from bssworkbench.evaluation.table import Table
+from bssworkbench.figures.model import Figure
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, Label
 from bssworkbench.gui.views.plot import FigurePlot

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFrame, QTextBrowser
 
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
-from bssworkbench.evaluation.measures import described, mean, summary
+from bssworkbench.evaluation.measures import lookup, mean, summary
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.formulas import FORMULA, outline
 from bssworkbench.gui.editors.base import column
@@ -232,6 +232,6 @@ def _claims(verdicts: list[ClaimResult], theme: Theme) -> str:
 def _results(values: dict[str, list[float]], label: str, theme: Theme) -> str:
     rows = []
     for name, per_source in values.items():
-        title, unit = described(name)
+        title, unit = lookup(name).label, lookup(name).unit
         rows.append((escape(title), f"<b>{shown(mean(per_source))}</b> {unit}"))
     return _table(label[:40] or "Result", "Mean", rows, theme)

@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from bssworkbench.base.numbers import shown
-from bssworkbench.figures.model import Table
+from bssworkbench.evaluation.table import Table
 from bssworkbench.gui.editors.controls import em
 
 

@@ -5,10 +5,11 @@ import threading
 import numpy as np
 import pytest
 
+from bssworkbench.api import parse_experiment
 from bssworkbench.base.cancel import Cancelled, cancellable
-from bssworkbench.evaluation.curves import curve_values
+from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.edits import rewound
-from bssworkbench.experiment.files import experiment_text, parse_experiment
+from bssworkbench.experiment.files import experiment_text
 from bssworkbench.experiment.run import loop
 from bssworkbench.experiment.run.group import RunGroup, finish, run_experiment
 from bssworkbench.experiment.run.loop import Run
@@ -32,7 +33,7 @@ BATCH = experiment("auxiva", SET_1, {"iterations": 12}, edits=[{"at": 5, "set": 
 def same(a, b):
     np.testing.assert_array_equal(a.outputs, b.outputs)
     np.testing.assert_array_equal(a.times, b.times)
-    np.testing.assert_array_equal(curve_values(a.history, "sir"), curve_values(b.history, "sir"))
+    np.testing.assert_array_equal(curve_values(a, "sir"), curve_values(b, "sir"))
 
 
 @pytest.mark.parametrize("spec", [EDITED, BATCH])

@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 
 from bssworkbench.algorithms.registry import ALGORITHMS
+from bssworkbench.api import load_experiment, parse_experiment
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.experiment.edits import rewound
-from bssworkbench.experiment.files import experiment_text, load_experiment, parse_experiment
+from bssworkbench.experiment.files import experiment_text
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.run.transport import Transport

@@ -4,7 +4,7 @@ from scipy.signal import lfilter
 
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.evaluation.filter_curves import feedback_error, fidelity, peak_gain
+from bssworkbench.evaluation.curves import feedback_error, fidelity, peak_gain
 from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.experiment.scene import Sources, Truth
 from bssworkbench.mixing.filters import FirMixing
