@@ -1,42 +1,45 @@
-"""Bringing every signal to one comfortable level, whatever its scale."""
+"""Gain control, cross-fades and a limiter: every signal is heard at one safe level, without clicks."""
 
 from collections import deque
+from itertools import pairwise
 
 import numpy as np
 
-TARGET = 0.22  # the RMS of a signal's loudest moments, which puts speech near -22 dB of full scale
-_MOMENT_SECONDS = 0.05
+TARGET_RMS = 0.22  # of a signal's loudest windows, which puts speech near -22 dB of full scale
+PEAK_CEILING = 0.9
+RMS_CEILING = 0.35  # over 5 ms
+_WINDOW_SECONDS = 0.05  # over which a level (an RMS) is measured
 
 
 def finite(samples: np.ndarray) -> np.ndarray:
-    """As float64, with silence for NaN and for what could only have diverged."""
+    """As float64, with 0 in place of NaN and of the huge values of a diverged signal."""
     samples = np.asarray(samples, float)
     return np.where(np.abs(samples) < 1e30, samples, 0)
 
 
 def clip_gain(signal: np.ndarray, sample_rate: int) -> float:
-    """The gain for a whole clip, judged from at most 300 moments, so a long one costs no more."""
-    size = min(round(_MOMENT_SECONDS * sample_rate), len(signal))
-    n_moments = min(len(signal) // size, 300)
-    moments = signal[: len(signal) // n_moments * n_moments].reshape(n_moments, -1)[:, :size]
-    levels = finite(moments).std(axis=1)
+    """The gain for a whole clip, measured on at most 300 windows, so a long one costs no more."""
+    size = min(round(_WINDOW_SECONDS * sample_rate), len(signal))
+    n_windows = min(len(signal) // size, 300)
+    windows = signal[: len(signal) // n_windows * n_windows].reshape(n_windows, -1)[:, :size]
+    levels = finite(windows).std(axis=1)
     if not levels.any():
         return 1.0
-    return TARGET / float(np.quantile(levels[levels > 0.03 * levels.max()], 0.97))
+    return TARGET_RMS / float(np.quantile(levels[levels > 0.03 * levels.max()], 0.97))
 
 
 class GainControl:
-    """Follows the loudest moments of a stream: up at once, and down so slowly that a fall stays a fall."""
+    """Automatic gain control. Its release is slow, so that a source that is being suppressed sounds so."""
 
-    _MEMORY = 160  # moments: 8 s
-    _RELEASE = 10 ** (-0.2 * _MOMENT_SECONDS / 20)  # 0.2 dB a second
+    _MEMORY = 160  # windows: 8 s
+    _RELEASE = 10 ** (-0.2 * _WINDOW_SECONDS / 20)  # 0.2 dB a second
 
     def __init__(self, sample_rate: int) -> None:
-        self._size = round(_MOMENT_SECONDS * sample_rate)
+        self._size = round(_WINDOW_SECONDS * sample_rate)
         self._unmeasured = np.empty(0)
         self._recent: deque[float] = deque(maxlen=self._MEMORY)
-        self._level = 0.1  # a guess, until there is something to judge by
-        self._judged = False
+        self._level = 0.1  # a guess, until the first speech
+        self._measured = False
         self._gain: float | None = None
 
     def apply(self, block: np.ndarray) -> np.ndarray:
@@ -46,9 +49,9 @@ class GainControl:
         self._unmeasured = samples[whole:]
         for level in samples[:whole].reshape(-1, self._size).std(axis=1).tolist():
             self._follow(level)
-        wanted = TARGET / self._level
+        wanted = TARGET_RMS / self._level
         before = self._gain or wanted
-        # The gain glides in dB: down within a moment, up within half a second.
+        # The gain glides in dB: down within a window, up within half a second.
         glide = min(len(block) / (self._size * (1 if wanted < before else 10)), 1)
         self._gain = before * (wanted / before) ** glide
         return block * np.linspace(before, self._gain, len(block))
@@ -61,8 +64,66 @@ class GainControl:
         # Speech rises and falls; the hiss of a pause does not, and must not be turned up.
         speech = len(self._recent) >= 20 and loudest > 4 * sorted(self._recent)[len(self._recent) // 10]
         if level > self._level:
-            self._level, self._judged = level, True
-        elif speech and (not self._judged or loudest < 0.03 * self._level):
-            self._level, self._judged = loudest, True  # the first speech, or 30 dB down for a long time
+            self._level, self._measured = level, True
+        elif speech and (not self._measured or loudest < 0.03 * self._level):
+            self._level, self._measured = loudest, True  # the first speech, or 30 dB down for a long time
         elif level > 0.1 * self._level:
             self._level *= self._RELEASE
+
+
+class OutputQueue:
+    """Mono samples on their way to the device. The last 10 ms are held back, so that they can fade out."""
+
+    _RELEASE = 0.05  # the limiter's gain recovers this share of the way to 1 in each hop
+
+    def __init__(self, sample_rate: int) -> None:
+        self.hop = sample_rate // 200  # 5 ms; this and the next three are counts of samples
+        self.fade = 2 * self.hop
+        self.taken = 0
+        self.queued = 0
+        self._buffer = np.zeros(0)  # past `queued` lies the fading tail of the sound before
+        self._fade_in = np.sin(np.linspace(0, np.pi / 2, self.fade)) ** 2
+        self._faded_in = 0
+        self._gain = 1.0
+
+    @property
+    def ready(self) -> int:
+        """The number of samples that can be taken."""
+        return max(self.queued - self.fade, 0) // self.hop * self.hop
+
+    def append(self, samples: np.ndarray) -> None:
+        added = np.zeros(max(self.queued + len(samples), len(self._buffer)))
+        new = added[self.queued : self.queued + len(samples)]
+        new[:] = np.nan_to_num(samples, posinf=0, neginf=0)
+        ramp = self._fade_in[self._faded_in :][: len(new)]
+        new[: len(ramp)] *= ramp
+        added[: len(self._buffer)] += self._buffer
+        self._buffer = added
+        self._faded_in += len(ramp)
+        self.queued += len(new)
+
+    def cross_fade(self) -> None:
+        """Fade out the end of the queue, and let what is appended next fade in over it."""
+        if self._faded_in:
+            self._buffer = self._buffer[: self.queued]
+            n = min(self.fade, self.queued)
+            self.queued -= n
+            self._buffer[self.queued :] *= np.cos(np.linspace(0, np.pi / 2, n)) ** 2
+            self._faded_in = 0
+
+    def take(self, at_most: int) -> np.ndarray:
+        """Whole hops, through a limiter that looks one hop ahead and so never has to clip."""
+        n = min(self.ready, max(at_most, 0) // self.hop * self.hop)
+        if n == 0:
+            return np.zeros(0, np.float32)
+        hops = self._buffer[: n + self.hop].reshape(-1, self.hop)
+        rms = np.sqrt((hops**2).mean(axis=1))
+        excess = np.maximum(np.abs(hops).max(axis=1) / PEAK_CEILING, rms / RMS_CEILING).tolist()
+        gains = [min(self._gain, 1 / max(excess[0], 1))]
+        for this, following in pairwise(excess):
+            gains.append(min(gains[-1] + self._RELEASE * (1 - gains[-1]), 1 / max(this, following, 1)))
+        samples = self._buffer[:n] * np.interp(np.arange(n) / self.hop, np.arange(len(gains)), gains)
+        self._buffer, self._gain = self._buffer[n:], gains[-1]
+        self.queued -= n
+        self.taken += n
+        return samples.astype(np.float32)

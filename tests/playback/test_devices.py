@@ -149,8 +149,8 @@ def test_four_microphones_are_captured_in_step(loopback):
 
 
 def test_devices_are_listed_and_chosen_by_name(loopback):
-    (output,) = [device for device in devices.outputs() if device.default]
-    assert max(device.channels for device in devices.inputs()) >= 4
+    (output,) = [device for device in devices.connected("output") if device.default]
+    assert max(device.channels for device in devices.connected("input")) >= 4
     with closing(Player(output.name)) as player:
         player.open()
     with pytest.raises(AudioUnavailable, match="'Old headset' is not connected"):

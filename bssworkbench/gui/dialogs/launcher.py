@@ -97,7 +97,9 @@ class Dialogs(QObject):
     def _list_loudspeakers(self) -> None:
         self.loudspeakers.clear()
         try:
-            names = {"": "The system's default"} | {device.name: device.name for device in devices.outputs()}
+            names = {"": "The system's default"} | {
+                device.name: device.name for device in devices.connected("output")
+            }
         except WorkbenchError as error:
             self.loudspeakers.addAction(str(error)).setEnabled(False)
             return

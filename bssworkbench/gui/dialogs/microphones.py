@@ -109,7 +109,7 @@ class MicrophoneDialog(QDialog):
         self._timer.start()
 
         def look() -> tuple[list[devices.Device], list[str]]:
-            return devices.inputs(), [name for name in ALGORITHMS if method(name).online]
+            return devices.connected("input"), [name for name in ALGORITHMS if method(name).online]
 
         self._worker.submit(look, self._offer, self.banner.report)
 

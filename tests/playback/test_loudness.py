@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from bssworkbench.playback.loudness import GainControl, clip_gain
-from bssworkbench.playback.outlet import PEAK_CEILING, RMS_CEILING, Outlet
+from bssworkbench.playback.loudness import PEAK_CEILING, RMS_CEILING, GainControl, OutputQueue, clip_gain
 from bssworkbench.playback.rate_converter import RateConverter
 from tests.io.signals import RATE, voices
 
@@ -57,16 +56,16 @@ def test_the_level_comes_back_after_a_burst():
     assert heard[-4 * RATE :].std() > 0.04
 
 
-def test_the_outlet_limits_whatever_it_is_given():
+def test_the_queue_limits_whatever_it_is_given():
     random = np.random.default_rng(0)
-    outlet, heard = Outlet(48_000), []
+    queue, heard = OutputQueue(48_000), []
     for _ in range(500):
         block = random.normal(size=random.integers(1, 900)) * 10.0 ** random.integers(-3, 7)
         block[0] = random.choice([0, np.nan, np.inf])
-        outlet.append(block)
-        heard.append(outlet.take(random.integers(0, 2_000)))
+        queue.append(block)
+        heard.append(queue.take(random.integers(0, 2_000)))
         if random.random() < 0.3:
-            outlet.cross_fade()
-    hops = np.concatenate(heard).reshape(-1, outlet.hop)
+            queue.cross_fade()
+    hops = np.concatenate(heard).reshape(-1, queue.hop)
     assert 0.5 < np.abs(hops).max() <= PEAK_CEILING + 1e-6
     assert hops.std(axis=1).max() <= RMS_CEILING + 1e-6
