@@ -3,14 +3,43 @@
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 
 class WorkbenchError(Exception):
-    """A failure whose message names the cause, in words fit for the user."""
+    """A failure whose message names the cause, in words fit for the user.
+
+    Examples
+    --------
+    >>> import bssworkbench
+    >>> try:
+    ...     bssworkbench.load_demixer("absent.npz")
+    ... except bssworkbench.WorkbenchError as error:
+    ...     print(error)
+    absent.npz: no such file
+    """
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By default, unpickling passes the message to __init__, where a subclass expects other arguments.
+        return _restore, (type(self), self.args), vars(self)
+
+
+def _restore(cls: type[WorkbenchError], args: tuple[Any, ...]) -> WorkbenchError:
+    return cls.__new__(cls, *args)
 
 
 class InputError(WorkbenchError, ValueError):
-    """A file, array or setting that cannot be used."""
+    """A file, array or setting that cannot be used. It is also a `ValueError`.
+
+    Examples
+    --------
+    >>> import bssworkbench
+    >>> try:
+    ...     bssworkbench.parse_experiment("format = 999")
+    ... except bssworkbench.InputError as error:
+    ...     print("newer" in str(error))
+    True
+    """
 
 
 class MissingFileError(InputError):

@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
 from bssworkbench.base.errors import InputError
 
@@ -19,17 +20,52 @@ MAX_HOURS_OF_WORK = 1_000  # of sound, over all of an experiment's runs and pass
 MAX_AUDIO_FILE_BYTES = 8 * 2**30
 MAX_TEXT_BYTES = 8 * 2**20
 
-_SMALL_BYTES = 2**26  # not worth the tenth of a millisecond that asking takes
+_SMALL_BYTES = 2**26  # a smaller job is not worth the time that the check takes
 _filling = threading.RLock()
+_ROOT = Path("/")
+# For Linux's control groups, version 2 and version 1, by the controller's name in /proc/self/cgroup: the files
+# of the limit and the usage, and the prefix in memory.stat of the figures that include subgroups.
+_CGROUP_FILES = {
+    "": ("memory.max", "memory.current", ""),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+}
+
+
+def free_memory() -> int:
+    """Bytes that this process can still fill without swapping or being killed."""
+    import psutil
+
+    memory = psutil.virtual_memory()
+    if psutil.MACOS:  # it compresses other programs' pages to make room; a ratio of 2 is assumed
+        return memory.available + memory.active // 2
+    return max(0, min([memory.available, *_free_in_cgroups()]))
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """Bytes left under each limit on this process's control group and its parents, as a container sets."""
+    try:
+        lines = (_ROOT / "proc/self/cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for _, controller, group in (line.split(":", 2) for line in lines):
+        if controller not in _CGROUP_FILES:
+            continue
+        limit, usage, prefix = _CGROUP_FILES[controller]
+        own = Path(group.lstrip("/"))
+        for level in (own, *own.parents):
+            folder = _ROOT / "sys/fs/cgroup" / controller / level
+            with suppress(OSError, ValueError, KeyError):  # hidden from the container, or the limit is "max"
+                left = int((folder / limit).read_text()) - int((folder / usage).read_text())
+                stat = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
+                # The usage includes the page cache, which the kernel gives up on demand.
+                yield left + int(stat[f"{prefix}active_file"]) + int(stat[f"{prefix}inactive_file"])
 
 
 def require_memory(n_bytes: float, job: str) -> None:
     """Refuse a job that would not fit in the memory that is free now."""
     if n_bytes < _SMALL_BYTES:
         return
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise InputError(
             f"{job} needs about {n_bytes / 2**30:.1f} GB of memory and {free / 2**30:.1f} GB is free; "
