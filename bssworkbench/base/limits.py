@@ -23,7 +23,7 @@ MAX_TEXT_BYTES = 8 * 2**20
 _SMALL_BYTES = 2**26  # a smaller job is not worth the time that the check takes
 _filling = threading.RLock()
 _ROOT = Path("/")
-# For Linux's control groups, version 2 and version 1, by the controller's name in /proc/self/cgroup: the files
+# For Linux's control groups, versions 2 and 1, by the controller's name in /proc/self/cgroup: the files
 # of the limit and the usage, and the prefix in memory.stat of the figures that include subgroups.
 _CGROUP_FILES = {
     "": ("memory.max", "memory.current", ""),

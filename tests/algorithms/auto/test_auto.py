@@ -164,6 +164,7 @@ def test_dead_channels_give_finite_outputs(gains):
 
 
 def test_resumes_exactly_from_any_step_on_any_number_of_threads(monkeypatch):
+    monkeypatch.setattr(pool, "N_THREADS", 4)
     x = room(voices(2)[: 4 * RATE], 3)[0]
     first, states = start(x, 2), []
     while not first.converged:

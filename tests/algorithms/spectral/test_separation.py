@@ -76,6 +76,7 @@ def test_degenerate_input_gives_finite_output_of_a_sane_level(name):
 
 @pytest.mark.parametrize("name", BATCH)
 def test_the_number_of_threads_changes_nothing(name, monkeypatch):
+    monkeypatch.setattr(pool, "N_THREADS", 4)
     x, _ = room()
     y = separate(name, x, iterations=12)
     monkeypatch.setattr(pool, "N_THREADS", 1)
