@@ -45,6 +45,12 @@ class RunMetrics:
 @dataclass(frozen=True, eq=False)
 class Comparison:
     outcomes: tuple[RunMetrics, ...]
+    n_planned: int = 0  # more than there are outcomes while it runs, or if it was cancelled
+
+    def marked(self, heading: str) -> str:
+        """A heading that says if runs are missing, so that an exported table or figure says it too."""
+        done = len(self.outcomes)
+        return f"{heading} – partial: {done} of {self.n_planned} runs" if done < self.n_planned else heading
 
     def groups(self) -> dict[str, list[RunMetrics]]:
         return grouped(self.outcomes)
@@ -63,7 +69,8 @@ class Comparison:
                 float(sum(not outcome.gain >= FAILURE_DB for outcome in outcomes)),
             )
             rows.append((label, *summary, *(gains.get(seed, np.nan) for seed in seeds)))
-        return Table("Comparison", (*_SUMMARY, *(f"Seed {seed}" for seed in seeds)), tuple(rows))
+        header = (self.marked(_SUMMARY[0]), *_SUMMARY[1:], *(f"Seed {seed}" for seed in seeds))
+        return Table("Comparison", header, tuple(rows))
 
     def outcome_at(self, label: str, column: int) -> RunMetrics:
         """The run behind a cell of the table: that seed's, the worst, or else the median one."""

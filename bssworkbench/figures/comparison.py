@@ -26,7 +26,9 @@ def median_curves(comparison: Comparison) -> Figure:
         if lines := [(each.progress, each.sir) for each in results if len(each.sir) > 1]:
             series += spread(lines, label, colours[label])
     title = "Median SIR, with quartiles"
-    return Figure(title, "Progress (% of run)", "Mean SIR (dB)", tuple(series), x_range=(0, 100))
+    return Figure(
+        title, comparison.marked("Progress (% of run)"), "Mean SIR (dB)", tuple(series), x_range=(0, 100)
+    )
 
 
 def quality_against_time(comparison: Comparison) -> Figure:
@@ -34,4 +36,10 @@ def quality_against_time(comparison: Comparison) -> Figure:
     for label, results in comparison.groups().items():
         seconds, gains = np.array([(each.seconds, each.gain) for each in results]).T
         series.append(Series(seconds, gains, label, colours[label], "markers"))
-    return Figure("Quality against time", "Computing time (s)", "SDR gain (dB)", tuple(series), log_x=True)
+    return Figure(
+        "Quality against time",
+        comparison.marked("Computing time (s)"),
+        "SDR gain (dB)",
+        tuple(series),
+        log_x=True,
+    )

@@ -11,6 +11,8 @@ import bssworkbench
 from bssworkbench.api import parse_experiment
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.scene import build_scene
+from bssworkbench.figures.comparison import median_curves, quality_against_time
+from bssworkbench.figures.render import as_csv
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.user import LEFT, until
 
@@ -112,6 +114,9 @@ def test_a_comparison_can_sweep_a_parameter_and_be_cancelled(start):
     until(lambda: not view.running)
     assert len(view.comparison.outcomes) < 1500
     assert f"Cancelled after {len(view.comparison.outcomes)} of 1500 runs" in view.banner.label.text()
+    cut = view.comparison
+    for content in (cut.table(), median_curves(cut), quality_against_time(cut)):
+        assert f"partial: {len(cut.outcomes)} of 1500 runs" in as_csv(content)
     assert next(iter(view.comparison.groups())) == "natural-gradient, step size 1e-05"
 
 

@@ -138,7 +138,7 @@ class ComparisonWindow(QWidget):
         self.bar.setValue(round(100 * self._share))
         arrived = sorted(self._arrived, key=lambda outcome: self._order[outcome.config.label])
         if len(arrived) > (len(self.comparison.outcomes) if self.comparison else 0):
-            self.comparison = Comparison(tuple(arrived))
+            self.comparison = Comparison(tuple(arrived), n_planned=len(self._order))
             self.curves.show_content(median_curves(self.comparison))
             self.scatter.show_content(quality_against_time(self.comparison))
             self.results.show_content(self.comparison.table())
