@@ -1,22 +1,31 @@
 """The command line. Commands import what they need as they run, so that help and lists are instant."""
 
-import io
 import os
 import sys
-from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from bssworkbench.base.cancel import Cancelled
-from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.cli import experiments, recordings, reproduce
-from bssworkbench.cli.options import with_references_spread
-from bssworkbench.cli.terminal import complain, say
+from bssworkbench.cli.failures import explain
+from bssworkbench.cli.options import with_references_spread, with_wildcards_expanded
+from bssworkbench.cli.terminal import complain, say, set_encoding, write
 
 INTERRUPTED = 130
 
+
+class _Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except EOFError as error:  # typer would take it for Ctrl-D at a prompt, and print only "Aborted!"
+            raise RuntimeError(f"EOFError: {error}") from error
+
+
 app = typer.Typer(
+    cls=_Commands,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -47,25 +56,17 @@ def _start(
 
 def main(arguments: list[str] | None = None) -> None:
     """Always ends in SystemExit: 0, 1 for a failure, 2 for a misused command, or 130 after Ctrl-C."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy and SciPy load; see _jit/blas.py
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every terminal has μ and ≥
+    for name in ("OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):  # the second is for Apple's Accelerate
+        os.environ.setdefault(name, "1")  # before numpy and SciPy load; see _jit/blas.py
+    set_encoding()
     given = sys.argv[1:] if arguments is None else arguments
     try:
         try:
-            app(with_references_spread(given), prog_name="bssworkbench")
+            app(with_references_spread(with_wildcards_expanded(given)), prog_name="bssworkbench")
         finally:
-            sys.stdout.flush()  # now, while a full disk can still be reported
-    except WorkbenchError as error:
-        complain(str(error))
-        sys.exit(1)
-    except OSError as error:
-        complain(f"{error.filename or 'standard output'}: {error.strerror or error}")
-        with suppress(OSError):
-            sys.stdout.close()  # or leaving would flush it, and fail, again
-        sys.exit(1)
-    except MemoryError:
-        complain("out of memory; use a shorter stretch, fewer channels or a lower sample rate")
-        sys.exit(1)
+            write("")  # flushes typer's help now, while a full disk can still be reported
     except (KeyboardInterrupt, Cancelled):
         sys.exit(INTERRUPTED)
+    except Exception as error:
+        complain(explain(error, given))
+        sys.exit(1)

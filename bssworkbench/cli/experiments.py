@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.cli import options
 from bssworkbench.cli.outcomes import say_notes, show_run, show_runs
-from bssworkbench.cli.terminal import say, show_table, working
+from bssworkbench.cli.terminal import say, show_table, working, write
 
 
 class Listing(StrEnum):
@@ -75,7 +75,7 @@ def run(
             raise WorkbenchError(runs[0]["notes"][-1])
         notes = results.notes + (results.save(output, overwrite, without) if output else [])
     if as_json:
-        print(outcomes.as_json({**results.summary(), "notes": notes}))
+        write(outcomes.as_json({**results.summary(), "notes": notes}) + "\n")
         return
     say(experiment.title or target)
     if results.comparison:

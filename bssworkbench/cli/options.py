@@ -1,11 +1,15 @@
 """Arguments and options that several commands share."""
 
+import glob
+import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from bssworkbench.base.errors import InputError
+
+SHELL_EXPANDS_WILDCARDS = os.name != "nt"
 
 Files = Annotated[
     list[Path], Argument(metavar="FILE", help="One multichannel file, or one file per microphone.")
@@ -29,6 +33,17 @@ def channel_numbers(text: str | None) -> tuple[int, ...] | None:
         return tuple(int(number) for number in text.replace(",", " ").split())
     except ValueError:
         raise InputError(f"--channels: should be numbers such as 1,2,4, not '{text}'") from None
+
+
+def with_wildcards_expanded(arguments: list[str]) -> list[str]:
+    """Expand * and ? in order of name, as a Unix shell has already. On Windows, [ is an ordinary letter."""
+    if SHELL_EXPANDS_WILDCARDS:
+        return arguments
+    expanded = []
+    for argument in arguments:
+        found = glob.glob(argument.replace("[", "[[]")) if {"*", "?"} & set(argument) else []  # noqa: PTH207
+        expanded += sorted(found, key=str.casefold) or [argument]
+    return expanded
 
 
 def with_references_spread(arguments: list[str]) -> list[str]:

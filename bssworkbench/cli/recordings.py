@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bssworkbench.cli import options
 from bssworkbench.cli.outcomes import show_run
-from bssworkbench.cli.terminal import say, working
+from bssworkbench.cli.terminal import say, working, write
 
 
 def separate(
@@ -50,7 +50,7 @@ def separate(
         summary["notes"] += result.save(output, overwrite, without)
     written = _source_files(output, result.sources.shape[1])
     if as_json:
-        print(results.as_json({**summary, "files": written}))
+        write(results.as_json({**summary, "files": written}) + "\n")
     else:
         show_run(summary)
         say(f"Wrote {', '.join(written)} and the demixer.")
@@ -77,7 +77,7 @@ def apply(
         done = apply_to_files(demixer, Recording.parse(chosen), output, overwrite, without)
     written = _source_files(output, done.n_sources)
     if as_json:
-        print(results.as_json({"channels": done.channels, "notes": done.notes, "files": written}))
+        write(results.as_json({"channels": done.channels, "notes": done.notes, "files": written}) + "\n")
     else:
         say(*done.notes, f"Wrote {', '.join(written)} from channels {', '.join(map(str, done.channels))}.")
 

@@ -1,14 +1,16 @@
 """What commands show. Text from users and files is never read as markup or as terminal codes."""
 
+import io
 import re
 import signal
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from bssworkbench.base.cancel import cancellable
+from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.numbers import shown
 from bssworkbench.base.progress import Progress
 
@@ -19,9 +21,28 @@ def plain(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
+def set_encoding() -> None:
+    """Pipes and files get UTF-8, not Windows' code page. A terminal keeps its own, which may lack μ and ≥."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+
+
+def write(text: str) -> None:
+    """All output passes through here, so that a failure to write it is told from any other."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        raise  # the reader has seen enough, as `head` does; typer ends quietly
+    except OSError as error:
+        with suppress(OSError):
+            sys.stdout.close()
+        sys.stdout = io.StringIO()  # or leaving would flush it, and fail, again
+        raise WorkbenchError(f"standard output: {error.strerror}") from error
+
+
 def say(*lines: str) -> None:
-    for line in lines:
-        print(plain(line))
+    write("".join(f"{plain(line)}\n" for line in lines))
 
 
 def complain(message: str) -> None:
@@ -40,7 +61,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> 
         table.add_column(Text(plain(name)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(shown(value))) for value in row))
-    Console(width=None if sys.stdout.isatty() else 160).print(table)
+    console = Console(width=None if sys.stdout.isatty() else 160)
+    if console.legacy_windows:  # it is styled by calls to the system, which text cannot carry
+        console = Console(width=console.width, color_system=None)
+    with console.capture() as drawn:
+        console.print(table)
+    write(drawn.get())
 
 
 @contextmanager

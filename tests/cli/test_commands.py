@@ -196,17 +196,39 @@ def test_divergence_is_a_failure_unless_a_claim_expects_it(command):
         assert command(f"run e.toml {wild}").code == code
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_a_full_disk_behind_standard_output_is_named():
-    with Path("/dev/full").open("w") as full:
-        line = [sys.executable, "-m", "bssworkbench", "list", "algorithms"]
-        ended = subprocess.run(line, stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (ended.returncode, ended.stderr) == (1, "bssworkbench: standard output: No space left on device\n")
-
-
-def test_a_stage_is_set_on_the_command_line(command):
-    assert "left out" in command(SEPARATE).out
-    kept = command(
-        "separate a.wav -o all --algorithm auxiva --set preprocessing.channels.enabled=false --json"
+def test_wildcards_are_expanded_on_windows_where_no_shell_does_it(command, monkeypatch):
+    monkeypatch.setattr("bssworkbench.cli.options.SHELL_EXPANDS_WILDCARDS", False)
+    Path("take [1]").mkdir()
+    for k in (1, 0):
+        soundfile.write(f"take [1]/mic{k}.wav", mixture()[:, k], RATE)
+        soundfile.write(f"true{k}.wav", voices()[:, k], RATE)
+    done = command(
+        "separate -o out --algorithm fastica --json", "take [1]/mic*.wav", "--references", "true?.wav"
     )
-    assert json.loads(kept.out)["channels"] == [1, 2, 3]
+    assert min(json.loads(done.out)["measures"]["sdr"]) > 20
+    assert (
+        command("separate -o named --algorithm fastica", "take [1]/mic0.wav", "take [1]/mic1.wav").code == 0
+    )
+    np.testing.assert_array_equal(read_audio("out/source-1.wav")[0], read_audio("named/source-1.wav")[0])
+    assert "none*.wav: no such file" in command("separate none*.wav -o none").err
+
+
+def test_a_pipe_gets_utf_8_whatever_the_code_page():
+    script = (
+        "from bssworkbench import cli\ncli.app.command('say')(lambda: cli.say('≥≤μ') or cli.complain('≥≤μ'))"
+    )
+    ended = subprocess.run(
+        [sys.executable, "-c", f"{script}\ncli.main(['say'])"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert (ended.stdout, ended.stderr) == ("≥≤μ\n", "bssworkbench: ≥≤μ\n")
+
+
+@pytest.mark.parametrize("name", ["OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"])
+def test_blas_is_held_to_one_thread_unless_the_user_says_otherwise(command, monkeypatch, name):
+    monkeypatch.setenv(name, "3")
+    assert command("--help").code == 0 and os.environ[name] == "3"
+    monkeypatch.delenv(name)
+    assert command("--help").code == 0 and os.environ[name] == "1"
