@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from bssworkbench.api import separate as separate
     from bssworkbench.base.errors import InputError as InputError
     from bssworkbench.base.errors import WorkbenchError as WorkbenchError
-    from bssworkbench.export.demixer_files import load_demixer as load_demixer
+    from bssworkbench.export.saved_demixer import load_demixer as load_demixer
 
 # Each is imported on first use, so that the command line starts without numpy.
 _HOMES = {
@@ -20,7 +20,7 @@ _HOMES = {
     "register": "algorithms.registry",
     "run": "api",
     "separate": "api",
-    "load_demixer": "export.demixer_files",
+    "load_demixer": "export.saved_demixer",
     "load_experiment": "api",
     "parse_experiment": "api",
 }

@@ -16,7 +16,7 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import folder as export
 from bssworkbench.export.audio import export_run, run_files
-from bssworkbench.export.demixer_files import SavedDemixer
+from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.figures.render import as_csv
 
 

@@ -8,7 +8,6 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 
@@ -53,8 +52,9 @@ class Algorithm(ABC, Generic[P]):
         """The demixer as it stands, for input at the problem's own level. It shares nothing with `state`."""
 
     def result(self) -> Demixer:
-        """The demixer whose outputs users get: each source as the first microphone hears it."""
-        return at_first_microphone(self.demixer().filters())
+        """The demixer whose outputs users get: by default, projected back to the first microphone."""
+        demixer = self.demixer()
+        return demixer if demixer.microphones else demixer.project_back(0)
 
     @property
     def converged(self) -> bool:

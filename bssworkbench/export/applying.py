@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bssworkbench.export import folder as export
 from bssworkbench.export.audio import audio_files
-from bssworkbench.export.demixer_files import load_demixer
+from bssworkbench.export.saved_demixer import load_demixer
 from bssworkbench.preprocessing.recording import Recording, count_channels, load_recording
 
 
@@ -25,7 +25,10 @@ def apply_to_files(
     chosen = saved.channels_for(count_channels(recording.files), recording.channels)
     export.check_folder(folder, (), overwrite, inputs)
     loaded = load_recording(recording.changed(channels=chosen))
-    sources = saved.apply_to(loaded, chosen=recording.channels is not None)
-    audio, notes = audio_files(saved.demixer, loaded.x, sources, loaded.sample_rate, without)
+    fitting = saved.for_recording(loaded)
+    sources = fitting.apply_to(loaded, chosen=recording.channels is not None)
+    audio, notes = audio_files(fitting.demixer, loaded.x, sources, loaded.sample_rate, without)
+    if fitting is not saved:
+        notes.append("The demixer follows the moves in another recording, so its last filters were used.")
     export.write_folder(folder, audio, overwrite, inputs)
     return Applied(sources.shape[1], loaded.used, [*loaded.notes, *notes])

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.export.demixer_files import SavedDemixer
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
+from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.io.audio import peak, write_wav
 
 _CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
@@ -56,20 +55,10 @@ def audio_files(
 
     files = writers({f"source-{k}.wav": y for k, y in enumerate(sources.T, 1)}, "The sources were")
     if without:
-        images = _images(demixer, x, sources)
+        at_first = demixer.project_back(0)
+        images = sources if at_first is demixer else at_first.apply(x)
         rests = {f"without-{k}.wav": x[:, 0] - image for k, image in enumerate(images.T, 1)}
         files |= writers(rests, "The mixtures without each source were")
     if mixture:
         files |= writers({"mixture.wav": x}, "The mixture was")
     return files, notes
-
-
-def _images(demixer: Demixer, x: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """The sources as microphone 1 hears them. Most come so, and then they add up to its signal."""
-
-    def shortfall(images: np.ndarray) -> float:
-        return float(np.std(x[:, 0] - images.sum(axis=1)))
-
-    if not demixer.linear or shortfall(sources) <= 0.003 * np.std(x[:, 0]):
-        return sources
-    return min(sources, at_first_microphone(demixer.filters()).apply(x), key=shortfall)

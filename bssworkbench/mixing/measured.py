@@ -1,7 +1,5 @@
 """Mixing by impulse responses that were measured in a real room."""
 
-import zipfile
-import zlib
 from functools import lru_cache
 from itertools import count, islice
 from pathlib import Path
@@ -11,9 +9,10 @@ import numpy as np
 from pydantic import Field, PositiveInt, field_validator
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS, require_memory
+from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS
 from bssworkbench.base.settings import FilePath
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.io.arrays import read_arrays
 from bssworkbench.io.audio import read_audio, resample
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.mixing.base import MixingSettings, require_separable
@@ -117,15 +116,12 @@ def _read(file: Version) -> tuple[np.ndarray, int]:
 def _read_npz(path: Path) -> tuple[np.ndarray, int]:
     layout = "an NPZ file of impulse responses holds real arrays h[microphone, source, tap] and fs"
     try:
-        with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        require_memory(2 * unpacked, f"reading {path}")
-        with np.load(path, allow_pickle=False) as arrays:
-            h, fs = arrays["h"], arrays["fs"]
-    except InputError:
-        raise
-    except (OSError, EOFError, KeyError, ValueError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read ({error}); {layout}") from None
+        arrays = read_arrays(path)
+        h, fs = arrays["h"], arrays["fs"]
+    except InputError as error:
+        raise InputError(f"{path}: {error}; {layout}") from None
+    except KeyError as error:
+        raise InputError(f"{path}: cannot be read, as it has no {error}; {layout}") from None
     if h.ndim != 3 or h.size == 0 or fs.size != 1 or not {h.dtype.kind, fs.dtype.kind} <= set("fiu"):
         raise InputError(f"{path}: h is {h.dtype} {h.shape} and fs is {fs.dtype} {fs.shape}; {layout}")
     check_sample_rate(fs.item(), str(path))

@@ -5,6 +5,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench._jit.simd import VECTOR_SIZE, abs2, as_complex, as_real, conj, real_zeros, totals
 from bssworkbench.algorithms._kernels import tile_algebra
+from bssworkbench.algorithms.demixers.projection import Components, mixing_matrices
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory
@@ -80,21 +81,13 @@ class MixtureSpectra:
         """All rows of `w` as complex128 (bins, outputs, microphones), for input at the recording's level."""
         return self.gain * tiles.complex_from_tiles(w, self.stft.n_bins).transpose(2, 0, 1).astype(complex)
 
-    def images(self, w: np.ndarray) -> np.ndarray:
-        """(bins, outputs): the gain from each output back to the first microphone."""
-        result = tiles.empty(*w.shape[:2], 2, VECTOR_SIZE)
-        _images(w, self.levels, result)
-        return tiles.complex_from_tiles(result, self.stft.n_bins).T / np.float32(self.gain)
-
     def mixing(self, w: np.ndarray) -> np.ndarray:
         """(bins, microphones, outputs): how each output reaches each microphone, divided by its level."""
-        levelled = self.matrices(w) * (self.levels / self.gain)
-        return np.linalg.solve(levelled @ levelled.conj().mT, levelled).conj().mT
+        return mixing_matrices(self.matrices(w) * (self.levels / self.gain))
 
     def demixer(self, w: np.ndarray, n_sources: int) -> SpectralDemixer:
-        """The first rows of `w`, scaled so that each gives its source as the first microphone hears it."""
-        scaled = self.images(w)[:, :n_sources, None] * self.matrices(w)[:, :n_sources]
-        return SpectralDemixer(scaled.astype(np.complex64), self.stft.fft_size, self.stft.hop)
+        """The first rows of `w`, projected back to the first microphone."""
+        return SpectralDemixer.of(Components.of(self.matrices(w), n_sources, self.levels), self.stft)
 
     def covariances(self) -> np.ndarray:
         """(bins, microphones, microphones), of `x`."""
@@ -163,11 +156,3 @@ def _powers(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, resul
     work = tile_algebra.workspace(w.shape[1], w.shape[2])
     for tile in range(len(x)):
         tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers[tile], work)
-
-
-@kernel
-def _images(demixers: np.ndarray, levels: np.ndarray, result: np.ndarray) -> None:
-    w, images = as_complex(demixers), as_complex(result)
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    for tile in range(len(w)):
-        tile_algebra.project_back(w[tile], levels, images[tile], work)

@@ -8,7 +8,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
-from bssworkbench.algorithms.demixers.fir import FirDemixer, at_first_microphone
+from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.spectrograms import short_stft
@@ -40,8 +40,10 @@ class MatrixTrial:
             check_cancelled()
             if not algorithm.converged:
                 algorithm.step()
-        demixer = at_first_microphone(algorithm.demixer().filters())
-        self.demixer = FirDemixer(demixer.taps[np.argsort(-demixer.apply(excerpt.x).var(axis=0))])
+        loudest_first = np.argsort(-algorithm.result().apply(excerpt.x).var(axis=0))
+        demixer = FirDemixer(algorithm.demixer().filters().taps[loudest_first]).project_back(0)
+        assert isinstance(demixer, FirDemixer)
+        self.demixer = demixer
         self.steps += 1
 
 

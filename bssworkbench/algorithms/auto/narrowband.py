@@ -1,7 +1,7 @@
 """Separation with one window length: IVA, then ever more local source models, with permutation alignment."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
 from bssworkbench.algorithms.auto.classification import OutputClassifier
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import Problem
+from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.permutations import align_bins
 from bssworkbench.algorithms.spectral import auxiva
@@ -73,7 +74,8 @@ class NarrowbandTrial:
     n_rows: int
     warm_start: bool = False  # from a shorter window's `rows`, whose permutations are easier to align
     rows: np.ndarray | None = None  # sources first; each projected back to its nearest microphone
-    images: np.ndarray | None = None  # the sources with their echoes, as microphone 1 hears them
+    watched: bool = False  # it has a demixer after every step, not only after the last
+    found: SpectralDemixer | None = None  # once it has finished, the sources include their echoes
     w: np.ndarray | None = None  # see MixtureSpectra
     n_found: int = 0  # how many rows seem to be sources, once it has finished
     steps: int = 0
@@ -88,8 +90,8 @@ class NarrowbandTrial:
 
     @property
     def demixer(self) -> SpectralDemixer:
-        assert self.images is not None
-        return SpectralDemixer(self.images, self.fft_size, self.stft.hop)
+        assert self.found
+        return self.found
 
     @property
     def _stages(self) -> tuple[Callable[[MixtureSpectra, Problem, np.ndarray], None], ...]:
@@ -105,19 +107,18 @@ class NarrowbandTrial:
             )
         self._stages[self.steps](spectra, Problem(excerpt.x, excerpt.sample_rate, self.n_rows), self.w)
         self.steps += 1
-        if self.steps < self.n_steps:
-            self.images = spectra.demixer(self.w, self.n_sources).matrices
-        else:
+        if self.steps == self.n_steps:
             self._finish(spectra, self.w, excerpt.sample_rate)
+        elif self.watched:
+            self.found = spectra.demixer(self.w, self.n_sources)
 
     def _finish(self, spectra: MixtureSpectra, w: np.ndarray, sample_rate: int) -> None:
-        matrices, mixing = spectra.matrices(w), spectra.mixing(w) * (spectra.levels / spectra.gain)[:, None]
+        components = Components.of(spectra.matrices(w), self.n_rows, spectra.levels)
         outputs = OutputClassifier(spectra, w, sample_rate)
         order = outputs.ranking(self.n_sources)
-        nearest = mixing[:, outputs.nearest_microphones, np.arange(self.n_rows)]
-        self.rows = (nearest[..., None] * matrices).astype(np.complex64)[:, order]
-        images = (mixing[:, 0, :, None] * matrices).astype(np.complex64)
-        self.images = outputs.membership(order[: self.n_sources]) @ images
+        self.rows = components.matrices(tuple(outputs.nearest_microphones))[:, order]
+        shares = outputs.membership(order[: self.n_sources])
+        self.found = SpectralDemixer.of(replace(components, shares=shares), self.stft)
         self.n_found = int(outputs.is_source.sum())
 
 

@@ -8,7 +8,7 @@ step towards that, with curvature h_ij = Σ |y_j|² / r_i, moves sound from one 
 outputs always add up to microphone 1, and no scale has to be restored.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import ClassVar
 
@@ -17,6 +17,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial, interpolated
+from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.spectrograms import local_power, short_stft
@@ -45,11 +46,11 @@ class RefinementTrial:
 
     @classmethod
     def starting_from(cls, trial: NarrowbandTrial, fft_size: int) -> "RefinementTrial":
-        assert trial.images is not None and trial.rows is not None
+        assert trial.rows is not None
         n_sources = trial.n_sources
         outputs, spare = (
             np.ascontiguousarray(interpolated(matrices, fft_size).transpose(1, 2, 0), np.complex64)
-            for matrices in (trial.images, trial.rows[:, n_sources:])
+            for matrices in (trial.demixer.matrices, trial.rows[:, n_sources:])
         )
         if n_sources < outputs.shape[1]:
             rest = -outputs.sum(axis=0, keepdims=True)
@@ -64,7 +65,14 @@ class RefinementTrial:
     @property
     def demixer(self) -> SpectralDemixer:
         matrices = self.outputs[: self.n_sources].transpose(2, 0, 1).copy()
-        return SpectralDemixer(matrices, self.fft_size, self.stft.hop)
+        return SpectralDemixer(matrices, self.fft_size, self.stft.hop, microphones=(0,) * self.n_sources)
+
+    def result(self) -> SpectralDemixer:
+        """The demixer with its components, which the spare rows make exact for every microphone."""
+        rows = np.concatenate([self.outputs[: self.n_sources], self.spare]).transpose(2, 0, 1)
+        components = Components.of(rows, self.n_sources)
+        components.mixing[:, 0] = 1
+        return replace(self.demixer, components=components)
 
     def step(self, excerpt: Excerpt) -> None:
         long = excerpt.analysis(LongWindows, self.stft)

@@ -1,6 +1,6 @@
 """Runs the trials, simplest first, and keeps the one whose outputs overlap least."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -80,14 +80,12 @@ class Search(BatchAlgorithm[Settings]):
             state.shown = trial.demixer  # progress is shown until a trial of this kind is the best
 
     def demixer(self) -> Demixer:
-        shown, levels = self.state.shown, self._excerpt.levels
-        gains = (levels[0] / levels).astype(np.float32)
-        if isinstance(shown, FirDemixer):
-            return FirDemixer(shown.taps * gains[:, None])
-        return replace(shown, matrices=shown.matrices * gains)
+        return self.state.shown.for_levels(self._excerpt.levels)
 
     def result(self) -> Demixer:
-        return self.demixer()
+        if isinstance(best := self.state.best, RefinementTrial) and len(best.spare):
+            return best.result().for_levels(self._excerpt.levels)
+        return super().result()
 
     def tracks(self) -> dict[str, float]:
         return {"overlap": self.state.overlap}
@@ -116,7 +114,7 @@ class Search(BatchAlgorithm[Settings]):
         n_rows = min(self._n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
         sizes = self._sizes(_WINDOWS, n_rows) or [fft_size_near(_WINDOWS[0] * self.problem.sample_rate)]
         return [
-            NarrowbandTrial(size, self._n_sources, n_rows, warm_start=k >= _N_COLD_STARTS)
+            NarrowbandTrial(size, self._n_sources, n_rows, watched=k == 0, warm_start=k >= _N_COLD_STARTS)
             for k, size in enumerate(sizes)
         ]
 

@@ -1,18 +1,48 @@
-"""The interface that views, metrics and export are written against."""
+"""The interface that views, measures and export are written against."""
 
+import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.io.arrays import CheckedArrays
 
 
+@dataclass(frozen=True, eq=False)
 class Demixer(ABC):
-    """An immutable value. Each kind is a frozen dataclass of arrays and numbers, to save as plain data."""
+    """What an algorithm has learnt: an immutable value that turns microphone signals into sources.
+
+    Parameters
+    ----------
+    microphones : tuple of int, optional
+        For each output, the microphone (from 0) whose image of the source it is. None while the outputs
+        have the arbitrary gain and colour that separation leaves them.
+
+    Examples
+    --------
+    >>> from bssworkbench.algorithms.demixers.fir import FirDemixer
+    >>> raw = FirDemixer.from_matrix(7 * np.linalg.inv([[1.0, 0.5], [0.25, 2.0]]))
+    >>> x = np.array([[1.5, 2.25]])  # one sample, in which both sources are 1
+    >>> raw.project_back([0, 1]).apply(x).round(6)
+    array([[1., 2.]])
+    >>> raw.images(x)[0].round(6)
+    array([[1.  , 0.25],
+           [0.5 , 2.  ]])
+    """
 
     kind: ClassVar[str]  # its name in saved files
-    linear: ClassVar[bool] = True  # False where `apply` also estimates something from the signal
+
+    microphones: tuple[int, ...] | None = field(default=None, kw_only=True)
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, int]:
+        """The numbers of outputs and of microphones."""
 
     @abstractmethod
     def apply(self, x: np.ndarray) -> np.ndarray:
@@ -20,4 +50,67 @@ class Demixer(ABC):
 
     @abstractmethod
     def filters(self) -> FirMatrix:
-        """The impulse responses of its linear, time-invariant part."""
+        """The impulse responses of its linear part; the last ones, if it changes with time."""
+
+    @abstractmethod
+    def _project_back(self, microphones: tuple[int, ...]) -> "Demixer": ...
+
+    @classmethod
+    @abstractmethod
+    def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self: ...
+
+    def project_back(self, microphones: int | Sequence[int] = 0) -> "Demixer":
+        """Give each output the gain and colour that its source has at a microphone.
+
+        Parameters
+        ----------
+        microphones : int or sequence of int
+            One for all the outputs, or one for each, from 0.
+
+        Returns
+        -------
+        Demixer
+            Its outputs are the source images at those microphones.
+        """
+        chosen = tuple(np.broadcast_to(microphones, self.shape[0]).tolist())
+        return self if chosen == self.microphones else self._project_back(chosen)
+
+    def images(self, x: np.ndarray) -> np.ndarray:
+        """Every source at every microphone: (samples, microphones) to (samples, sources, microphones)."""
+        return np.stack([self.project_back(m).apply(x) for m in range(self.shape[1])], axis=2)
+
+    def at_sample(self, sample: int) -> "Demixer":
+        """The time-invariant demixer that is in force at a sample of the recording."""
+        return self
+
+    def from_sample(self, sample: int) -> "Demixer":
+        """The demixer for `x[sample:]`."""
+        return self
+
+    @property
+    def norm(self) -> float:
+        """The root sum of squares of its coefficients, which grows without bound if adaptation diverges."""
+        arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]
+        return math.sqrt(sum(np.vdot(array, array).real.item() for array in arrays))
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        return sum(value.nbytes for value in self.to_arrays().values() if isinstance(value, np.ndarray))
+
+    def to_arrays(self) -> dict[str, Any]:
+        """Its fields by name, for saving. In a file, microphones count from 1."""
+        values = {"kind": self.kind} | {each.name: getattr(self, each.name) for each in fields(self)}
+        values["microphones"] = self.microphones and tuple(m + 1 for m in self.microphones)
+        if isinstance(components := values.pop("components", None), Components):
+            values |= vars(components)
+        return {name: value for name, value in values.items() if value is not None}
+
+    @classmethod
+    def from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
+        """The inverse of `to_arrays`. It raises InputError for an array that is missing or wrong."""
+        demixer = cls._from_arrays(saved, n_microphones)
+        if "microphones" not in saved:
+            return demixer
+        numbers = saved.integers("microphones", demixer.shape[0], 1, n_microphones)
+        return replace(demixer, microphones=tuple(number - 1 for number in numbers))

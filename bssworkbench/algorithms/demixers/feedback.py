@@ -1,13 +1,17 @@
 """Torkkola's feedback network: each output is its own microphone plus the other outputs, filtered."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.limits import MAX_TAPS
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.dsp.kernel import kernel
+from bssworkbench.io.arrays import CheckedArrays
 
 _LONGEST_RESPONSE = 8192
 _DAMPINGS = (0, 0.002, 0.006, 0.02, 0.06, 0.2, 0.6, 2, 20)  # nepers a sample
@@ -20,12 +24,31 @@ class FeedbackDemixer(Demixer):
 
     Adaptation can hold in check a network that would howl once frozen. Such a one is applied with the
     least damping of its taps that moves its poles inside the unit circle.
+
+    Parameters
+    ----------
+    gains : ndarray, shape (outputs,)
+        The weight of each output's own microphone.
+    cross : ndarray, shape (outputs, outputs, lags)
+        The filter from each other output, from lag 0.
+
+    Examples
+    --------
+    >>> cross = np.zeros((2, 2, 2))
+    >>> cross[1, 0, 1] = -0.5  # cancels an echo of output 0 that reaches microphone 1 a sample later
+    >>> FeedbackDemixer(np.ones(2), cross).apply(np.array([[1, 0], [0, 0.5]])).round(6)
+    array([[1., 0.],
+           [0., 0.]])
     """
 
     kind = "feedback"
 
-    gains: np.ndarray  # (outputs,)
-    cross: np.ndarray  # [output, other output, lag], from lag 0
+    gains: np.ndarray
+    cross: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.gains), len(self.gains)
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         order = self.cross.shape[2] - 1
@@ -36,6 +59,14 @@ class FeedbackDemixer(Demixer):
 
     def filters(self) -> FirMatrix:
         return FirMatrix(self._stable()[1])
+
+    def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
+        return FirDemixer(self.filters().taps).project_back(microphones)
+
+    @classmethod
+    def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
+        n = n_microphones
+        return cls(saved.array("gains", n), saved.array("cross", n, n, range(1, MAX_TAPS + 3)))
 
     def _stable(self) -> tuple[np.ndarray, np.ndarray]:
         """The taps as `feed_back` takes them, and their impulse responses."""

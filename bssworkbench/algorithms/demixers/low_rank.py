@@ -1,18 +1,21 @@
 """FastMNMF's demixer: a multichannel Wiener filter that follows each source's spectrogram."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bssworkbench._jit.simd import as_complex, as_real, real_zeros, totals
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply
+from bssworkbench.algorithms.demixers.projection import OUTPUTS, Components, mixing_matrices
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply, saved_stft
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp import nmf
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.tiles import complex_from_tiles, to_tiles
+from bssworkbench.io.arrays import CheckedArrays
 
 _ITERATIONS = 8  # of fitting the activations to a frame
 _FLOOR = 1e-10  # of a bin's power, relative to its frame's
@@ -27,19 +30,26 @@ class LowRankDemixer(Demixer):
     """
 
     kind = "low-rank"
-    linear = False
 
     matrices: np.ndarray  # W: complex (bins, components, microphones)
-    images: np.ndarray  # complex (bins, components): each component's gain to the first microphone
+    mixing: np.ndarray  # A: complex (bins, microphones, components)
     gains: np.ndarray  # (sources, components)
     bases: np.ndarray  # (sources, bases, bins), each at its mean activation
     votes: np.ndarray  # (bins,): each bin's weight in the fit
     fft_size: int
     hop: int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "microphones", self.microphones or (0,) * self.shape[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.gains), self.matrices.shape[2]
+
     def apply(self, x: np.ndarray) -> np.ndarray:
         matrices = np.ascontiguousarray(self.matrices.transpose(1, 2, 0), np.complex64)
-        images = np.ascontiguousarray(self.images.T[:, None], np.complex64)
+        mixing = np.ascontiguousarray(self.mixing.transpose(1, 2, 0)[:, :, None], np.complex64)
+        microphones = self.microphones or ()
         gains = np.ascontiguousarray(self.gains, np.float32)
         bases, votes = to_tiles(self.bases, padding=1), to_tiles(self.votes)
 
@@ -53,8 +63,11 @@ class LowRankDemixer(Demixer):
                 check_cancelled()
                 up, down = _activation_shares(powers, votes, bases, activations, gains)
                 activations = np.maximum(activations * (up / down), np.float32(nmf.FLOOR))
-            sources = _share(to_tiles(images * y), bases, activations, gains)
-            return complex_from_tiles(sources, y.shape[2])
+            images = {
+                m: complex_from_tiles(_share(to_tiles(mixing[m] * y), bases, activations, gains), y.shape[2])
+                for m in set(microphones)
+            }
+            return np.stack([images[m][n] for n, m in enumerate(microphones)])
 
         return Stft(self.fft_size, self.hop).filter(x, separate, len(gains))
 
@@ -65,7 +78,25 @@ class LowRankDemixer(Demixer):
         """The linear Wiener filter that it would be if every source kept its mean spectrum."""
         variances = self.bases.sum(axis=1).T[:, :, None] * self.gains  # (bins, sources, components)
         shares = variances / variances.sum(axis=1, keepdims=True)
-        return SpectralDemixer((shares * self.images[:, None]) @ self.matrices, self.fft_size, self.hop)
+        components = Components(self.matrices, self.mixing, shares)
+        return SpectralDemixer.of(components, Stft(self.fft_size, self.hop), self.microphones or ())
+
+    def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
+        return replace(self, microphones=microphones)
+
+    @classmethod
+    def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
+        stft = saved_stft(saved)
+        matrices = saved.array("matrices", stft.n_bins, OUTPUTS, n_microphones, kinds="cfiu")
+        n_bins, n_components, _ = matrices.shape
+        if "images" in saved:  # format 1 has the first microphone's row of A alone
+            mixing = mixing_matrices(matrices)
+            mixing[:, 0] = saved.array("images", n_bins, n_components, kinds="cfiu")
+        else:
+            mixing = saved.array("mixing", n_bins, n_microphones, n_components, kinds="cfiu")
+        gains = saved.array("gains", OUTPUTS, n_components)
+        bases = saved.array("bases", len(gains), range(1, 1025), n_bins)
+        return cls(matrices, mixing, gains, bases, saved.array("votes", n_bins), stft.fft_size, stft.hop)
 
 
 @kernel

@@ -4,15 +4,18 @@ Source n has a spatial covariance R_n in each bin. The direction of x then has t
 Gaussian density, 1 / (det R_n (xᴴ R_n⁻¹ x)^M) (Ito, Araki and Nakatani, EUSIPCO 2016).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.demixers.projection import OUTPUTS, Components
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, saved_stft
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.stft import Stft
+from bssworkbench.io.arrays import CheckedArrays
 
 _DIFFUSE = 1e-4  # the share of each source that is taken to come from everywhere
 _NEIGHBOURS = 9  # bins in which a source tends to be present together
@@ -25,17 +28,23 @@ class WienerDemixer(Demixer):
     """How loud each source is in a frame is judged from that frame alone, whatever its level."""
 
     kind = "wiener"
-    linear = False
 
     factors: np.ndarray  # L: complex (bins, sources, microphones, microphones), with R = L Lᴴ
     fft_size: int
     hop: int
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "microphones", self.microphones or (0,) * self.shape[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.factors.shape[1], self.factors.shape[2]
+
     def apply(self, x: np.ndarray) -> np.ndarray:
         to_white, from_white, covariances = self._whitened()
         covariances = normalised(covariances)
         n_bins, n_sources, n, _ = covariances.shape
-        to_first = (from_white[:, None, :1] @ covariances)[:, :, 0]
+        to_microphones = (from_white[:, self.microphones, None] @ covariances)[:, :, 0]
 
         def separate(spectra: np.ndarray) -> np.ndarray:
             z = to_white @ spectra.transpose(2, 0, 1)
@@ -44,7 +53,7 @@ class WienerDemixer(Demixer):
             check_cancelled()
             total = (variances.mT @ covariances.reshape(n_bins, n_sources, -1)).reshape(n_bins, -1, n, n)
             solved = np.linalg.solve(total, z.mT[..., None])[..., 0]
-            return (variances * (to_first @ solved.mT)).transpose(1, 2, 0).astype(np.complex64)
+            return (variances * (to_microphones @ solved.mT)).transpose(1, 2, 0).astype(np.complex64)
 
         return Stft(self.fft_size, self.hop).filter(x, separate, n_sources)
 
@@ -54,8 +63,24 @@ class WienerDemixer(Demixer):
     def stationary(self) -> SpectralDemixer:
         """The filter for every source at its mean power."""
         to_white, from_white, covariances = self._whitened()
-        matrices = (from_white[:, None, :1] @ covariances)[:, :, 0] @ to_white
-        return SpectralDemixer(matrices.astype(np.complex64), self.fft_size, self.hop)
+        # R_n (Σ R)⁻¹ is a sum over the eigenvectors of R_n where Σ R = I, so those are the components.
+        shares, axes = np.linalg.eigh(covariances)
+        n_bins, n_sources, n = shares.shape
+        axes = axes.transpose(0, 2, 1, 3).reshape(n_bins, n, -1)
+        shares = (np.eye(n_sources)[..., None] * shares[:, None]).reshape(n_bins, n_sources, -1)
+        rows, mixing = (axes.conj().mT @ to_white, from_white @ axes)
+        components = Components(
+            rows.astype(np.complex64), mixing.astype(np.complex64), shares.astype(np.float32)
+        )
+        return SpectralDemixer.of(components, Stft(self.fft_size, self.hop), self.microphones or ())
+
+    def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
+        return replace(self, microphones=microphones)
+
+    @classmethod
+    def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
+        stft, n = saved_stft(saved), n_microphones
+        return cls(saved.array("factors", stft.n_bins, OUTPUTS, n, n, kinds="cfiu"), stft.fft_size, stft.hop)
 
     def _whitened(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The way to and from coordinates in which the covariances add up to I, and the covariances there."""

@@ -122,6 +122,3 @@ class SpectralAlgorithm(BatchAlgorithm[P]):
 
     def demixer(self) -> Demixer:
         return self.spectra.demixer(self.state.w, self.problem.n_sources)
-
-    def result(self) -> Demixer:
-        return self.demixer()

@@ -66,7 +66,7 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         n_bins = spectra.stft.n_bins
         return LowRankDemixer(
             matrices=spectra.matrices(state.w).astype(np.complex64),
-            images=self._bounded_images(),
+            mixing=self._bounded_mixing(),
             gains=state.gains.copy(),
             bases=real_from_tiles(state.bases, n_bins) * state.activations.mean(axis=2, keepdims=True),
             votes=real_from_tiles(spectra.bin_weights, n_bins),
@@ -74,15 +74,16 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
             hop=spectra.stft.hop,
         )
 
-    def _bounded_images(self) -> np.ndarray:
+    def _bounded_mixing(self) -> np.ndarray:
         """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
         spectra, w = self.spectra, self.state.w
-        n_bins, images = spectra.stft.n_bins, spectra.images(w)
+        n_bins, mixing = spectra.stft.n_bins, spectra.mixing(w)
         means = map_tiles(lambda run: _mean_powers(spectra.part(run), w[run]), spectra.x)
         outputs = real_from_tiles(np.concatenate(means), n_bins).T
-        heard = real_from_tiles(spectra.spectrum, n_bins).T / spectra.power * spectra.power[0]
-        excess = np.abs(images * spectra.gain) ** 2 * outputs / (_LOUDEST * heard.max(axis=1, keepdims=True))
-        return (images / np.sqrt(np.maximum(excess, 1))).astype(np.complex64)
+        loudest = (real_from_tiles(spectra.spectrum, n_bins).T / spectra.power).max(axis=1, keepdims=True)
+        excess = np.abs(mixing) ** 2 * (outputs / (_LOUDEST * loudest))[:, None]
+        mixing *= (spectra.levels / spectra.gain)[:, None] / np.sqrt(np.maximum(excess, 1))
+        return mixing.astype(np.complex64)
 
     def _sweep(self, adapt: bool) -> None:
         spectra, state = self.spectra, self.state

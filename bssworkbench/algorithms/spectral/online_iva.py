@@ -14,6 +14,7 @@ from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms._kernels.mixture_spectra import NOISE, OFFSET_BINS, MixtureSpectra
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.spectral import sliding
 from bssworkbench.algorithms.spectral.base import StftParameters
@@ -100,12 +101,11 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         return heard
 
     def demixer(self) -> Demixer:
-        return SpectralDemixer(
-            self.state.matrices.transpose(2, 0, 1).copy(), self.stft.fft_size, self.stft.hop
-        )
-
-    def result(self) -> Demixer:
-        return self.demixer()
+        state, stft, n = self.state, self.stft, self.problem.n_sources
+        if not state.n_learnt:
+            return SpectralDemixer(state.matrices.transpose(2, 0, 1).copy(), stft.fft_size, stft.hop)
+        rows = tiles.complex_from_tiles(state.w, stft.n_bins).transpose(2, 0, 1)
+        return SpectralDemixer.of(Components.of(rows, n, self._levels), stft)
 
     def _finish_frame(self, adapt: bool) -> None:
         check_cancelled()

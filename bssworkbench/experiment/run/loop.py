@@ -1,7 +1,6 @@
 """The run loop, for the window, the command line and Python alike."""
 
 import copy
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -45,7 +44,7 @@ class Run:
         self._checkpoints: list[tuple[RunState, Any, Any, float]] = []  # see `_save_checkpoint`
         self._state: RunState | None = None  # the last one made, while it is current
         first = self._start()
-        self._points = min(points, max(20, _HISTORY_BYTES // sum(array.nbytes for array in _arrays(first))))
+        self._points = min(points, max(20, _HISTORY_BYTES // first.nbytes))
         self._first_stride = max(1, -(-self.end // self._points))
         self._history = [self._point(first)]
         self._apply_edits()
@@ -65,7 +64,7 @@ class Run:
     def _set_norm_limit(self) -> Demixer:
         """For an algorithm that has just started. Returns its demixer."""
         demixer = self.algorithm.demixer()
-        self._norm_limit = _RUNAWAY * max(_norm(demixer), 1 / max(self.scene.peak, 1e-30))
+        self._norm_limit = _RUNAWAY * max(demixer.norm, 1 / max(self.scene.peak, 1e-30))
         return demixer
 
     @property
@@ -164,7 +163,7 @@ class Run:
             demixer = self.algorithm.demixer()
         except np.linalg.LinAlgError:
             return None
-        return demixer if _norm(demixer) < self._norm_limit else None
+        return demixer if demixer.norm < self._norm_limit else None
 
     def _point(self, demixer: Demixer) -> HistoryPoint:
         scene, length = self.scene, len(self.scene.x)
@@ -311,11 +310,3 @@ class Run:
 def _replay_seconds(seconds: float, n_edits: int) -> float:
     """Roughly: an edit may mix everything anew."""
     return seconds + 0.02 * n_edits
-
-
-def _arrays(demixer: Demixer) -> list[np.ndarray]:
-    return [value for value in vars(demixer).values() if isinstance(value, np.ndarray)]
-
-
-def _norm(demixer: Demixer) -> float:
-    return math.sqrt(sum([np.vdot(array, array).real.item() for array in _arrays(demixer)]))

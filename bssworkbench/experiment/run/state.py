@@ -8,7 +8,6 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.fir import at_first_microphone
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run_config import RunConfig
@@ -68,11 +67,10 @@ class RunState:
     def demixer(self) -> Demixer:
         """What users get: as a rule, each source as the first microphone hears it."""
         raw = self.now.demixer
-        as_it_is = self.settings.outputs == "raw" or self.settings.algorithm.method.own_microphones
-        # The identity has no such scale, and a spectral demixer has it already.
-        if self.result or as_it_is or not self.now.position or raw.kind == "spectral":
+        # The identity that a run starts from has no sources to project back.
+        if self.result or self.settings.outputs == "raw" or raw.microphones or not self.now.position:
             return self.result or raw
-        return at_first_microphone(raw.filters())
+        return raw.project_back(0)
 
     @remembered
     def outputs(self) -> np.ndarray:

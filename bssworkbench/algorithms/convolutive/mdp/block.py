@@ -95,11 +95,8 @@ class BlockMdp(BatchAlgorithm[Parameters]):
         self.state = State(*self._pass(curvature), state.passes + 1)
 
     def demixer(self) -> FirDemixer:
-        return FirDemixer(self.state.taps.astype(float), self.parameters.l1)
-
-    def result(self) -> FirDemixer:
-        """Output i as microphone i hears it, which is the principle's own scale."""
-        return self.demixer()
+        own = tuple(range(self.problem.n_sources))  # minimal distortion leaves source i at microphone i
+        return FirDemixer(self.state.taps.astype(float), self.parameters.l1, microphones=own)
 
     def _pass(self, curvature: Curvature | None) -> tuple[np.ndarray, Curvature]:
         """The taps after a pass, and the curvature met on the way. Without a curvature it only measures."""

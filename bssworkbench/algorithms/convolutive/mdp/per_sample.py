@@ -44,11 +44,8 @@ class SampleMdp(OnlineAlgorithm[Parameters]):
         return np.concatenate([self._process_piece(piece, adapt) for piece in np.split(block, cuts)])
 
     def demixer(self) -> FirDemixer:
-        return FirDemixer(self.state.filter.taps.astype(float), self.parameters.l1)
-
-    def result(self) -> FirDemixer:
-        """Output i as microphone i hears it, which is the principle's own scale."""
-        return self.demixer()
+        own = tuple(range(self.problem.n_sources))  # minimal distortion leaves source i at microphone i
+        return FirDemixer(self.state.filter.taps.astype(float), self.parameters.l1, microphones=own)
 
     def _process_piece(self, x: np.ndarray, adapt: bool) -> np.ndarray:
         check_cancelled()

@@ -1,5 +1,7 @@
 import importlib
 import pkgutil
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,12 +13,12 @@ from bssworkbench.algorithms import demixers
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.demixers.kinds import KINDS
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
+from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
-from bssworkbench.export import demixer_files
-from bssworkbench.export.demixer_files import SavedDemixer
-from bssworkbench.export.demixer_kinds import KINDS
+from bssworkbench.export.saved_demixer import SavedDemixer, _signature
 from tests.io.signals import RATE, mixture
 
 random = np.random.default_rng(0)
@@ -26,7 +28,7 @@ FEEDBACK = FeedbackDemixer(np.ones(2), 0.1 * random.normal(size=(2, 2, 5)) * (1 
 SPECTRAL = SpectralDemixer(random.normal(size=(33, 2, 2)) + 1j * random.normal(size=(33, 2, 2)), 64, 16)
 LOW_RANK = LowRankDemixer(
     SPECTRAL.matrices,
-    SPECTRAL.matrices[:, 0],
+    SPECTRAL.matrices.conj(),
     random.random((3, 2)),
     random.random((3, 4, 33)),
     np.ones(33),
@@ -34,7 +36,9 @@ LOW_RANK = LowRankDemixer(
     16,
 )
 WIENER = WienerDemixer(random.normal(size=(33, 3, 2, 2)) + 1j * random.normal(size=(33, 3, 2, 2)), 64, 16)
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER]
+PIECEWISE = PiecewiseDemixer((MATRIX, SPECTRAL, FILTERS), (2_000, 5_000), 400)
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, PIECEWISE]
+SAVED = Path(__file__).parent / "saved"
 
 
 def saved_with(path, demixer=FILTERS, **changes):
@@ -48,7 +52,9 @@ def test_every_kind_of_demixer_can_be_read():
     for module in pkgutil.iter_modules(demixers.__path__):
         importlib.import_module(f"{demixers.__name__}.{module.name}")
     ours = {cls.kind for cls in Demixer.__subclasses__() if cls.__module__.startswith(bssworkbench.__name__)}
-    assert ours == set(KINDS) == {example.kind for example in EXAMPLES}
+    assert (
+        ours == {each.kind for each in (*KINDS, PiecewiseDemixer)} == {example.kind for example in EXAMPLES}
+    )
 
 
 @pytest.mark.parametrize("name", ["w.npz", "w.MAT", "w"])
@@ -60,6 +66,39 @@ def test_a_saved_demixer_gives_the_same_outputs(tmp_path, demixer, name):
     np.testing.assert_array_equal(load_demixer(tmp_path / name).apply(x, RATE), saved.apply(x, RATE))
     with pytest.raises(InputError, match="exists"):
         saved.save(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["w.npz", "w.mat"])
+@pytest.mark.parametrize("demixer", EXAMPLES, ids=lambda demixer: demixer.kind)
+def test_a_saved_demixer_still_gives_every_image(tmp_path, demixer, name):
+    projected = demixer.project_back([1, 0, 1][: demixer.shape[0]])
+    SavedDemixer(projected, RATE, (1, 2), 2).save(tmp_path / name)
+    loaded, x = load_demixer(tmp_path / name).demixer, mixture()[:8_000]
+    assert loaded.microphones == projected.microphones
+    np.testing.assert_array_equal(loaded.images(x), projected.images(x))
+
+
+@pytest.mark.parametrize(
+    "path",
+    sorted(path for path in SAVED.glob("*/*") if path.stem != "expected"),
+    ids=lambda path: f"{path.parent.name}/{path.name}",
+)
+def test_files_of_every_format_give_what_they_gave(path):
+    saved, expected = load_demixer(path), np.load(path.with_name("expected.npz"))
+    x = expected[f"{path.stem} input"]
+    used = x[:, np.subtract(saved.channels, 1)]
+    images = saved.demixer.project_back(0).apply(used - used.mean(axis=0))
+    for found, name in ((saved.apply(x, saved.sample_rate), "outputs"), (images, "at microphone 1")):
+        wanted = expected[f"{path.stem} {name}"]
+        np.testing.assert_allclose(found, wanted, atol=1e-4 * np.abs(wanted).max())
+
+
+def test_changes_are_followed_only_in_the_recording_that_had_them(tmp_path):
+    x, other = (part - part.mean(axis=0) for part in (mixture()[:8_000], mixture()[8_000:16_000]))
+    SavedDemixer(PIECEWISE, RATE, (1, 2), 2, _signature(x)).save(tmp_path / "w.mat")
+    saved = load_demixer(tmp_path / "w.mat")
+    np.testing.assert_allclose(saved.apply(x / 2, RATE), PIECEWISE.apply(x / 2), atol=1e-5)
+    np.testing.assert_allclose(saved.apply(other, RATE), FILTERS.apply(other), atol=1e-5)
 
 
 def test_a_matrix_as_matlab_saves_it_can_be_read(tmp_path):
@@ -96,13 +135,13 @@ def test_an_unstable_demixer_is_an_error():
 @pytest.mark.parametrize(
     ("demixer", "changes", "cause"),
     [
-        (FILTERS, {"format": 2}, "newer"),
+        (FILTERS, {"format": 3}, "newer"),
         (FILTERS, {"format": None}, "not a saved demixer"),
         (FILTERS, {"kind": "firr"}, "did you mean 'fir'"),
         (FILTERS, {"taps": np.full((2, 2, 3), np.nan)}, "taps: should hold finite"),
         (FILTERS, {"taps": np.ones((2, 3, 3))}, "taps: its shape"),
         (FILTERS, {"taps": np.ones((2, 2, 0))}, "taps: its shape"),
-        (FILTERS, {"taps": np.array([print], object)}, "not a saved demixer"),
+        (FILTERS, {"taps": np.array([print], object)}, "cannot be read"),
         (FILTERS, {"origin": 9}, "origin: should be whole, from 0 to 8"),
         (FILTERS, {"channels": [1, 1]}, "chosen twice"),
         (FILTERS, {"channels": [1, 4]}, "channels: should be whole"),
@@ -111,6 +150,12 @@ def test_an_unstable_demixer_is_an_error():
         (SPECTRAL, {"fft_size": 128}, "matrices: its shape"),
         (SPECTRAL, {"hop": 0}, "hop"),
         (LOW_RANK, {"bases": np.ones((2, 4, 33))}, "bases: its shape"),
+        (FILTERS, {"microphones": [1, 3]}, "microphones: should be whole, from 1 to 2"),
+        (SPECTRAL.project_back(1), {"mixing": np.ones((33, 2, 3))}, "mixing: its shape"),
+        (PIECEWISE, {"changes": [5_000, 2_000]}, "changes: should be one rising"),
+        (PIECEWISE, {"pieces": 4}, "no 'piece4_kind'"),
+        (PIECEWISE, {"piece1_taps": np.ones((3, 2, 1))}, "same outputs"),
+        (PIECEWISE, {"piece1_kind": "piecewise"}, "kind of demixer"),
     ],
 )
 def test_a_wrong_file_is_refused_by_name(tmp_path, demixer, changes, cause):
@@ -126,6 +171,7 @@ def test_a_truncated_or_oversized_file_is_refused(tmp_path, monkeypatch, name):
         (tmp_path / name).write_bytes(whole[:length])
         with pytest.raises(InputError, match=name):
             load_demixer(tmp_path / name)
-    monkeypatch.setattr(demixer_files, "_MAX_BYTES", 100)
-    with pytest.raises(InputError, match="the limit"):
+    SavedDemixer(FirDemixer(np.zeros((4, 2, 2**20))), RATE, (1, 2), 2).save(tmp_path / name, overwrite=True)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=2**20))
+    with pytest.raises(InputError, match="GB of memory"):
         load_demixer(tmp_path / name)
