@@ -16,7 +16,7 @@ def scene(n_sources, n_microphones, n_taps):
     sources = random.normal(size=(40_000, n_sources)) * (random.random((50, n_sources)) ** 4).repeat(
         800, axis=0
     )
-    taps = random.normal(size=(n_microphones, n_sources, n_taps)) * 0.15 * 0.6 ** np.arange(n_taps)
+    taps = random.normal(size=(n_microphones, n_sources, n_taps)) * 0.3 * 0.6 ** np.arange(n_taps)
     taps[..., 0] += np.cos(
         np.pi * (np.c_[:n_microphones] / n_microphones - np.r_[:n_sources] / n_sources) + 0.4
     )
@@ -31,11 +31,11 @@ def scene(n_sources, n_microphones, n_taps):
     [
         ("fastica", 2, 2, 1, 25),
         ("auto", 2, 4, 1, 25),
-        ("auxiva", 2, 3, 4, 12),
-        ("auto", 2, 2, 4, 15),
-        ("auto", 2, 4, 4, 15),
-        ("fastmnmf", 2, 3, 4, 12),
-        ("auto", 3, 2, 4, 5),
+        ("auxiva", 2, 3, 4, 25),
+        ("auto", 2, 2, 4, 25),
+        ("auto", 2, 4, 4, 25),
+        ("fastmnmf", 2, 3, 4, 25),
+        ("auto", 3, 2, 4, 10),
     ],
 )
 def test_every_source_is_found_at_every_microphone(name, n_sources, n_microphones, n_taps, least):
@@ -47,7 +47,7 @@ def test_every_source_is_found_at_every_microphone(name, n_sources, n_microphone
     demixer = algorithm.result()
     found = demixer.images(x)
     errors = np.mean((found[:, :, None] - images[:, None]) ** 2, axis=0)  # [output, source, microphone]
-    assert decibels(np.mean(images**2, axis=0) / errors).min(axis=2).max(axis=0).min() > least
+    assert decibels(x.var(axis=0) / errors).min(axis=2).max(axis=0).min() > least
 
     chosen = np.arange(1, n_sources + 1) % n_microphones
     mixed = demixer.project_back(1).project_back(chosen)

@@ -151,4 +151,4 @@ def test_an_update_with_given_variances_and_its_projection_back(n_microphones):
     project(change, y, variances.transpose(2, 0, 1))
     assert_close(spectra.matrices(w), change @ before)
     levels = spectra.levels
-    assert_close(spectra.mixing(w), np.linalg.pinv(change @ before * levels))
+    assert_close(spectra.mixing(w), np.linalg.pinv(change @ before * levels / spectra.gain))
