@@ -69,7 +69,7 @@ def separate(name, x, n_sources=None, **parameters):
 
 def sir_gain(evaluator, x, outputs):
     """Mean SIR in dB, above that of the microphones when each source is given the one that suits it best."""
-    return evaluator.evaluate(outputs).sir.mean() - evaluator.score(x).sir.mean()
+    return evaluator.evaluate(outputs).sir.mean() - evaluator.evaluate(x).sir.mean()
 
 
 def performance(algorithm, mixing):
