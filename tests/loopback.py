@@ -85,8 +85,9 @@ class Loopback:
     def plug_in(self):
         sink = f"module-null-sink norewinds=1 format=float32le rate={RATE}"
         modules = [
-            f"{sink} sink_name=loudspeaker channels=2",
-            f"{sink} sink_name=microphones channels={INPUTS} channel_map={_INPUT_MAP}",
+            f"{sink} sink_name=loudspeaker sink_properties=device.description=Loudspeaker channels=2",
+            f"{sink} sink_name=microphones sink_properties=device.description=Microphones "
+            f"channels={INPUTS} channel_map={_INPUT_MAP}",
             f"module-native-protocol-unix auth-anonymous=1 socket={self.folder}/socket",
         ]
         private = dict.fromkeys(("HOME", "XDG_RUNTIME_DIR", "PULSE_RUNTIME_PATH"), str(self.folder))
@@ -105,10 +106,10 @@ class Loopback:
         (self.folder / "socket").unlink(missing_ok=True)
 
     @contextmanager
-    def recording(self):
-        """Record the loudspeaker while the block runs; yields a `Tape`."""
+    def recording(self, sink="loudspeaker"):
+        """Record the loudspeaker, or the other sink, while the block runs; yields a `Tape`."""
         tape = Tape()
-        command = ["parec", *_RAW, "--channels=2", "--latency-msec=20", "--device=loudspeaker.monitor"]
+        command = ["parec", *_RAW, "--channels=2", "--latency-msec=20", f"--device={sink}.monitor"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
 
             def copy():

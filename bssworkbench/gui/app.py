@@ -35,7 +35,9 @@ def open_window(target: str | None = None) -> Window:
 
 def tune_process() -> None:
     """Settings of the whole process that keep the window smooth while its workers are busy."""
-    sys.setswitchinterval(0.0005)  # how long each call from Qt into Python may wait for the GIL
+    # How long each call from Qt into Python may wait for the GIL. Windows rounds the wait down to whole
+    # milliseconds, and with 0 every waiting thread would spin.
+    sys.setswitchinterval(0.001 if sys.platform == "win32" else 0.0005)
     threadpool_limits(1, "blas")  # its spinning threads would starve the window; the work has its own
     gc.freeze()  # or each full collection would walk every imported module
 
@@ -59,4 +61,6 @@ def launch(target: str | None = None) -> int:
     sys.excepthook = report
     signal.signal(signal.SIGINT, stop)
     signal.signal(signal.SIGTERM, stop)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, stop)
     return app.exec()

@@ -16,6 +16,10 @@ def home() -> Path:
     return Path(os.environ.get("BSSWORKBENCH_HOME") or Path(standard) / "bssworkbench")
 
 
+def takes_folder() -> Path:
+    return home() / "recordings"
+
+
 class Preferences:
     def __init__(self) -> None:
         self._store = QSettings(str(home() / "preferences.ini"), QSettings.Format.IniFormat)

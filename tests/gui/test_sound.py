@@ -1,13 +1,17 @@
 """What really comes out of the loudspeaker, and goes into the microphones, through a loop-back device."""
 
+import os
+
 import numpy as np
 import pytest
 import soundfile
 
 from bssworkbench.api import load_experiment
 from bssworkbench.experiment.scene import build_scene
+from bssworkbench.gui.preferences import home
 from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import bss_eval
+from tests.gui.helpers import launched
 from tests.gui.user import until
 from tests.loopback import locate
 
@@ -148,3 +152,62 @@ def test_a_take_that_is_cut_short_says_so_and_is_kept(loopback, listen):
     user.click(dialog.banner.buttons["Use it"])
     until(lambda: len(user.run.settings.sources) == 3)
     assert user.run.settings.sources[2].path.name == "voice-1.wav"  # a name that no export takes
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "button"), [("SIGKILL", -9, "record_take"), ("SIGHUP", 129, "record_source")]
+)
+def test_a_take_survives_a_kill_and_is_offered_back(loopback, start, name, code, button):
+    playing, x = talking(loopback)
+    with playing:
+        ended = launched(f"""
+            import signal
+            window.commands["microphones"].trigger()
+            dialog = window.dialogs.microphones
+            def go_on():
+                if dialog.{button}.text() != "Stop":
+                    dialog.{button}.click()
+                elif dialog.seconds_recorded > 3:
+                    os.kill(os.getpid(), signal.{name})
+            QTimer(window, timeout=go_on).start(50)
+        """)
+    user = start("lessons/02-pca-is-not-enough")
+    assert "was being recorded" in user.message
+    assert (ended.returncode, ended.stderr) == (code, "")
+    user.click(user.banner.buttons["Recover it"])
+    until(lambda: user.run.settings.recording or len(user.run.settings.sources) == 3)
+    settings = user.run.settings
+    path = settings.recording.files[0] if settings.recording else settings.sources[2].path
+    taken, _ = soundfile.read(path, always_2d=True)
+    assert (path.name, taken.shape[1]) == (
+        ("take-1.wav", 2) if button == "record_take" else ("voice-1.wav", 1)
+    )
+    assert len(taken) > 2 * 16_000
+    assert likeness(taken[:, 0], x[:, 0]) > 0.9
+    assert not start().message
+
+
+def test_a_damaged_take_is_reported_and_another_can_be_discarded(start):
+    folder = home() / "recordings"
+    folder.mkdir()
+    for token in "ab":
+        leftover = folder / f"take.unfinished-{os.getpid()}-{token}.wav"
+        leftover.write_bytes(b"RIFF" + bytes(999))
+        os.utime(leftover, (1e9, 1e9))
+    user = start()
+    assert "1 more" in user.message
+    user.click(user.banner.buttons["Discard it"])
+    user.click(user.banner.buttons["Recover it"])
+    user.settle()
+    assert "take-1.wav" in user.message
+    assert [path.name for path in folder.iterdir()] == ["take-1.wav"]
+
+
+def test_a_take_that_cannot_be_written_stops_at_once(loopback, listen):
+    (home() / "recordings").write_text("in the way")
+    user = listen(None)
+    user.press("microphones")
+    dialog = user.window.dialogs.microphones
+    user.click(dialog.record_take)
+    until(lambda: dialog.banner.isVisible() and dialog.record_take.text() != "Stop", 20)
+    assert "Cannot write" in dialog.banner.label.text()

@@ -15,9 +15,9 @@ from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.dialogs import help as pages
 from bssworkbench.gui.dialogs.comparison import ComparisonWindow
-from bssworkbench.gui.dialogs.microphones import Input, MicrophoneDialog
+from bssworkbench.gui.dialogs.microphones import SOURCE_STEM, Input, MicrophoneDialog
 from bssworkbench.gui.dialogs.presets import PresetBrowser
-from bssworkbench.gui.preferences import home
+from bssworkbench.gui.preferences import takes_folder
 from bssworkbench.mixing.sources import FileSource
 from bssworkbench.playback import devices
 
@@ -42,6 +42,7 @@ class Dialogs(QObject):
         actions["shortcuts"].triggered.connect(lambda: self._show_page("Keyboard shortcuts", pages.shortcuts))
         actions["about"].triggered.connect(lambda: self._show_page("About", pages.about))
         session.comparison_opened.connect(self._compare)
+        files.recovery_offer.take_recovered.connect(self._use_take)
 
     def _browse(self) -> None:
         if self.presets is None:
@@ -77,17 +78,22 @@ class Dialogs(QObject):
 
     def _choose_microphones(self) -> None:
         if self.microphones is None:
-            self.microphones = MicrophoneDialog(self._context.window, home() / "recordings")
+            self.microphones = MicrophoneDialog(self._context.window, takes_folder())
             self.microphones.recorded.connect(self._use_take)
             self.microphones.live_requested.connect(self._go_live)
-        experiment = self._context.session.experiment
-        self.microphones.choose(can_add_source=bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES))
+        self.microphones.choose(self._can_add_source())
 
-    def _use_take(self, path: Path, as_source: bool) -> None:
-        if as_source:
+    def _can_add_source(self) -> bool:
+        experiment = self._context.session.experiment
+        return bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES)
+
+    def _use_take(self, path: Path) -> None:
+        if not path.name.startswith(SOURCE_STEM):
+            self._files.open([path])
+        elif self._can_add_source():
             self.source_recorded.emit(FileSource(path=path))
         else:
-            self._files.open([path])
+            self._context.banner.say(f"No source can be added here. It is kept as {path}", trouble=False)
 
     def _go_live(self, chosen: Input, algorithm: str) -> None:
         if self._files.may_discard():  # there is no undoing a live input

@@ -1,6 +1,7 @@
 """Choosing an input, then recording from it or separating it live."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,14 @@ from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Choice, Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
-from bssworkbench.io.audio import write_audio
+from bssworkbench.io.takes import TakeWriter
 from bssworkbench.playback import devices
 from bssworkbench.playback.microphone import Microphone
 
 _RATES = (16_000, 32_000, 44_100, 48_000)
 _METER_DB = 60
 MAX_TAKE_SECONDS = 1_800
+SOURCE_STEM = "voice"  # begins the name of a take that is one source; an export would replace a source-1.wav
 
 
 @dataclass(frozen=True)
@@ -33,9 +35,9 @@ class Input:
 
 
 class MicrophoneDialog(QDialog):
-    """A take goes straight to a new file in `folder`, so that no question can lose it."""
+    """A take is written to a new file in `folder` as it is recorded."""
 
-    recorded = Signal(object, bool)  # the file, and whether it is one source rather than a recording
+    recorded = Signal(object)  # the take's file
     live_requested = Signal(object, str)  # the Input, and the algorithm
 
     def __init__(self, parent: QWidget, folder: Path) -> None:
@@ -44,7 +46,8 @@ class MicrophoneDialog(QDialog):
         self._folder = folder
         self._worker = Worker(self)
         self._microphone: Microphone | None = None
-        self._blocks: list[np.ndarray] | None = None  # of the take being recorded
+        self._take: TakeWriter | None = None  # the one being recorded
+        self.seconds_recorded = 0.0
         self._as_source = self._can_add_source = False
         self._devices: list[devices.Device] = []
         self.banner, self.clock = Banner(), Label(dim=True)
@@ -151,8 +154,8 @@ class MicrophoneDialog(QDialog):
             block = microphone.read()
             for meter, peak in zip(self.meters, microphone.levels, strict=False):
                 meter.setValue(max(0, round(_METER_DB + 20 * np.log10(min(peak, 1) + 1e-9))))
-            if self._blocks is not None:
-                self._blocks.append(block)
+            if self._take:
+                self._record(self._take, block)
                 if microphone.failure:
                     self._finish_take(f"The input stopped after {self.seconds_recorded:.1f} s.")
                     self._release()
@@ -163,13 +166,9 @@ class MicrophoneDialog(QDialog):
                 self._release()
         self._show_state()
 
-    @property
-    def seconds_recorded(self) -> float:
-        return sum(map(len, self._blocks or [])) / self._input.sample_rate
-
     def _show_state(self) -> None:
         recording, ready, several = (
-            self._blocks is not None,
+            self._take is not None,
             self._microphone is not None,
             self.channels.value() > 1,
         )
@@ -187,38 +186,47 @@ class MicrophoneDialog(QDialog):
         )
 
     def _start_or_stop(self, as_source: bool) -> None:
-        if self._blocks is None:
-            self._blocks, self._as_source = [], as_source
+        if self._take is None:
+            stem = SOURCE_STEM if as_source else "take"
+            self._take = TakeWriter(self._folder, stem, self._input.sample_rate)
+            self._as_source, self.seconds_recorded = as_source, 0.0
+            self.banner.hide()
             self._show_state()
         else:
+            self._poll()  # for the last few hundredths of a second
             self._finish_take()
 
-    def _finish_take(self, cut_short: str = "") -> None:
-        blocks, self._blocks, as_source, rate = self._blocks, None, self._as_source, self._input.sample_rate
-        if not blocks:
-            return
+    def _record(self, take: TakeWriter, block: np.ndarray) -> None:
+        def failed(error: BaseException) -> None:
+            if take is self._take:
+                self._finish_take(f"{error}.")
 
-        def write() -> Path:
-            stem = "voice" if as_source else "take"  # an export would replace a source-1.wav
-            path = next(p for n in range(1, 10**6) if not (p := self._folder / f"{stem}-{n}.wav").exists())
-            write_audio(path, np.concatenate(blocks)[:, : 1 if as_source else None], rate)
-            return path
+        self.seconds_recorded += len(block) / self._input.sample_rate
+        self._worker.submit(partial(take.write, block[:, : 1 if self._as_source else None]), failed=failed)
+
+    def _finish_take(self, cut_short: str = "") -> None:
+        take, self._take = self._take, None
+        if take is None:
+            return
 
         def use(path: Path) -> None:
             self.accept()
-            self.recorded.emit(path, as_source)
+            self.recorded.emit(path)
 
-        def written(path: Path) -> None:
-            if cut_short and self.isVisible():
+        def finished(path: Path | None) -> None:
+            if path is None:
+                self.banner.say(cut_short or "Nothing was recorded.")
+            elif cut_short and self.isVisible():
                 self.banner.say(f"{cut_short} That much is in {path.name}.", {"Use it": lambda: use(path)})
             else:
                 use(path)
 
         def failed(error: BaseException) -> None:
-            self.banner.say(str(error), {"Try again": lambda: self._worker.submit(write, written, failed)})
+            self.banner.say(str(error), {"Try again": finish})
             self.show()
 
-        self._worker.submit(write, written, failed)
+        finish = partial(self._worker.submit, take.finish, finished, failed)
+        finish()
 
     def _go_live(self) -> None:
         wanted, name = self._input, self.algorithm.currentText()
@@ -233,5 +241,10 @@ class MicrophoneDialog(QDialog):
         super().done(result)
 
     def stop(self) -> None:
+        """The window is closing. A take stays unfinished, so that the next launch offers it."""
+        self._poll()
+        if take := self._take:
+            self._take = None
+            self._worker.submit(take.close)
         self.reject()
         self._worker.stop(finish=True)
