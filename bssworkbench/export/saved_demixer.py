@@ -1,7 +1,8 @@
 """A demixer with what it needs to be used again, as an NPZ or MAT file of plain numbers."""
 
+import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from bssworkbench.io.arrays import CheckedArrays, read_arrays, write_arrays
 from bssworkbench.io.audio import peak
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.preprocessing.channels import ChannelFindings, check_channels
+from bssworkbench.preprocessing.pipeline import FORMAT_1, Preprocessing
 from bssworkbench.preprocessing.recording import checked_array, load_array
 from bssworkbench.preprocessing.stage import LoadedRecording
 
@@ -42,6 +44,8 @@ class SavedDemixer:
         How many channels the recording had.
     signature : ndarray or None
         For a demixer that changes with time, what identifies the recording whose changes it follows.
+    preprocessing : Preprocessing
+        The stages that prepare a recording for it.
 
     Examples
     --------
@@ -55,13 +59,17 @@ class SavedDemixer:
     channels: tuple[int, ...]
     n_channels: int
     signature: np.ndarray | None = None
+    preprocessing: Preprocessing = field(default_factory=lambda: Preprocessing.parse(FORMAT_1))
 
     @classmethod
     def of(cls, run: RunState) -> "SavedDemixer":
         loaded, n = run.scene.recording, run.scene.x.shape[1]
         used, n_channels = (loaded.used, len(loaded.channels)) if loaded else (tuple(range(1, n + 1)), n)
         signature = _signature(run.scene.x) if isinstance(run.demixer, PiecewiseDemixer) else None
-        return cls(run.demixer, run.scene.sample_rate, used, n_channels, signature)
+        saved = cls(run.demixer, run.scene.sample_rate, used, n_channels, signature)
+        return (
+            replace(saved, preprocessing=run.settings.preprocessing.for_demixer(loaded)) if loaded else saved
+        )
 
     def apply(self, x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> np.ndarray:
         """Separate a recording.
@@ -81,7 +89,7 @@ class SavedDemixer:
         ndarray, shape (samples, sources)
         """
         x, rate = checked_array(x, sample_rate)
-        loaded = load_array(x, rate, self.channels_for(x.shape[1], channels))
+        loaded = load_array(x, rate, self.channels_for(x.shape[1], channels), self.preprocessing)
         return self.for_recording(loaded).apply_to(loaded, chosen=channels is not None)
 
     def channels_for(self, n_channels: int, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
@@ -138,6 +146,7 @@ class SavedDemixer:
     def write(self, scratch: Path) -> None:
         about = {"format": FORMAT} | {name: value for name, value in vars(self).items() if value is not None}
         del about["demixer"]
+        about["preprocessing"] = self.preprocessing.model_dump_json()
         write_arrays(scratch, about | self.demixer.to_arrays())
 
 
@@ -184,9 +193,13 @@ def _parsed(saved: CheckedArrays) -> SavedDemixer:
     check_channels(channels, n_channels, "channels")
     demixer = load_kind(saved, len(channels), PiecewiseDemixer)
     signature = saved.array("signature", 1 + _SIGNATURE_PARTS) if "signature" in saved else None
-    return SavedDemixer(
-        _from_format_1(demixer) if version == 1 else demixer, sample_rate, channels, n_channels, signature
-    )
+    if version == 1:
+        return SavedDemixer(_from_format_1(demixer), sample_rate, channels, n_channels)
+    try:
+        stages = Preprocessing.parse(json.loads(saved.text("preprocessing", limits.MAX_TEXT_BYTES)))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"preprocessing: {error}") from None
+    return SavedDemixer(demixer, sample_rate, channels, n_channels, signature, stages)
 
 
 def _from_format_1(demixer: Demixer) -> Demixer:

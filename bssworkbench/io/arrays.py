@@ -65,8 +65,8 @@ class CheckedArrays:
             raise InputError(f"it has no '{self.prefix}{name}'")
         return np.asarray(self.arrays[self.prefix + name])
 
-    def text(self, name: str) -> str:
-        return "".join(map(str, self._get(name).flat[:1]))[:40]
+    def text(self, name: str, longest: int = 40) -> str:
+        return "".join(map(str, self._get(name).flat[:1]))[:longest]
 
     def array(self, name: str, *sizes: int | range, kinds: str = "fiu") -> np.ndarray:
         """Finite numbers of NumPy's `kinds`. Each axis has the given size, or one in the given range."""

@@ -67,3 +67,13 @@ def test_a_recording_saved_in_format_2_keeps_its_stages(tmp_path):
     write_two_files(tmp_path)
     sources = bssworkbench.run(shutil.copy(SAVED / "format-2-recording.toml", tmp_path)).sources
     assert sources.sum(axis=1).mean() == pytest.approx(0.02, abs=2e-3)  # its DC removal is off
+
+
+@pytest.mark.parametrize("name", ["w.npz", "w.mat"])
+def test_a_saved_demixer_prepares_a_recording_as_its_own_was(tmp_path, name):
+    x = mixture() + 0.1
+    result = bssworkbench.separate(x, RATE, "jade", preprocessing={"dc": {"enabled": False}})
+    result.demixer.save(tmp_path / name)
+    again = bssworkbench.load_demixer(tmp_path / name).apply(x, RATE)
+    np.testing.assert_allclose(again, result.sources, atol=1e-6)
+    assert again.sum(axis=1).mean() == pytest.approx(0.1, abs=1e-3)
