@@ -50,6 +50,15 @@ class MissingFileError(InputError):
         self.path = path
 
 
+class TruncatedFileError(InputError):
+    """An audio file that ends before its header says, or that stops decoding."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path}: the file is truncated or damaged; copy it again, or repair it in an audio editor"
+        )
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name: it suggests the nearest one, or else lists them all."""
     names = list(known)

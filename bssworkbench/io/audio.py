@@ -13,7 +13,7 @@ from bssworkbench.io.decoding import BLOCK, AudioFile, native_name, open_audio
 # For file dialogs. Reading goes by the content, not the name.
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au"),
-    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".mov", ".aac", ".webm"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".m4a", ".mp4", ".mov", ".aac", ".webm", ".mkv", ".mka"),
 )
 
 

@@ -4,33 +4,42 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bssworkbench.base import limits
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.errors import InputError, MissingFileError
+from bssworkbench.base.errors import InputError, MissingFileError, TruncatedFileError
 
 BLOCK = 32_768
 
-# Only containers that hold their own audio: FFmpeg would follow a playlist to other files or the network.
-_CONTAINERS = "mov,mp3,aac,matroska,flac,ogg,wav"
 # libsndfile opens a file that was cut short, and says so only in its log.
 _WRONG_SIZE = re.compile(r"^ *(?:data|SSND|riff|Riff size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _UNKNOWN_FRAMES = 2**62
+# By the number of channels. Vorbis puts the centre second and the subwoofer last; WAV, third and fourth.
+_VORBIS_ORDER = {
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 5, 3, 4],
+    7: [0, 2, 1, 6, 5, 3, 4],
+    8: [0, 2, 1, 7, 5, 6, 3, 4],
+}
 
 
 @dataclass(frozen=True)
 class AudioFile:
+    """An open file, whose header is within the limits."""
+
     path: Path
     sample_rate: int
     n_channels: int
     n_samples: int  # by the header, which for a compressed file may be an estimate
     lossy: bool
     _decoded: Iterable[np.ndarray]
+    notes: list[str] = field(default_factory=list)  # on tracks joined or left out; complete after reading
 
     def __post_init__(self) -> None:
         if not 1 <= self.n_channels <= limits.MAX_CHANNELS:
@@ -100,17 +109,12 @@ def _check_file(path: Path) -> None:
     size = path.stat().st_size
     if not path.is_file():
         raise InputError(f"{path}: {'a folder, ' if path.is_dir() else ''}not an audio file")
+    path.open("rb").close()  # so that a file that may not be read is reported as such
     if size == 0:
         raise InputError(f"{path}: the file is empty")
     if size > limits.MAX_AUDIO_FILE_BYTES:
         limit = limits.MAX_AUDIO_FILE_BYTES // 2**30
         raise InputError(f"{path}: {size / 2**30:.1f} GB; the limit for an audio file is {limit} GB")
-
-
-def _truncated(path: Path) -> InputError:
-    return InputError(
-        f"{path}: the file is truncated or damaged; copy it again, or repair it in an audio editor"
-    )
 
 
 def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
@@ -126,18 +130,24 @@ def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
     if file.format == "MP3" or file.frames > _UNKNOWN_FRAMES:
         return None
     if _was_cut_short(file.extra_info):
-        raise _truncated(path)
+        raise TruncatedFileError(path)
+    if file.format == "OGG":
+        from bssworkbench.io.containers import count_tracks
+
+        if count_tracks(path) > 1:  # libsndfile reads only the first
+            return None
+    order = _channel_order(path, file)
 
     def decode() -> Iterator[np.ndarray]:
         n_read = 0
         try:
             while len(block := file.read(BLOCK, "float32", always_2d=True)):
                 n_read += len(block)
-                yield block
+                yield block[:, order]
         except soundfile.SoundFileError:
-            raise _truncated(path) from None
+            raise TruncatedFileError(path) from None
         if n_read < 0.99 * file.frames:
-            raise _truncated(path)
+            raise TruncatedFileError(path)
 
     lossy = not file.subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ALAC"))
     return AudioFile(path, file.samplerate, file.channels, file.frames, lossy, decode())
@@ -154,36 +164,20 @@ def _was_cut_short(log: str) -> bool:
     return False
 
 
+def _channel_order(path: Path, file: Any) -> list[int] | slice:
+    """Where each channel is in libsndfile's output, in the order that WAV and FFmpeg use."""
+    if file.format != "OGG" or file.channels not in _VORBIS_ORDER:
+        return slice(None)
+    with path.open("rb") as raw:
+        _, is_opus, header = raw.read(512).partition(b"OpusHead")
+    # Opus has Vorbis's order only in channel mapping family 1 (RFC 7845, section 5.1.1).
+    return slice(None) if is_opus and header[10:11] != b"\x01" else _VORBIS_ORDER[file.channels]
+
+
 def _by_ffmpeg(path: Path, closing: ExitStack) -> AudioFile:
-    import av
+    from bssworkbench.io.containers import Container
 
-    raw = closing.enter_context(path.open("rb"))
-    try:
-        container = closing.enter_context(av.open(raw, "r", options={"format_whitelist": _CONTAINERS}))
-        stream = container.streams.audio[0]
-        frames = container.decode(stream)
-        first = next(frames)
-    except (av.FFmpegError, OSError, IndexError, StopIteration):
-        raise InputError(
-            f"{path}: not audio, or truncated; WAV, FLAC, AIFF, Ogg, Opus, MP3 and M4A/MP4 can be read"
-        ) from None
-    rate, n_channels = first.sample_rate, first.layout.nb_channels
-    seconds = float((stream.duration or 0) * (stream.time_base or 0)) or (container.duration or 0) / 1e6
-    # An MP3 states its length only in the tag that also gives its start; without one, FFmpeg guesses.
-    stated = "mp4" in container.format.name or (container.format.name == "mp3" and bool(stream.start_time))
-
-    def decode() -> Iterator[np.ndarray]:
-        # Packed, since PyAV miscounts the planes of eight channels or more.
-        converter = av.AudioResampler("flt", frame_size=BLOCK)
-        n_read = 0
-        try:
-            for frame in chain([first], frames, [None]):
-                for converted in converter.resample(frame):
-                    n_read += converted.samples
-                    yield converted.to_ndarray().reshape(-1, n_channels)
-        except (av.FFmpegError, ValueError):
-            raise _truncated(path) from None
-        if stated and n_read / rate < 0.99 * seconds - 0.2:
-            raise _truncated(path)
-
-    return AudioFile(path, rate, n_channels, round(seconds * rate), not stream.cctx.codec.lossless, decode())
+    file = Container(path)
+    blocks = file.blocks(BLOCK)
+    closing.callback(blocks.close)
+    return AudioFile(path, file.sample_rate, file.n_channels, file.n_samples, file.lossy, blocks, file.notes)

@@ -123,7 +123,8 @@ def _read_files(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> Lo
         rate = min(files[k].sample_rate for k in needed)
         x, lengths = read_side_by_side(files, rate)
     shortest = min(needed, key=lengths.__getitem__)
-    notes = [
+    notes = [note for file in files for note in file.notes]
+    notes += [
         f"{files[k].path.name} was resampled from {files[k].sample_rate:,} to {rate:,} Hz, the lowest rate."
         for k in needed
         if files[k].sample_rate != rate

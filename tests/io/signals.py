@@ -1,5 +1,6 @@
 """Signals and files for tests of recordings."""
 
+from fractions import Fraction
 from functools import cache
 
 import av
@@ -27,9 +28,17 @@ def mixture(n=2, seconds=5):
 
 
 def encode(path, x, rate, container, codec, **options):
+    encode_tracks(path, container, [(x, rate, codec, 0)], **options)
+
+
+def encode_tracks(path, container, tracks, title="", **options):
+    """Each track is (samples, channels), its rate, its codec and its start in seconds."""
+    layouts = {1: "mono", 2: "stereo", 3: "3.0", 4: "quad", 5: "5.0", 6: "5.1", 7: "6.1", 8: "7.1"}
     with av.open(str(path), "w", container, options=options) as file:
-        layout = {2: "stereo", 8: "7.1"}[x.shape[1]]
-        stream = file.add_stream(codec, rate, layout=layout)
-        frame = av.AudioFrame.from_ndarray(x.astype(np.float32).reshape(1, -1), "flt", layout)
-        frame.sample_rate, frame.pts = rate, 0
-        file.mux([*stream.encode(frame), *stream.encode(None)])
+        streams = [file.add_stream(codec, rate, layout=layouts[x.shape[1]]) for x, rate, codec, _ in tracks]
+        for each in (file, *streams) if title else ():
+            each.metadata["title"] = title
+        for stream, (x, rate, _, start) in zip(streams, tracks, strict=True):
+            frame = av.AudioFrame.from_ndarray(x.astype("f").reshape(1, -1), "flt", layouts[x.shape[1]])
+            frame.sample_rate, frame.pts, frame.time_base = rate, round(start * rate), Fraction(1, rate)
+            file.mux([*stream.encode(frame), *stream.encode(None)])
