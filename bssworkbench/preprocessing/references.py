@@ -12,12 +12,16 @@ from bssworkbench.io.audio import read_audio, resample
 _SEARCH_RATE = 4_000
 _SEARCH_SECONDS = 60  # of the recording, sought within as much again on each side in the reference
 _LEAD = 48  # samples: BSS Eval allows only a short causal filter, so a reference must come a little early
+# The coherence above which two channels of a file are one source. One voice at two microphones in a room has
+# about 0.8 to 0.9, two voices 0.03, and two voices with crosstalk at -10 dB 0.45. What lies between is taken
+# for two sources if the file is the only reference, and for a wide stereo source if there are other files.
+_ALONE, _AMONG_FILES = 0.6, 0.2
 
 
 def load_references(
     paths: tuple[Path, ...], x: np.ndarray, sample_rate: int, first_sample: int
 ) -> tuple[np.ndarray | None, tuple[str, ...], list[str]]:
-    """One column per usable reference channel, aligned with `x`, and sentences on what was done.
+    """One column per source in the files, aligned with `x`, and sentences on what was done.
 
     `x` starts at `first_sample` of the recording.
     """
@@ -30,11 +34,18 @@ def load_references(
         except InputError as error:
             notes.append(f"A reference is left out: {error}.")
             continue
-        for k, signal in enumerate(signals.T, 1):
-            name = path.name if signals.shape[1] == 1 else f"{path.name}, channel {k},"
-            column, note = _aligned(resample(signal, rate, sample_rate), x[:, 0], sample_rate, first_sample)
+        signals = resample(signals, rate, sample_rate)
+        groups = _channels_by_source(signals, sample_rate, _ALONE if len(paths) == 1 else _AMONG_FILES)
+        for group in groups:
+            numbers = " and ".join(str(k + 1) for k in group)
+            name = (
+                path.name if len(groups) == 1 else f"{path.name}, channel{'s' * (len(group) > 1)} {numbers},"
+            )
+            column, note = _best_aligned(signals[:, group], x[:, 0], sample_rate, first_sample)
+            if len(group) > 1:
+                notes.append(f"The reference {name} is one source on {len(group)} channels.")
             for earlier, kept in zip(names, columns, strict=True):
-                # One voice is often saved as stereo, or named twice.
+                # A file may be named twice.
                 if column is not None and np.std(column - kept) < 0.01 * np.std(kept):
                     column, note = None, f"repeats {earlier} and is left out"
             if note:
@@ -45,6 +56,47 @@ def load_references(
             if len(columns) > limits.MAX_SOURCES:
                 raise InputError(f"{path}: too many references; the limit is {limits.MAX_SOURCES}")
     return np.stack(columns, axis=1) if columns else None, tuple(names), notes
+
+
+def _channels_by_source(signals: np.ndarray, rate: int, threshold: float) -> list[list[int]]:
+    """A file's channels, from 0, in groups that each carry one source."""
+    groups: list[list[int]] = []
+    for k, signal in enumerate(signals.T):
+        alike = (group for group in groups if _coherence(signals[:, group[0]], signal, rate) > threshold)
+        if group := next(alike, None):
+            group.append(k)
+        else:
+            groups.append([k])
+    return groups
+
+
+def _coherence(a: np.ndarray, b: np.ndarray, rate: int) -> float:
+    """Magnitude-squared coherence, from 0 to 1, over the minute in which `a` is loudest."""
+    from scipy.signal import csd, welch
+
+    check_cancelled()
+    span = _SEARCH_SECONDS * rate
+    start = max(range(0, max(len(a) - span, 0) + 1, span // 2), key=lambda s: float(a[s : s + span].var()))
+    a, b = a[start : start + span].astype(float), b[start : start + span].astype(float)
+    # Half a second spans a room's echoes. Unrelated signals show 1 / windows, so there are at least 31.
+    window = min(rate // 2, len(a) // 16)
+    if window < 2:
+        return 0.0
+    powers = welch(a, nperseg=window)[1] * welch(b, nperseg=window)[1] + 1e-200
+    coherence = np.abs(csd(a, b, nperseg=window)[1]) ** 2 / powers
+    return float(np.average(coherence, weights=powers**0.25))  # by amplitude, so empty bands do not count
+
+
+def _best_aligned(
+    channels: np.ndarray, microphone: np.ndarray, rate: int, first_sample: int
+) -> tuple[np.ndarray | None, str]:
+    """Of one source's channels and their mean, the one most like what the microphone hears, aligned."""
+    if channels.shape[1] == 1:
+        return _aligned(channels[:, 0], microphone, rate, first_sample)
+    versions = (
+        _aligned(each, microphone, rate, first_sample) for each in (*channels.T, channels.mean(axis=1))
+    )
+    return max(versions, key=lambda each: -1 if each[0] is None else _coherence(each[0], microphone, rate))
 
 
 def _aligned(
