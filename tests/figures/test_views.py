@@ -107,3 +107,65 @@ def test_what_would_not_fit_is_refused_and_what_is_loaded_is_not_counted_again(m
     ):
         with pytest.raises(InputError, match="GB of memory"):
             too_much()
+
+
+A = np.array([[1, 0.6], [-0.4, 0.9]])
+
+
+@cache
+def half_separated():
+    """A snapshot, with its W and its sources, for checking views by direct arithmetic."""
+    group = RunGroup(experiment(mixing={"kind": "matrix", "values": A.tolist()}, duration=2))
+    group.advance_to(2_000)
+    snapshot = group.snapshot(0, with_result=True)
+    return snapshot, snapshot.run.now.demixer.filters().taps[..., 0], snapshot.run.scene.truth.sources.samples
+
+
+def lines(name):
+    return {series.label: series for series in build_view(name, half_separated()[0]).series}
+
+
+@pytest.mark.parametrize("name", ["mixing", "demixer", "overall"])
+def test_a_squares_area_and_sign_are_those_of_its_matrix_entry(name):
+    snapshot, w, _ = half_separated()
+    matrix = {"mixing": A, "demixer": w, "overall": w @ A}[name]
+    drawn = np.zeros((2, 2))
+    for square in build_view(name, snapshot).series:
+        drawn[int(-square.y[0]), int(square.x[0])] = square.extra[0] * abs(square.extra[0])
+    axis = None if name == "mixing" else 1
+    np.testing.assert_allclose(
+        drawn / abs(drawn).max(axis, keepdims=True), matrix / abs(matrix).max(axis, keepdims=True)
+    )
+
+
+def test_the_curves_end_at_the_values_of_the_demixer():
+    _, w, s = half_separated()
+    p = abs(w @ A)
+    crosstalk = (p.sum(0) / p.max(0) - 1).sum() + (p.sum(1) / p.max(1) - 1).sum()
+    assert lines("crosstalk")[""].y[-1] == pytest.approx(crosstalk)
+    power = p**2 * np.mean(s**2, axis=0)
+    for source, output in enumerate((power / power.sum(1, keepdims=True)).argmax(0)):
+        line = lines("sir")[f"Source {source + 1}"]
+        sir = 10 * np.log10(power[output, source] / power[output, 1 - source])
+        assert (line.x[-1], line.y[-1]) == pytest.approx((2_000 / 16_000, sir))
+    np.testing.assert_allclose(
+        lines("demixer-gain")["Output 2"].y, 10 * np.log10(np.sum(w[1] ** 2)), atol=1e-4
+    )
+
+
+def test_the_demixing_axes_are_the_directions_that_the_other_output_cancels():
+    w, axes = half_separated()[1], lines("mixture-scatter")
+    for i in range(2):
+        end = np.array([axes[f"Demixing axis {i + 1}"].x[1], axes[f"Demixing axis {i + 1}"].y[1]])
+        assert abs(w[1 - i] @ end) < 1e-9 * abs(w[i] @ end)
+
+
+def test_the_statistics_of_signals_are_those_of_the_samples():
+    _, w, s = half_separated()
+    y = s @ (w @ A)[0]
+    histogram = lines("histogram")["Output 1"]
+    near_zero = np.mean(abs(y - y.mean()) < y.std() / 16) * 8  # the central bin is 1/8 wide
+    assert histogram.y[histogram.x == 0] == pytest.approx(near_zero, rel=0.01)
+    line = lines("autocorrelation")["As spoken"]
+    direct = [s[: len(s) - abs(k), 0] @ s[abs(k) :, 0] / (s[:, 0] @ s[:, 0]) for k in line.x]
+    np.testing.assert_allclose(line.y, direct, atol=0.01)

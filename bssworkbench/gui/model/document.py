@@ -13,13 +13,15 @@ _GESTURE_SECONDS = 0.8
 
 @dataclass(frozen=True, eq=False)
 class Version:
+    """One entry of the undo stack."""
+
     experiment: Experiment
     saved: Experiment | None  # as it was opened or last saved; None if it is nowhere on disk
     path: Path | None = None  # the user's own file
     preset: str = ""
     recovered_from: Path | None = None
     scripted: tuple[Edit, ...] = ()  # the edits that came with the file, which Reset keeps
-    opening: object = field(default_factory=object)  # shared by all that follow from opening it once
+    opening: object = field(default_factory=object)  # identifies one opening; edits keep it
 
     @classmethod
     def as_opened(cls, experiment: Experiment, path: Path | None = None, preset: str = "") -> "Version":
@@ -27,12 +29,12 @@ class Version:
 
     @property
     def modified(self) -> bool:
-        """Looping alone is no change worth asking about."""
+        """Whether it differs from what is on disk. Passes added by looping do not count."""
         return self.saved is None or dict(self.saved, extra_passes=0) != dict(self.experiment, extra_passes=0)
 
     @property
     def left_silently(self) -> bool:
-        """Leaving a preset never interrupts a class: Undo brings it back, and closing asks."""
+        """True for a preset, whose changes are left without a prompt. Undo brings them back; closing asks."""
         return bool(self.preset) and self.path is None
 
     @property

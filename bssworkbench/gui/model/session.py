@@ -1,15 +1,15 @@
-"""What the user does to the experiment, done in order and off the window's thread."""
+"""Opening, editing, resetting and undoing: done in the user's order, off the window's thread."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 
 from bssworkbench.api import load_experiment
-from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.cancel import Cancelled, check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.presets import DEFAULT_PRESET
@@ -20,13 +20,13 @@ from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
-from bssworkbench.gui.model.operations import Operation, Operations
 from bssworkbench.gui.model.runner import Runner
+from bssworkbench.gui.model.worker import Job, Worker
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.preprocessing.recording import Recording
 
 MOST_PINS = 3
-_FRAME_MILLISECONDS = 25
+_TICK_MILLISECONDS = 25
 
 
 class Session(QObject):
@@ -45,22 +45,22 @@ class Session(QObject):
         self.snapshot: Snapshot | None = None
         self.pinned: tuple[RunState, ...] = ()
         self.runner = Runner(self)
-        self._operations = Operations(self)
+        self._loader = Worker(self, in_step=True)  # so each job finds the document as the last one left it
+        self._last_edit: Job | None = None
+        self._swapping = False  # the runner may have another experiment, which is not yet the document
         self._pins_made = 0
         self._fell_back = False
         self._shown: Snapshot | None = None  # `snapshot` as the runner made it, without the pins
         self.runner.failed.connect(self.failed)
-        self._operations.failed.connect(self.failed)
-        self._operations.finished.connect(self._note_change)
         self.runner.start()
-        self._timer = QTimer(self, interval=_FRAME_MILLISECONDS)
+        self._timer = QTimer(self, interval=_TICK_MILLISECONDS)
         self._timer.timeout.connect(self._tick)
         self._timer.start()
 
     @property
     def doing(self) -> str:
         """What it is busy with, if anything."""
-        return self._operations.current.doing if self._operations.current else ""
+        return self._loader.jobs[0].label if self._loader.busy else ""
 
     @property
     def live_scene(self) -> Scene | None:
@@ -78,23 +78,25 @@ class Session(QObject):
     def close(self) -> None:
         self._timer.stop()
         self.runner.interrupt()
-        self._operations.stop()
-        self.runner.stop()
+        self._loader.stop()
+        self.runner.close()
 
     def cancel(self) -> None:
-        self._operations.cancel()
+        self._loader.cancel()
         self.runner.interrupt()
         self.runner.send(Transport.pause)
 
     def command(self, command: Callable[[Transport], Any]) -> None:
         """Run, pause, step and the like. Given during loading, it is for what is being loaded."""
-        self._operations.add(Operation("Working", lambda: self.runner.send(command)))
+        if self._loader.busy:
+            self._loader.submit(partial(self.runner.send, command), label="Working")
+        else:
+            self.runner.send(command)
 
     def look_at(self, position: int) -> None:
-        def work() -> None:
-            self.runner.call(lambda transport: transport.look_at(position))
-
-        self._operations.add(Operation("Looking back", lambda: work, gesture="scrub"))
+        self._submit(
+            "Looking back", lambda: self.runner.call(lambda each: each.look_at(position)), key="scrub"
+        )
 
     def open_preset(self, name: str) -> None:
         self._open(partial(_preset, name))
@@ -124,11 +126,13 @@ class Session(QObject):
         self._open(lambda: version)
 
     def _open(self, read: Callable[[], Version]) -> None:
-        self._operations.cancel()
-        self._enqueue(self._opening(read))
+        self._loader.cancel()
+        self.began.emit()
+        self._submit_opening(read)
 
-    def _opening(self, read: Callable[[], Version]) -> Operation:
+    def _submit_opening(self, read: Callable[[], Version]) -> None:
         def work() -> Version | Experiment | tuple[Version, MissingFileError]:
+            self._swapping = True
             version = read()
             if version.experiment.display.comparison:
                 return version.experiment
@@ -147,7 +151,7 @@ class Session(QObject):
             else:
                 self._arrive(outcome)
 
-        return Operation("Opening", lambda: work, done, swaps_experiment=True)
+        self._submit("Opening", work, done)
 
     def open_microphones(self, open_device: Callable[[], Microphone], name: str) -> None:
         def work() -> Version:
@@ -161,7 +165,8 @@ class Session(QObject):
                 raise
             return Version.as_opened(experiment)
 
-        self._enqueue(Operation("Listening to the room; keep talking", lambda: work, self._arrive))
+        self.began.emit()
+        self._submit("Listening to the room; keep talking", work, self._arrive)
 
     def _arrive(self, version: Version) -> None:
         if self.live_scene:
@@ -179,23 +184,25 @@ class Session(QObject):
 
     def edit(self, changes: dict[str, Any]) -> None:
         """Change settings: live if the run can go on, else from the start. A drag's backlog collapses."""
-        if not changes:
-            return
-
-        def prepare() -> Callable[[], Experiment] | None:
-            version, snapshot, scene = self.document.current, self.runner.newest, self.live_scene
-            return partial(self._edit, changes, version, snapshot, scene) if version and snapshot else None
-
-        keys = frozenset(changes)
-        self._enqueue(Operation("Applying", prepare, lambda new: self._record(new, keys), keys, is_edit=True))
+        if changes:
+            self.began.emit()
+            keys = frozenset(changes)
+            self._last_edit = self._submit(
+                "Applying", partial(self._edit, changes), partial(self._record, keys=keys), keys
+            )
 
     def wait_for_edits(self) -> None:
-        """Until the document has every change that the user has made."""
-        self._operations.wait_for_edits()
+        """Until the document has every change. The window goes on drawing; keys and clicks are deferred."""
+        loop = QEventLoop()
+        self._loader.delivered.connect(loop.quit)
+        while self._last_edit in self._loader.jobs:
+            loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        self._loader.delivered.disconnect(loop.quit)
 
-    def _edit(
-        self, changes: dict[str, Any], version: Version, snapshot: Snapshot, live: Scene | None
-    ) -> Experiment:
+    def _edit(self, changes: dict[str, Any]) -> Experiment | None:
+        version, snapshot, live = self.document.current, self.runner.newest, self.live_scene
+        if not (version and snapshot):
+            return None
         settings = snapshot.run.settings.with_changes(changes)
         if live and not settings.algorithm.online:
             raise InputError(
@@ -215,49 +222,46 @@ class Session(QObject):
         group = RunGroup(experiment, live)
         self._install(lambda transport: transport.restart(group, running))
 
-    def _record(self, experiment: Experiment, keys: frozenset[str] = frozenset()) -> None:
+    def _record(self, experiment: Experiment | None, keys: frozenset[str] = frozenset()) -> None:
         version = self.document.current
-        if version and experiment != version.experiment:
+        if version and experiment and experiment != version.experiment:
             self.document.push(replace(version, experiment=experiment), keys)
 
     def reset(self) -> None:
         """Back to the start, with the settings as they now stand."""
 
-        def prepare() -> Callable[[], Experiment] | None:
+        def work() -> Experiment | None:
             version, live = self.document.current, self.live_scene
+            if version is None:
+                return None
+            experiment = rewound(version.experiment, version.scripted)
+            self._restart(experiment, live, keep_running=live is not None)
+            return experiment
 
-            def work() -> Experiment:
-                assert version
-                experiment = rewound(version.experiment, version.scripted)
-                self._restart(experiment, live, keep_running=live is not None)
-                return experiment
-
-            return work if version else None
-
-        self._enqueue(Operation("Resetting", prepare, self._record))
+        self.began.emit()
+        self._submit("Resetting", work, self._record)
 
     def travel(self, step: int) -> None:
         """Undo (-1) or redo (+1). Undoing a live edit takes the run back to when it was made."""
 
-        def prepare() -> Callable[[], Version] | None:
+        def work() -> Version | None:
             version = self.document.neighbour(step)
+            if version is None or self.live_scene:
+                return None
+            self._swapping = True
+            if not self.runner.call(lambda transport: transport.adopt(version.experiment)):
+                self._restart(version.experiment, None, keep_running=False)
+            return version
 
-            def work() -> Version:
-                assert version
-                if not self.runner.call(lambda transport: transport.adopt(version.experiment)):
-                    self._restart(version.experiment, None, keep_running=False)
-                return version
+        def done(version: Version | None) -> None:
+            if version and (left := self.document.current):
+                self.document.move(step)
+                if left.opening is not version.opening:
+                    self._refresh()
+                    self.opened.emit()
 
-            return None if version is None or self.live_scene else work
-
-        def done(version: Version) -> None:
-            left = self.document.current
-            self.document.move(step)
-            if left and left.opening is not version.opening:
-                self._refresh()
-                self.opened.emit()
-
-        self._enqueue(Operation("Undoing" if step < 0 else "Redoing", prepare, done, swaps_experiment=True))
+        self.began.emit()
+        self._submit("Undoing" if step < 0 else "Redoing", work, done)
 
     def pin(self) -> None:
         """Keep the run as it stands, to be drawn and heard beside the next."""
@@ -270,16 +274,31 @@ class Session(QObject):
     def unpin(self) -> None:
         self.pinned, self._shown = (), None
 
-    def _enqueue(self, operation: Operation) -> None:
-        self.began.emit()
-        self._operations.add(operation)
+    def _submit(
+        self,
+        label: str,
+        work: Callable[[], Any],
+        done: Callable[[Any], None] = lambda _: None,
+        key: Hashable = None,
+    ) -> Job:
+        """Queue something that the user asked for. However it ends, the window is brought up to date."""
 
-    def _note_change(self) -> None:
-        self._refresh()
-        self.changed.emit()
-        if not (self.snapshot or self._fell_back or self._operations.pending):  # the first thing did not open
-            self._fell_back = True
-            self._operations.add(self._opening(partial(_preset, DEFAULT_PRESET)))
+        def finish(handle: Callable[[Any], None], outcome: Any) -> None:
+            try:
+                handle(outcome)
+            finally:
+                self._swapping = False
+                self._refresh()
+                self.changed.emit()
+            if not (self.snapshot or self._fell_back or self._loader.busy):  # the first thing did not open
+                self._fell_back = True
+                self._submit_opening(partial(_preset, DEFAULT_PRESET))
+
+        return self._loader.submit(work, partial(finish, done), partial(finish, self._report), label, key)
+
+    def _report(self, error: BaseException) -> None:
+        if not isinstance(error, Cancelled):
+            self.failed.emit(error)
 
     def _refresh(self) -> None:
         newest = self.runner.newest
@@ -293,8 +312,7 @@ class Session(QObject):
             self.snapshot = replace(newest, pinned=self.pinned)
 
     def _tick(self) -> None:
-        current = self._operations.current
-        if not (current and current.swaps_experiment):  # its frames wait for its document
+        if not self._swapping:
             self._refresh()
         self.ticked.emit()
 

@@ -1,8 +1,9 @@
-"""A thread that does jobs in order, so that the window never waits for one."""
+"""The one kind of queue: a thread that does jobs in order, so that the window never waits for one."""
 
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,76 +14,115 @@ from bssworkbench.base.cancel import Cancelled, cancellable, check_cancelled
 
 @dataclass(eq=False)
 class Job:
-    work: Callable[[], Any]
-    done: Callable[[Any], None] | None
-    failed: Callable[[BaseException], None] | None
-    cancel: threading.Event = field(default_factory=threading.Event)
-
-
-class Worker(QThread):
-    """Exactly one of a job's `done` and `failed` is called, on the window's thread, unless it is stopped.
+    """`work` runs on the worker's thread; `done` gets its result, or `failed` its error, on the window's.
 
     A cancelled job fails with `Cancelled`. The error of a job that has no `failed` is raised there.
     """
 
-    _ended = Signal(object, object, object)
+    work: Callable[[], Any]
+    done: Callable[[Any], None] | None = None
+    failed: Callable[[BaseException], None] | None = None
+    label: str = ""  # for the status bar, such as "Opening"
+    key: Hashable = None  # it replaces the last job if that has the same key and has not begun, as in a drag
+    future: Future = field(default_factory=Future)
+    cancel: threading.Event = field(default_factory=threading.Event)
 
-    def __init__(self, parent: QObject) -> None:
+
+class Worker(QThread):
+    """With `in_step`, a job begins only when the window has handled the outcome of the one before."""
+
+    delivered = Signal()  # after each job's `done` or `failed`
+    _ended = Signal(object)
+
+    def __init__(self, parent: QObject, in_step: bool = False) -> None:
         super().__init__(parent)
+        self.jobs: list[Job] = []  # waiting, under way, or not yet delivered
         self._queue: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._jobs: list[Job] = []
+        self._in_step = in_step
+        self._handled = threading.Event()
         self._stopped = False
         self._ended.connect(self._deliver)
 
     @property
     def busy(self) -> bool:
-        return bool(self._jobs)
+        return bool(self.jobs)
 
     def submit(
         self,
         work: Callable[[], Any],
         done: Callable[[Any], None] | None = None,
         failed: Callable[[BaseException], None] | None = None,
-    ) -> None:
-        if not self._stopped:
-            self._jobs.append(Job(work, done, failed))
-            self._queue.put(self._jobs[-1])
-            self.start()
+        label: str = "",
+        key: Hashable = None,
+    ) -> Job:
+        job = Job(work, done, failed, label, key)
+        if self._stopped:
+            job.future.set_exception(Cancelled())
+            return job
+        if key and self.jobs and self.jobs[-1].key == key and self.jobs[-1].future.cancel():
+            self.jobs.pop()
+        self.jobs.append(job)
+        self._queue.put(job)
+        self.start()
+        return job
 
     def cancel(self) -> None:
-        for job in self._jobs:
+        for job in self.jobs:
             job.cancel.set()
 
     def stop(self, finish: bool = False) -> None:
-        """Cancel the jobs, or `finish` them, and wait for the thread to end."""
+        """Cancel the jobs, or `finish` them, and wait for the thread to end. No outcome is delivered."""
         self._stopped = True
         if not finish:
             self.cancel()
+        self._handled.set()
         self._queue.put(None)
         self.wait()
-        self._jobs.clear()
+        self.jobs.clear()
+
+    def idle(self) -> float | None:
+        """Work for when no job waits. Returns the seconds until it is next due; None for after a job."""
+        return None
 
     def run(self) -> None:
-        while job := self._queue.get():
-            self._do(job)
+        wait: float | None = None
+        while True:
+            try:
+                job = self._queue.get(timeout=wait)
+            except queue.Empty:
+                wait = self.idle()
+                continue
+            if job is None:
+                return
+            if job.future.set_running_or_notify_cancel():
+                self._do(job)
             del job  # it may hold a whole recording
+            wait = 0
 
     def _do(self, job: Job) -> None:
         try:
             with cancellable(job.cancel):
                 check_cancelled()
-                self._ended.emit(job, (job.work(),), None)  # boxed, or Qt would convert lists and dicts
+                job.future.set_result(job.work())
         except (Exception, Cancelled) as error:
-            self._ended.emit(job, None, error)
+            job.future.set_exception(error)
+        self._handled.clear()
+        self._ended.emit(job)
+        if self._in_step and not self._stopped:
+            self._handled.wait()
 
-    def _deliver(self, job: Job, result: Any, error: BaseException | None) -> None:
+    def _deliver(self, job: Job) -> None:
         if self._stopped:
             return
-        self._jobs.remove(job)
-        if error is None:
-            if job.done:
-                job.done(*result)
-        elif job.failed:
-            job.failed(error)
-        elif not isinstance(error, Cancelled):
-            raise error
+        self.jobs.remove(job)
+        try:
+            if (error := job.future.exception()) is None:
+                if job.done:
+                    job.done(job.future.result())
+            elif job.failed:
+                job.failed(error)
+            elif not isinstance(error, Cancelled):
+                raise error
+        finally:
+            self._handled.set()
+            self.delivered.emit()
