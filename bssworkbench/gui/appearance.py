@@ -2,13 +2,23 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QByteArray, QObject, Qt
+from PySide6.QtCore import QByteArray, QObject, QSize, Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow
 
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.theme import PRESENTATION_SCALE, apply_theme
 from bssworkbench.gui.workspace import Workspace
+
+_DESIGNED_SIZE = QSize(1366, 768)
+
+
+def _fit_screen(window: QMainWindow) -> None:
+    """Take most of a large screen, or all of a small one. Only the system knows the size of the frame."""
+    size = window.screen().availableSize() * 0.85
+    window.resize(size)
+    if size.expandedTo(_DESIGNED_SIZE) != size:
+        window.setWindowState(Qt.WindowState.WindowMaximized)
 
 
 class Appearance(QObject):
@@ -28,9 +38,9 @@ class Appearance(QObject):
         self._present.toggled.connect(self._change_mode)
         actions["reset_layout"].triggered.connect(lambda: workspace.reset_layout(window.width()))
         if not window.restoreGeometry(preferences.get("geometry", QByteArray())):
-            room = window.screen().availableGeometry().size()
-            window.resize(room.boundedTo((room * 0.85).expandedTo(type(room)(1366, 768))))
-        workspace.restore_layout(preferences, window.width())
+            _fit_screen(window)
+        width = window.screen().availableSize().width() if window.isMaximized() else window.width()
+        workspace.restore_layout(preferences, width)
 
     def save(self) -> None:
         self._preferences.set(

@@ -1,11 +1,17 @@
 """What the window remembers between launches."""
 
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
-from PySide6.QtCore import QSettings, QStandardPaths, Qt
+from PySide6.QtCore import QByteArray, QStandardPaths, Qt
 from PySide6.QtGui import QGuiApplication
+
+from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.base.saving import write_text
 
 _MOST_RECENT = 10
 
@@ -20,15 +26,51 @@ def takes_folder() -> Path:
     return home() / "recordings"
 
 
+def _encoded(value: str | list[str] | QByteArray) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(_encoded, value))
+    if isinstance(value, QByteArray):  # a layout, with a checksum: Qt would restore a damaged one
+        return zlib.compress(value.data()).hex()
+    return quote(value, safe="/ :()", errors="surrogateescape")
+
+
+def _decoded(text: str, kind: type) -> Any:
+    if kind is list:
+        return [_decoded(entry, str) for entry in text.split(", ")]
+    if kind is QByteArray:
+        return QByteArray(zlib.decompress(bytes.fromhex(text)))
+    return unquote(text, errors="surrogateescape").replace("\0", "")  # no path may hold a null
+
+
 class Preferences:
+    """Lines of key=value in preferences.ini. A value that is damaged counts as missing.
+
+    QSettings is not used, because some damaged values make it abort the process.
+    """
+
     def __init__(self) -> None:
-        self._store = QSettings(str(home() / "preferences.ini"), QSettings.Format.IniFormat)
+        self._path = home() / "preferences.ini"
+        self._changed: dict[str, str] = {}
+
+    def _values(self) -> dict[str, str]:
+        """Read anew each time, since another window may have written."""
+        lines = []
+        with suppress(OSError):
+            lines = self._path.read_text("utf-8", errors="replace").splitlines()
+        return dict(line.split("=", 1) for line in lines if "=" in line) | self._changed
 
     def get(self, key: str, default: Any) -> Any:
-        return self._store.value(key, default, type(default))
+        """The default gives the type: str, a list of str, or QByteArray."""
+        try:
+            return _decoded(self._values()[key], type(default))
+        except (KeyError, ValueError, zlib.error):
+            return default
 
-    def set(self, key: str, value: Any) -> None:
-        self._store.setValue(key, value)
+    def set(self, key: str, value: str | list[str] | QByteArray) -> None:
+        self._changed[key] = _encoded(value)
+        with suppress(WorkbenchError):  # in a read-only home, changes last until the window closes
+            write_text(self._path, "".join(f"{name}={text}\n" for name, text in self._values().items()))
+            self._changed.clear()
 
     @property
     def theme(self) -> str:

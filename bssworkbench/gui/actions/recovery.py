@@ -24,7 +24,7 @@ _ORIGIN = "# A copy of "  # then the user's own file, if there is one, on a copy
 def _lock(path: Path) -> QLockFile:
     """One for each window. Its copies are named WINDOW-NUMBER.toml."""
     lock = QLockFile(str(path.with_name(f"{path.stem.partition('-')[0]}.lock")))
-    lock.setStaleLockTime(0)  # stale only when its process has gone
+    lock.setStaleLockTime(1)  # in ms; 0 would honour a damaged lock for ever. The system guards one in use.
     return lock
 
 
