@@ -22,7 +22,16 @@ from bssworkbench.figures.render import as_csv
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Separation:
-    """One run."""
+    """The result of one run, as `separate` and `run` give it.
+
+    Examples
+    --------
+    >>> import bssworkbench
+    >>> x = np.random.default_rng(0).laplace(size=(8_000, 2)) @ [[1, 0.5], [0.5, 1]]
+    >>> result = bssworkbench.separate(x, 8_000, "jade")
+    >>> result.sources.shape, result.summary()["status"]
+    ((8000, 2), 'converged')
+    """
 
     state: RunState
 
@@ -38,10 +47,12 @@ class Separation:
 
     @property
     def sample_rate(self) -> int:
+        """Of `sources`, in hertz."""
         return self.state.scene.sample_rate
 
     @property
     def demixer(self) -> SavedDemixer:
+        """What was learnt, to save or to apply to another recording."""
         return SavedDemixer.of(self.state)
 
     @property
@@ -75,7 +86,22 @@ class Separation:
         return found
 
     def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
-        """Write the sources and the demixer; `without` adds the mixture less each source. Returns notes."""
+        """Write the sources and the demixer.
+
+        Parameters
+        ----------
+        folder : str or Path
+            It is made if need be. All of the files are written, or none.
+        overwrite : bool
+            Replace earlier results there.
+        without : bool
+            Also write the mixture less each source.
+
+        Returns
+        -------
+        list of str
+            Notes, such as that a signal was turned down to be safe to play.
+        """
         return export_run(self.state, Path(folder), overwrite, without)
 
     def __repr__(self) -> str:
@@ -84,7 +110,23 @@ class Separation:
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """A whole experiment. A comparison, or a sweep whose signals were not wanted, has no `runs`."""
+    """The results of a whole experiment, as `run` gives them.
+
+    Attributes
+    ----------
+    runs : tuple of Separation
+        One for each run. A comparison keeps none.
+    claims : tuple of ClaimResult
+        For each of the experiment's claims: the `claim`, what was `measured`, and the `outcome`.
+    comparison : Comparison or None
+        For a comparison. Its ``table()`` has a `header` and `rows`.
+
+    Examples
+    --------
+    >>> import bssworkbench
+    >>> {each.outcome for each in bssworkbench.run("der-2001/fig-14").claims}
+    {'holds'}
+    """
 
     experiment: Experiment = field(repr=False)
     runs: tuple[Separation, ...]
@@ -111,6 +153,7 @@ class Results:
         return []
 
     def summary(self) -> dict[str, Any]:
+        """The title, the runs and the claims as plain data, as ``bssworkbench run --json`` prints them."""
         claims = [
             {"paper": v.claim.paper, "what": v.claim.what, "value": v.value, "unit": v.unit, "bound": v.bound,
              "outcome": v.outcome}
@@ -119,7 +162,22 @@ class Results:
         return {"title": self.experiment.title, "runs": list(self.summaries), "claims": claims}
 
     def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
-        """Write results.json and each run's files, in run-1, run-2 and so on if there are several."""
+        """Write results.json and each run's files, in run-1, run-2 and so on if there are several.
+
+        Parameters
+        ----------
+        folder : str or Path
+            It is made if need be. All of the files are written, or none.
+        overwrite : bool
+            Replace earlier results there.
+        without : bool
+            Also write the mixture less each source.
+
+        Returns
+        -------
+        list of str
+            Notes, such as that a signal was turned down to be safe to play.
+        """
         texts = {"results.json": as_json(self.summary()) + "\n"}
         if self.comparison:
             texts["comparison.csv"] = as_csv(self.comparison.table())

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType
+from unittest import mock
 
 import pytest
 import soundfile
@@ -20,6 +20,12 @@ from tests.experiment.examples import MATRIX, SET_1, experiment
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def own_registry():
+    with mock.patch.dict(ALGORITHMS):
+        yield
 
 
 def blocks(page):
@@ -42,12 +48,11 @@ def test_examples_run(page, tmp_path, monkeypatch):
             assert all(verdict.outcome == "holds" for verdict in results.claims)
 
 
-def test_the_example_algorithm_separates_once_registered(monkeypatch):
-    module = ModuleType("bssworkbench.algorithms.example")
-    monkeypatch.setitem(sys.modules, module.__name__, module)
-    monkeypatch.setitem(ALGORITHMS, "example", ("example", ""))
-    exec(blocks(ROOT / "docs" / "adding-an-algorithm.md")[0][1], vars(module))
-    assert min(bssworkbench.run(experiment("example", MATRIX)).runs[0].summary()["measures"]["sir"]) > 20
+def test_the_example_algorithm_separates():
+    exec(blocks(ROOT / "docs" / "adding-an-algorithm.md")[0][1], {})
+    assert (
+        min(bssworkbench.run(experiment("batch-gradient", MATRIX)).runs[0].summary()["measures"]["sir"]) > 20
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -16,16 +16,31 @@ P = TypeVar("P", bound=Settings)
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """All that an algorithm is told.
+    """All that an algorithm is told: the mixtures, never the truth.
 
-    A batch algorithm separates `x`. An online one only calibrates on it (level, delays, whitening):
-    it is the whole mixture of a file, or the first seconds of a live input.
+    Attributes
+    ----------
+    x : ndarray, shape (samples, microphones)
+        Finite float32 or float64, at any level. It must not be modified. A batch algorithm separates it.
+        An online one only calibrates on it (level, delays, whitening): it is the whole mixture of a
+        file, or the first seconds of a live input.
+    sample_rate : int
+        In hertz.
+    n_sources : int
+        How many outputs to give.
+    sources_known : bool
+        False if the user gave no count, so that `n_sources` is only a default.
+
+    Examples
+    --------
+    >>> Problem(np.zeros((16_000, 3)), 16_000, n_sources=2).n_microphones
+    3
     """
 
-    x: np.ndarray  # (samples, microphones), float32 or float64, finite, at any level; never modified
+    x: np.ndarray
     sample_rate: int
     n_sources: int
-    sources_known: bool = True  # False when the user gave no count, and `n_sources` is only the most possible
+    sources_known: bool = True
 
     @property
     def n_microphones(self) -> int:
@@ -33,14 +48,29 @@ class Problem:
 
 
 class Algorithm(ABC, Generic[P]):
-    """All that a step changes lives in `state`, a dataclass: putting back a deep copy of it resumes exactly.
+    """What `OnlineAlgorithm` and `BatchAlgorithm` share. Subclass one of those.
 
-    The run replaces `parameters` when a live one is edited, so a step reads them afresh. Divergence is
-    not an error here: non-finite or huge weights simply show in the demixer, where the run finds them.
+    Divergence is not an error here: non-finite or huge weights show in the demixer, where the run finds them.
+
+    Parameters
+    ----------
+    parameters : Settings
+        The run replaces them when a live one is edited, so a step reads them afresh.
+    problem : Problem
+        The mixtures.
+
+    Attributes
+    ----------
+    state : dataclass
+        All that a step changes. Putting back a deep copy of it must resume exactly.
+    latency : int
+        Samples by which an online algorithm's output lags its input.
+    samples_per_update : int
+        How many samples an online algorithm takes for one update of its weights.
     """
 
     state: Any
-    latency: int = 0  # samples by which an online algorithm's output lags its input
+    latency: int = 0
     samples_per_update: int = 1
 
     def __init__(self, parameters: P, problem: Problem) -> None:
@@ -71,7 +101,16 @@ class Algorithm(ABC, Generic[P]):
 
 
 class OnlineAlgorithm(Algorithm[P]):
-    """Adapts as samples arrive. Its parameters include `passes`."""
+    """An algorithm that adapts as samples arrive. Its parameters include a `passes_setting`.
+
+    Examples
+    --------
+    >>> from bssworkbench.algorithms.instantaneous.natural_gradient import METHOD
+    >>> x = np.random.default_rng(0).laplace(size=(8_000, 2)) @ [[1, 0.5], [0.5, 1]]
+    >>> algorithm = METHOD.start(METHOD.parameters(), Problem(x, 8_000, 2))
+    >>> algorithm.process(x[:100]).shape
+    (100, 2)
+    """
 
     @property
     def passes(self) -> float:
@@ -80,11 +119,35 @@ class OnlineAlgorithm(Algorithm[P]):
 
     @abstractmethod
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
-        """(n, microphones) to the (n, outputs) heard meanwhile. How the input is cut changes nothing."""
+        """Separate the next samples, adapting meanwhile. How the input is cut must change nothing.
+
+        Parameters
+        ----------
+        block : ndarray, shape (n, microphones)
+            The samples that follow those of the last call.
+        adapt : bool
+            False to filter with the weights frozen.
+
+        Returns
+        -------
+        ndarray, shape (n, outputs)
+            The outputs as they are heard, `latency` samples late.
+        """
 
 
 class BatchAlgorithm(Algorithm[P]):
-    """Iterates over the whole mixture."""
+    """An algorithm that iterates over the whole mixture. Its parameters include an `iterations_setting`.
+
+    Examples
+    --------
+    >>> from bssworkbench.algorithms.instantaneous.jade import METHOD
+    >>> x = np.random.default_rng(0).laplace(size=(8_000, 2)) @ [[1, 0.5], [0.5, 1]]
+    >>> algorithm = METHOD.start(METHOD.parameters(), Problem(x, 8_000, 2))
+    >>> while not algorithm.converged:
+    ...     algorithm.step()
+    >>> algorithm.result().apply(x).shape
+    (8000, 2)
+    """
 
     @property
     def n_steps(self) -> int:
@@ -97,17 +160,39 @@ class BatchAlgorithm(Algorithm[P]):
 
 
 def passes_setting(default: float) -> Any:
-    return setting(
-        default,
-        "How many times the signal is played through.",
-        low=0.01,
-        high=10_000,
-        live=True,
-        role="passes",
-    )
+    """Declare the parameter that sets how long an online algorithm runs.
+
+    Parameters
+    ----------
+    default : float
+        The number of passes unless the user sets it.
+
+    Examples
+    --------
+    >>> class Parameters(Settings):
+    ...     passes: float = passes_setting(2)
+    >>> Parameters().by_role("passes")
+    2
+    """
+    help = "How many times the signal is played through."
+    return setting(default, help, low=0.01, high=10_000, live=True, role="passes")
 
 
 def iterations_setting(default: int) -> Any:
+    """Declare the parameter that sets how long a batch algorithm runs.
+
+    Parameters
+    ----------
+    default : int
+        The number of iterations unless the user sets it.
+
+    Examples
+    --------
+    >>> class Parameters(Settings):
+    ...     iterations: int = iterations_setting(100)
+    >>> Parameters().by_role("iterations")
+    100
+    """
     return setting(
         default, "The most iterations to take.", low=1, high=1_000_000, live=True, role="iterations"
     )
@@ -115,19 +200,48 @@ def iterations_setting(default: int) -> Any:
 
 @dataclass(frozen=True)
 class Method:
-    """What an algorithm's module offers, under the name METHOD."""
+    """An algorithm with what it declares about itself: the value to pass to `bssworkbench.register`.
+
+    Attributes
+    ----------
+    parameters : subclass of Settings
+        Its parameters. The form, ``--set`` and the manual's reference derive from them.
+    build : callable
+        From (parameters, problem) to an `OnlineAlgorithm` or a `BatchAlgorithm`; usually the class.
+    rule : str
+        The update rule, as lines of text in which ``$...$`` is TeX and simple HTML tags work.
+    reference : str
+        Who published it, and where.
+    mixture : {"instantaneous", "delayed", "convolutive"}
+        The most general kind of mixture that it separates.
+    online : bool
+        Whether it is online, with its default parameters.
+    online_with : callable, optional
+        From parameters to that answer, where they decide it.
+    shape : {"square", "extra microphones", "any"}
+        Whether it needs as many microphones as sources, allows more, or also allows fewer.
+    own_microphones : bool
+        Whether output i is its source's image at microphone i.
+
+    Examples
+    --------
+    >>> from bssworkbench.algorithms.registry import method
+    >>> method("auxiva").mixture, method("auxiva").online
+    ('convolutive', False)
+    """
 
     parameters: type[Settings]
     build: Callable[[Any, Problem], Any]
-    rule: str  # the update rule: lines of text, in which $...$ is TeX and simple HTML tags work
-    reference: str  # who published it, and where
-    mixture: Literal["instantaneous", "delayed", "convolutive"]  # the most general kind that it separates
-    online: bool  # with default parameters
-    online_with: Callable[[Any], bool] | None = None  # where its parameters decide that
+    rule: str
+    reference: str
+    mixture: Literal["instantaneous", "delayed", "convolutive"]
+    online: bool
+    online_with: Callable[[Any], bool] | None = None
     shape: Literal["square", "extra microphones", "any"] = "square"
-    own_microphones: bool = False  # output i is as microphone i hears it, not as the first does
+    own_microphones: bool = False
 
     def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
+        """The algorithm, ready for its first step. InputError if it cannot take a problem of this shape."""
         n, m = problem.n_sources, problem.n_microphones
         if n > m and self.shape != "any":
             raise InputError(f"this algorithm cannot find {n} sources with {m} microphones; fastmnmf can")

@@ -58,10 +58,35 @@ def setting(
     advanced: bool = False,
     role: Role | None = None,
 ) -> Any:
-    """Declare a bool, int, float or Literal field, or a number that is automatic (None) by default.
+    """Declare a field of a `Settings` class: a bool, int, float or Literal.
 
-    `low` and `high` are inclusive. `log` asks for a log-scale slider, `live` lets the value change
-    mid-run without restarting the algorithm, and `advanced` folds it away in the form.
+    Parameters
+    ----------
+    default : bool, int, float, str or None
+        None means "chosen automatically", which files and forms call "auto".
+    help : str
+        A sentence, for the tooltip and the manual.
+    low, high : float, optional
+        Inclusive bounds.
+    unit : str, optional
+        Such as "Hz" or "samples".
+    label : str, optional
+        Its name in forms. By default, the field's name in words.
+    log : bool
+        Give it a slider with a logarithmic scale.
+    live : bool
+        It may change mid-run without restarting the algorithm.
+    advanced : bool
+        Fold it away in the form.
+    role : Role, optional
+        What it means to the run, such as "seed". A field that is named after a role has that role.
+
+    Examples
+    --------
+    >>> class Parameters(Settings):
+    ...     mu: float = setting(0.1, "How far each step moves.", low=0, high=1, role="step_size")
+    >>> Parameters.declared_as("step_size").high
+    1
     """
     extra = {"low": low, "high": high, "unit": unit, "log": log, "live": live, "advanced": advanced}
     return Field(
@@ -70,7 +95,16 @@ def setting(
 
 
 class Settings(BaseModel):
-    """A frozen, validated value. Make one with `parse` and vary it with `changed`."""
+    """A frozen, validated group of values, each declared with `setting`.
+
+    Examples
+    --------
+    >>> class Parameters(Settings):
+    ...     taps: int = setting(64, "The length of each filter.", low=1, high=4096)
+    >>> Parameters.parse({"taps": 128}).changed(taps=0)
+    Traceback (most recent call last):
+    bssworkbench.base.errors.InputError: taps: should be greater than or equal to 1, not 0
+    """
 
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True

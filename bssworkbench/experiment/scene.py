@@ -11,11 +11,10 @@ from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
-from bssworkbench.mixing.caching import Version, version
+from bssworkbench.mixing.caching import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
-from bssworkbench.mixing.noise import add_noise
 from bssworkbench.mixing.sources import Source, load_sources
-from bssworkbench.mixing.system import MixingSystem
+from bssworkbench.mixing.system import MixingSystem, add_noise
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording, load_recording
 from bssworkbench.preprocessing.stage import LoadedRecording
@@ -115,7 +114,7 @@ def build_scene(e: Experiment) -> Scene:
 
 
 @lru_cache(maxsize=1)
-def _recorded(recording: Recording, stages: Preprocessing, _versions: tuple[Version, ...]) -> Scene:
+def _recorded(recording: Recording, stages: Preprocessing, _versions: tuple[FileVersion, ...]) -> Scene:
     return Scene.of_recording(load_recording(recording, stages), recording.sources)
 
 
@@ -127,7 +126,7 @@ def _sources(
     level: float,
     seed: int,
     shuffle: bool,
-    _versions: tuple[Version, ...],
+    _versions: tuple[FileVersion, ...],
 ) -> Sources:
     # With their mixture, outputs and references, sources come to about 70 bytes a sample.
     require_memory(80 * n_samples * len(sources), "mixing these sources")

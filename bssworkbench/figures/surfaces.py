@@ -1,4 +1,4 @@
-"""For two sources: the landscape that an algorithm climbs, and the path that it takes."""
+"""For two sources: the cost surface that an algorithm climbs, and the path that it takes."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -37,8 +37,8 @@ def _likelihood_by_angle(scene: Scene) -> Image:
     return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), values.max()))
 
 
-def _travellers(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
-    """By index, the selected run and a few others on its mixture. Any other crosses another landscape."""
+def _runs_on_surface(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
+    """By index, the selected run and a few others on its mixture. Other mixtures have other surfaces."""
     shown, found = snapshot.run, {snapshot.selected: snapshot.run}
     for i, run in enumerate(snapshot.runs):
         if len(found) == _MOST_PATHS:
@@ -66,7 +66,7 @@ def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series,
 
 
 def cost_surface(snapshot: Snapshot) -> Figure:
-    runs, points = _travellers(snapshot, suits_cost_surface), []
+    runs, points = _runs_on_surface(snapshot, suits_cost_surface), []
     for run in runs.values():
         taps = [point.demixer.filters().taps for point in run.history_until(run.position)]
         rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
@@ -111,12 +111,12 @@ def _entropy_by_delay(scene: Scene) -> Image:
     span = (step / 2, delays[-1] + step / 2)
     ranks = (
         values.argsort(axis=None).argsort().reshape(values.shape) / values.size
-    )  # brings out the lesser hills
+    )  # makes the local maxima visible
     return Image(ranks**2, span, span, (0, 1))
 
 
 def delay_surface(snapshot: Snapshot) -> Figure:
-    runs = _travellers(snapshot, suits_delay_surface)
+    runs = _runs_on_surface(snapshot, suits_delay_surface)
     points = [
         np.hstack(
             [curve_values(run, f"delay: {name}", run.history_until(run.position)) for name in ("d12", "d21")]

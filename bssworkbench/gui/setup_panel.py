@@ -13,7 +13,7 @@ from bssworkbench.experiment.changes import differences
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
-from bssworkbench.gui.editors.controls import Choice, Fold, em
+from bssworkbench.gui.editors.controls import DropDown, Fold, em
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.preprocessing_editor import PreprocessingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
@@ -50,11 +50,13 @@ class SetupPanel(QScrollArea):
         self._key: tuple = ()
         self._labels: list[str] = []
         self._algorithm_name = ""  # as last shown or chosen; a choice takes a moment to reach the run
-        self.run = Choice("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
+        self.run = DropDown("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters = SettingsForm(), SettingsForm()
-        self.algorithm = Choice("Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS])
+        self.algorithm = DropDown(
+            "Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS]
+        )
         for index, (_, summary) in enumerate(ALGORITHMS.values()):
             self.algorithm.setItemData(index, summary, Qt.ItemDataRole.ToolTipRole)
         self.sections = {

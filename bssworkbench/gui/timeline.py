@@ -7,7 +7,7 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run.transport import MAX, PACES
 from bssworkbench.gui.editors.base import row
-from bssworkbench.gui.editors.controls import Choice, Label, configured, describe
+from bssworkbench.gui.editors.controls import DropDown, Label, configured, describe
 
 _NOTCHES = 1000
 
@@ -19,7 +19,7 @@ class Timeline(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._length = 1
-        self.pace = Choice("Pace", "How fast the run goes. At 1× an online run is heard as it adapts.")
+        self.pace = DropDown("Pace", "How fast the run goes. At 1× an online run is heard as it adapts.")
         self.slider = configured(
             QSlider(Qt.Orientation.Horizontal), maximum=_NOTCHES, singleStep=10, pageStep=100, minimumWidth=70
         )

@@ -5,13 +5,12 @@ from pathlib import Path
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMainWindow
 
-from bssworkbench.gui.actions.commands import make_actions
+from bssworkbench.gui.actions.commands import Toolbar, fill_menus, make_actions
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.actions.run_controls import RunControls
 from bssworkbench.gui.appearance import Appearance
-from bssworkbench.gui.bars import Toolbar, fill_menus
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.dialogs.launcher import Dialogs
 from bssworkbench.gui.model.playback import Playback

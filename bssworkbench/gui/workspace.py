@@ -14,7 +14,7 @@ from bssworkbench.gui.setup_panel import SetupPanel
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.notes import NotesCard
 from bssworkbench.gui.views.signals_card import SignalsCard
-from bssworkbench.gui.views.view_grid import ViewGrid, beams
+from bssworkbench.gui.views.view_grid import ViewGrid, directivity_inputs
 
 _UNLIMITED = 2**24 - 1  # Qt's largest size
 
@@ -67,7 +67,10 @@ class Workspace(QWidget):
         if in_room and self.setup.mixing.isVisible():
             show = self.setup.mixing.show_demixer
             self._presenter.want(
-                "beams", snapshot.run, partial(beams, snapshot.run), lambda found: show(*found)
+                "directivity_inputs",
+                snapshot.run,
+                partial(directivity_inputs, snapshot.run),
+                lambda found: show(*found),
             )
         if self.setup.presenting:
             self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))

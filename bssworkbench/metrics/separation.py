@@ -21,7 +21,7 @@ def crosstalk_error(p: np.ndarray) -> np.ndarray:
 
 
 def assign_outputs(power: np.ndarray) -> np.ndarray:
-    """The output that carries each source, or -1, from powers (moments, outputs, sources).
+    """The output that carries each source, or -1, from powers (points, outputs, sources).
 
     Pairs are taken in order of the source's share of the output, each output and source once.
     """
@@ -44,7 +44,7 @@ def _wanted_and_unwanted(values: np.ndarray, output_of: np.ndarray) -> tuple[np.
 
 
 def sir(power: np.ndarray) -> np.ndarray:
-    """Wanted over unwanted power in dB, (moments, sources); NaN for a source that no output carries."""
+    """Wanted over unwanted power in dB, (points, sources); NaN for a source that no output carries."""
     wanted, unwanted = _wanted_and_unwanted(power, assign_outputs(power))
     return decibels(wanted / np.maximum(unwanted.sum(axis=-1), 1e-20 * wanted + _TINY))
 

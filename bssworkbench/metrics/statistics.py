@@ -33,7 +33,8 @@ def correlation_factor(x: np.ndarray) -> np.ndarray:
 
 def power_spectrum(x: np.ndarray, n_fft: int = 512) -> np.ndarray:
     """Welch's estimate with Hann frames, scaled so that the mean over bins is the power: (bins, channels)."""
+    from scipy.signal import welch
+
     x = np.pad(x, ((0, max(0, n_fft - len(x))), (0, 0)))
-    window = np.hanning(n_fft)
-    frames = np.lib.stride_tricks.sliding_window_view(x.T, n_fft, axis=1)[:, :: n_fft // 2]
-    return np.mean(np.abs(np.fft.rfft(frames * window)) ** 2, axis=1).T / np.sum(window**2)
+    power = welch(x, window=np.hanning(n_fft), detrend=False, return_onesided=False, axis=0)[1]
+    return power[: n_fft // 2 + 1]

@@ -1,1 +1,1 @@
-"""Sources, and the channels that carry them to the microphones."""
+"""Sources, and the systems that carry them to the microphones."""

@@ -1,12 +1,13 @@
 """What every kind of mixing offers, and the checks that they share."""
 
 from abc import abstractmethod
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
-from bssworkbench.base.errors import InputError
+from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.settings import Settings
 from bssworkbench.mixing.system import MixingSystem
@@ -20,7 +21,7 @@ Rows = tuple[tuple[Gain, ...], ...]  # [microphone][source]
 
 
 class MixingSettings(Settings):
-    """A description of a channel. Whatever is wrong with it alone is refused when it is made."""
+    """The settings of a mixing system. Whatever is wrong with it alone is refused when it is made."""
 
     @property
     @abstractmethod
@@ -32,7 +33,7 @@ class MixingSettings(Settings):
         """The nearest mixing of this kind for another number of sources."""
 
     @abstractmethod
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem: ...
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem: ...
 
     def check(self, n_sources: int) -> None:
         """Raise InputError unless it suits this many sources. Reads no file."""
@@ -41,7 +42,7 @@ class MixingSettings(Settings):
 
     def build(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         self.check(n_sources)
-        return self._channel(n_sources, sample_rate, seed)
+        return self._system(n_sources, sample_rate, seed)
 
 
 def require_square(rows: tuple[tuple[float, ...], ...]) -> None:
@@ -91,3 +92,17 @@ def overlaid(background: np.ndarray, rows: Rows) -> np.ndarray:
     result = background.copy()
     result[:kept, :kept] = np.array(rows)[:kept, :kept]
     return result
+
+
+def known_kind(*kinds: str) -> BeforeValidator:
+    """A validator that gives a plain error for a table whose `kind` is missing or misspelt."""
+
+    def check(data: Any) -> Any:
+        if isinstance(data, Mapping):
+            if "kind" not in data:
+                raise InputError(f"kind is required; choose from {', '.join(kinds)}")
+            if data["kind"] not in kinds:
+                raise unknown("kind", str(data["kind"]), kinds)
+        return data
+
+    return BeforeValidator(check)

@@ -6,17 +6,17 @@ from typing import NamedTuple
 from bssworkbench.base.errors import InputError, MissingFileError
 
 
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     path: Path
     modified: int
     size: int
 
 
-def version(path: Path) -> Version:
+def version(path: Path) -> FileVersion:
     try:
         status = path.stat()
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(path) from None
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read ({error})") from None
-    return Version(path, status.st_mtime_ns, status.st_size)
+    return FileVersion(path, status.st_mtime_ns, status.st_size)

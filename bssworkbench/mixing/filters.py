@@ -108,7 +108,7 @@ class DelayMixing(MixingSettings):
         except InputError:  # what is left of it is singular
             return self.changed(gains=as_rows(gains), delays=as_rows(delays))
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         return MixingSystem(_dense(self.paths(), n_sources))
 
 
@@ -158,7 +158,7 @@ class FirMixing(MixingSettings):
         except InputError:  # what is left of it is singular
             return self.from_paths(fresh)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         return MixingSystem(_dense(self.paths(), n_sources))
 
 

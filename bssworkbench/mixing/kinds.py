@@ -5,11 +5,11 @@ from typing import Annotated
 from pydantic import Field
 
 from bssworkbench.base.errors import InputError, unknown
+from bssworkbench.mixing.base import known_kind
 from bssworkbench.mixing.filters import DelayMixing, FirMixing
 from bssworkbench.mixing.matrix import MatrixMixing
 from bssworkbench.mixing.measured import MeasuredMixing
 from bssworkbench.mixing.room import RoomMixing
-from bssworkbench.mixing.tagging import known_kind
 
 Mixing = Annotated[
     MatrixMixing | DelayMixing | FirMixing | RoomMixing | MeasuredMixing,

@@ -75,7 +75,7 @@ class MatrixMixing(MixingSettings):
         usable = np.linalg.cond(kept) <= MAX_CONDITION
         return self.changed(values=as_rows(kept if usable else fresh), drift=drift)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         filters = FirMatrix.from_matrix(self.matrix(n_sources, seed))
         if self.drift is None:
             return MixingSystem(filters)

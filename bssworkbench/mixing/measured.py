@@ -16,7 +16,7 @@ from bssworkbench.io.arrays import read_arrays
 from bssworkbench.io.audio import read_audio, resample
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.mixing.base import MixingSettings, require_separable
-from bssworkbench.mixing.caching import Version, version
+from bssworkbench.mixing.caching import FileVersion, version
 from bssworkbench.mixing.system import MixingSystem
 
 
@@ -50,14 +50,14 @@ class MeasuredMixing(MixingSettings):
         unused = (number for number in count(1) if number not in self.sources)
         return self.changed(sources=(*self.sources, *islice(unused, n_sources))[:n_sources])
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         files = tuple(map(version, self.files))
         return MixingSystem(_chosen(files, self.microphones, self.sources, n_sources, sample_rate))
 
 
 @lru_cache(maxsize=4)
 def _chosen(
-    files: tuple[Version, ...],
+    files: tuple[FileVersion, ...],
     microphones: tuple[int, ...],
     sources: tuple[int, ...],
     n_sources: int,
@@ -105,7 +105,7 @@ def _column(
 
 
 @lru_cache(maxsize=MAX_SOURCES)
-def _read(file: Version) -> tuple[np.ndarray, int]:
+def _read(file: FileVersion) -> tuple[np.ndarray, int]:
     """h[microphone, source, tap] and its sample rate."""
     if file.path.suffix.lower() == ".npz":
         return _read_npz(file.path)

@@ -120,7 +120,7 @@ class RoomMixing(MixingSettings):
             x, y = np.clip(place, 0.2, np.array(self.size[:2]) - 0.2).round(2).tolist()
             yield x, y, float(height)
 
-    def _channel(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
+    def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         if (length := response_length(self.size, self.rt60, sample_rate)) > MAX_TAPS:
             raise InputError(
                 f"rt60: {self.rt60:g} s at {sample_rate} Hz needs {length:,} taps, and the limit is "

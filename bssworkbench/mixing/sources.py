@@ -16,8 +16,8 @@ from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import resample
 from bssworkbench.io.decoding import open_audio
 from bssworkbench.io.voices import voice_path
-from bssworkbench.mixing.caching import Version, version
-from bssworkbench.mixing.tagging import known_kind
+from bssworkbench.mixing.base import known_kind
+from bssworkbench.mixing.caching import FileVersion, version
 
 TONES = ("sine", "square", "sawtooth")
 NOISES = ("uniform", "gaussian", "laplacian")
@@ -140,7 +140,7 @@ def _require_distinct(loaded: np.ndarray, sources: Sequence[Source]) -> None:
 
 
 @lru_cache(maxsize=16)
-def _excerpt(file: Version, channel: int, start: float, n_samples: int, sample_rate: int) -> np.ndarray:
+def _excerpt(file: FileVersion, channel: int, start: float, n_samples: int, sample_rate: int) -> np.ndarray:
     """From `start` on, going round to the beginning if the file ends."""
     head, rate = _read_until(file.path, channel, start + n_samples / sample_rate + 0.1)
     seconds = len(head) / rate

@@ -1,4 +1,4 @@
-"""The acoustic path from sources to microphones, which every kind of mixing builds."""
+"""The paths from sources to microphones, which every kind of mixing builds, and the microphones' noise."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from bssworkbench.dsp.fir import FirMatrix
 
+_STREAM = 2  # keeps it independent of noise sources that have the same seed
+
 
 @dataclass(frozen=True, eq=False)
 class MixingSystem:
-    """A channel that does not change with time."""
+    """A mixing system that does not change with time."""
 
     filters: FirMatrix  # [microphone, source, tap], at sample 0
 
@@ -48,3 +50,11 @@ class DriftingSystem(MixingSystem):
         return np.maximum(
             start + self.slope[rows] * sample, np.where(start >= self.floor, self.floor, -np.inf)
         )
+
+
+def add_noise(x: np.ndarray, level_db: float | None, seed: int) -> np.ndarray:
+    """Add independent white Gaussian noise, `level_db` relative to the mean power of all channels."""
+    if level_db is None:
+        return x
+    rms = np.sqrt(np.mean(np.square(x))) * 10 ** (level_db / 20)
+    return x + np.random.default_rng([seed, _STREAM]).normal(0, rms, x.shape)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.app import open_window
-from bssworkbench.gui.editors.plan_geometry import Thing
+from bssworkbench.gui.editors.floor_plan import RoomItem
 
 LEFT = Qt.MouseButton.LeftButton
 
@@ -136,7 +136,7 @@ class User:
     def drag_talker(self, index, by):
         """On the large floor plan, by shares of its side."""
         canvas = self.window.workspace.views.cards[0].floor_plan.canvas
-        start = canvas.plan().point(Thing("talker", index)).toPoint()
+        start = canvas.plan().point(RoomItem("talker", index)).toPoint()
         self.drag(canvas, start, start + (QPointF(*by) * min(canvas.width(), canvas.height())).toPoint())
 
     def drop(self, *paths):

@@ -6,8 +6,8 @@ import soundfile
 from scipy.stats import kurtosis
 
 from bssworkbench.base.errors import InputError, MissingFileError
-from bssworkbench.mixing.noise import add_noise
 from bssworkbench.mixing.sources import FileSource, SignalSource, VoiceSource, load_sources
+from bssworkbench.mixing.system import add_noise
 
 RATE = 16_000
 

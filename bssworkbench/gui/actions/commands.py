@@ -1,11 +1,17 @@
-"""Everything that the menus and the toolbar offer, with its keys."""
+"""Every command with its keys, and the menus and toolbar that offer them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, QSize, Qt
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
+from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton, QWidget
 
+from bssworkbench.gui.editors.controls import em
 from bssworkbench.gui.editors.fields import finish_typing
+from bssworkbench.gui.theme import icon, theme_of
+
+_KEEP_THEIR_NAMES = ("presets", "run", "reset", "freeze", "loop", "pin")
 
 
 @dataclass(frozen=True)
@@ -84,3 +90,63 @@ def make_actions(window: QWidget) -> dict[str, QAction]:
             action.setToolTip(f"{command.tip} ({keys})")
         window.addAction(action)
     return actions
+
+
+def fill_menus(bar: QMenuBar, actions: Mapping[str, QAction], submenus: Mapping[str, QMenu]) -> None:
+    for title, entries in MENUS.items():
+        menu = bar.addMenu(title)
+        for name in entries.split():
+            if name == "-":
+                menu.addSeparator()
+            elif name in submenus:
+                menu.addMenu(submenus[name])
+            else:
+                menu.addAction(actions[name])
+
+
+class Toolbar(QToolBar):
+    def __init__(self, actions: Mapping[str, QAction], timeline: QWidget) -> None:
+        super().__init__("Toolbar", movable=False)
+        self.buttons: dict[str, QToolButton] = {}
+        self._running = False
+        self.toggleViewAction().setVisible(False)
+        for name in TOOLBAR.split():
+            if name == "-":
+                self.addSeparator()
+            elif name == "timeline":
+                self.addWidget(timeline)
+            else:
+                self.addAction(actions[name])
+                button = self.widgetForAction(actions[name])
+                assert isinstance(button, QToolButton)
+                button.setObjectName(name)
+                self.buttons[name] = button
+        self._update_buttons()
+
+    def show_running(self, running: bool) -> None:
+        if running != self._running:
+            self._running = running
+            self._update_buttons()
+
+    def _update_buttons(self) -> None:
+        """Icons follow the theme and the type. Where room is short, the lesser buttons lose their names."""
+        narrow = self.width() < 74 * em(self)
+        self.setIconSize(QSize(em(self), em(self)) * 1.1)
+        for name, button in self.buttons.items():
+            named = not narrow or (name in _KEEP_THEIR_NAMES and self.width() > 56 * em(self))
+            styles = Qt.ToolButtonStyle
+            button.setToolButtonStyle(styles.ToolButtonTextBesideIcon if named else styles.ToolButtonIconOnly)
+            button.defaultAction().setIcon(icon(name, theme_of(self).text))
+        run = self.buttons["run"]
+        run.defaultAction().setIcon(icon("pause" if self._running else "run", "white"))
+        run.defaultAction().setIconText("Pause" if self._running else "Run")
+        run.setMinimumWidth(round(5 * em(self)))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._update_buttons()
+
+    def changeEvent(self, event: QEvent) -> None:
+        super().changeEvent(event)
+        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange) and "present" in self.buttons:
+            self._update_buttons()

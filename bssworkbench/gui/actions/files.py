@@ -43,8 +43,8 @@ class FileActions(QObject):
         actions["open"].triggered.connect(self._choose)
         actions["save"].triggered.connect(lambda: self.save())
         actions["save_as"].triggered.connect(lambda: self.save(ask_name=True))
-        actions["next_preset"].triggered.connect(lambda: self._turn_page(1))
-        actions["previous_preset"].triggered.connect(lambda: self._turn_page(-1))
+        actions["next_preset"].triggered.connect(lambda: self._step_preset(1))
+        actions["previous_preset"].triggered.connect(lambda: self._step_preset(-1))
         session.changed.connect(self._note_change)
         session.opened.connect(self._note_opening)
         session.file_missing.connect(self._offer_to_locate)
@@ -67,7 +67,7 @@ class FileActions(QObject):
             choose_files(self._context.window, "Open", _ANYTHING, folder=self._context.preferences.folder)
         )
 
-    def _turn_page(self, step: int) -> None:
+    def _step_preset(self, step: int) -> None:
         names, version = list(preset_paths()), self._context.session.document.current
         index = names.index(version.preset) + step if version and version.preset in names else 0
         self.open_preset(names[index % len(names)])

@@ -64,7 +64,7 @@ class Recovery(QObject):
     def _write(self, work: list[Version]) -> None:
         folder, name = self._stem.parent, self._stem.name
         copies = {folder / f"{name}-{number:03}.toml": version for number, version in enumerate(work)}
-        with suppress(OSError, WorkbenchError):  # a read-only home must not interrupt a class
+        with suppress(OSError, WorkbenchError):  # in a read-only home, go on without a copy
             for path, version in copies.items():
                 if self._written.get(path) is version:  # work that was left does not change
                     continue

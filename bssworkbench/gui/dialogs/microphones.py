@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton, Q
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Choice, Label, configured, em
+from bssworkbench.gui.editors.controls import DropDown, Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.io.takes import TakeWriter
@@ -51,14 +51,14 @@ class MicrophoneDialog(QDialog):
         self._as_source = self._can_add_source = False
         self._devices: list[devices.Device] = []
         self.banner, self.clock = Banner(), Label(dim=True)
-        self.device = Choice("Input", "The device to listen to.")
+        self.device = DropDown("Input", "The device to listen to.")
         self.channels = configured(
             QSpinBox(minimum=1, maximum=MAX_SOURCES, value=2), toolTip="How many of its channels to use."
         )
-        self.rate = Choice(
+        self.rate = DropDown(
             "Sample rate", "16 kHz is enough for speech.", [(str(r), f"{r:,} Hz") for r in _RATES]
         )
-        self.algorithm = Choice("Live algorithm", "Only an online algorithm can follow a live input.")
+        self.algorithm = DropDown("Live algorithm", "Only an online algorithm can follow a live input.")
         self.meters = [
             configured(QProgressBar(maximum=_METER_DB, textVisible=False), maximumHeight=7)
             for _ in range(MAX_SOURCES)

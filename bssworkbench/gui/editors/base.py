@@ -22,8 +22,8 @@ class Editor(QWidget):
     edited = Signal(object)
     rejected = Signal(str)
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.value: Any = None
         self._context: tuple = ()
         self._layout = column(self)

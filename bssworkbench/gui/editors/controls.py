@@ -1,16 +1,17 @@
-"""Qt's small controls, made fit for a narrow scrolling column in a window where Space means Run.
+"""Small controls for a narrow scrolling column, and the marks that painted ones share.
 
-None takes the wheel or insists on its full width, and Enter does what Space would.
+None reacts to the wheel or needs its full width. Space runs the experiment, so Enter presses a control.
 """
 
 import html
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QSize, Qt
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPalette, QWheelEvent
+from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPalette, QPen, QPolygonF, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QToolButton, QWidget
 
+from bssworkbench.base.colours import colour
 from bssworkbench.gui.editors.base import column
 
 Q = TypeVar("Q", bound=QObject)
@@ -23,6 +24,7 @@ ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Up: (0, 1),
     Qt.Key.Key_Down: (0, -1),
 }
+CENTRED = Qt.AlignmentFlag.AlignCenter
 
 
 def describe(widget: QWidget, name: str, tip: str) -> None:
@@ -50,6 +52,7 @@ def faded(colour: QColor | str, opacity: float) -> QColor:
 
 
 def ink(widget: QWidget, opacity: float = 1.0) -> QColor:
+    """The colour of the widget's text."""
     return faded(widget.palette().color(QPalette.ColorRole.Text), opacity)
 
 
@@ -77,7 +80,15 @@ class Label(QLabel):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
-class Button(QToolButton):
+class _PressedByEnter:
+    def keyPressEvent(self: Any, event: QKeyEvent) -> None:
+        if event.key() in ENTER:
+            self.click()
+        else:
+            super().keyPressEvent(event)  # type: ignore[misc]
+
+
+class Button(_PressedByEnter, QToolButton):
     """A text button that shares its row's width, or a `small` flat one for a single symbol."""
 
     def __init__(self, text: str, tip: str, name: str = "", small: bool = False) -> None:
@@ -92,14 +103,8 @@ class Button(QToolButton):
     def minimumSizeHint(self) -> QSize:
         return QSize(em(self), self.sizeHint().height())
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
-
-class Tick(QCheckBox):
+class CheckBox(_PressedByEnter, QCheckBox):
     """Connect to `clicked`, which only a user causes."""
 
     def __init__(self, text: str, tip: str) -> None:
@@ -109,14 +114,8 @@ class Tick(QCheckBox):
     def minimumSizeHint(self) -> QSize:
         return QSize(2 * em(self), self.sizeHint().height())
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
-
-class Choice(QComboBox):
+class DropDown(_PressedByEnter, QComboBox):
     """A list of (key, text). Connect to `activated`, which only a user causes."""
 
     def __init__(self, name: str, tip: str, items: Iterable[tuple[str, str]] = ()) -> None:
@@ -137,11 +136,8 @@ class Choice(QComboBox):
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER:
-            self.showPopup()
-        else:
-            super().keyPressEvent(event)
+    def click(self) -> None:
+        self.showPopup()
 
 
 class Fold(QWidget):
@@ -188,3 +184,41 @@ class Canvas(QWidget):
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._paint(painter)
+
+
+def draw_badge(painter: QPainter, centre: QPointF, radius: float, index: int) -> None:
+    """A source's number on a disc of its colour."""
+    fill = QColor(colour(index))
+    painter.save()
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(fill)
+    painter.drawEllipse(centre, radius, radius)
+    font = painter.font()
+    font.setBold(True)
+    font.setPixelSize(max(1, round(1.25 * radius)))
+    painter.setFont(font)
+    painter.setPen(QColor("black" if fill.greenF() > 0.55 or fill.lightnessF() > 0.6 else "white"))
+    painter.drawText(square(centre, radius), CENTRED, str(index + 1))
+    painter.restore()
+
+
+def draw_panel(painter: QPainter, widget: QWidget, area: QRectF) -> None:
+    """The background of a plot, outlined in the highlight colour while it has the keyboard."""
+    palette = widget.palette()
+    painter.setPen(QPen(palette.highlight().color() if widget.hasFocus() else ink(widget, 0.25), 1))
+    painter.setBrush(palette.base())
+    painter.drawRoundedRect(area.adjusted(0.5, 0.5, -0.5, -0.5), 3, 3)
+
+
+def scale_font(painter: QPainter, widget: QWidget, factor: float) -> None:
+    font = widget.font()
+    font.setPixelSize(max(1, round(factor * widget.fontInfo().pixelSize())))
+    painter.setFont(font)
+
+
+def square(centre: QPointF, radius: float) -> QRectF:
+    return QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius)
+
+
+def polygon(xs: Iterable[float], ys: Iterable[float]) -> QPolygonF:
+    return QPolygonF([QPointF(x, y) for x, y in zip(xs, ys, strict=True)])

@@ -7,9 +7,8 @@ from PySide6.QtWidgets import QApplication, QSizePolicy
 
 from bssworkbench.base.colours import colour
 from bssworkbench.gui.editors.base import Throttle
-from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded, ink
+from bssworkbench.gui.editors.controls import ARROWS, CENTRED, ENTER, Canvas, em, faded, ink, scale_font
 from bssworkbench.gui.editors.fields import NumberField
-from bssworkbench.gui.editors.painting import CENTRED, scale_font
 
 Cell = tuple[int, int]  # microphone and source, from 0
 

@@ -1,19 +1,19 @@
-"""Editing an instantaneous mixture."""
+"""Editing a mixture of gains alone, or of gains and delays."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
-from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.controls import Button, Label, Tick
+from bssworkbench.gui.editors.controls import Button, CheckBox, Label
 from bssworkbench.gui.editors.grid import NumberGrid
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import MATRIX_FILES, choose_files
 from bssworkbench.mixing.base import Rows, as_rows
+from bssworkbench.mixing.filters import DelayMixing
 from bssworkbench.mixing.matrix import MatrixMixing, random_matrix
 from bssworkbench.mixing.matrix_text import format_matrix, parse_matrix, read_matrix
 
@@ -24,11 +24,13 @@ _CONDITION_TIP = (
 
 
 class MatrixEditor(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.grid = NumberGrid("Mixing matrix", "How strongly each source s reaches each microphone x.")
         self.condition = Label(dim=True, keep_end=True)
-        self.drifts = Tick("Drift", "Let the entries change steadily with time, as when a talker walks away.")
+        self.drifts = CheckBox(
+            "Drift", "Let the entries change steadily with time, as when a talker walks away."
+        )
         self.randomise = Button("Randomise", "Draw new entries between 0 and 1.")
         self.identity = Button("Identity", "No mixing: each microphone hears one source.")
         self.copy = Button("Copy", "Copy the matrix, for a spreadsheet or MATLAB (Ctrl+C).")
@@ -135,3 +137,31 @@ class MatrixEditor(Editor):
             self._paste()
         else:
             super().keyPressEvent(event)
+
+
+class DelaysEditor(Editor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.gains = NumberGrid("Gains", "How strongly each source s reaches each microphone x.")
+        self.delays = NumberGrid("Delays", "How many samples each source s takes to get there.", 1, lowest=0)
+        self._caption = Label()
+        for part in (Label("Gains"), self.gains, self._caption, self.delays):
+            self._layout.addWidget(part)
+        self.gains.entered.connect(self._enter_gains)
+        self.delays.entered.connect(self._enter_delays)
+        self.gains.rejected.connect(self._reject)
+        self.delays.rejected.connect(self._reject)
+
+    def show_value(self, mixing: DelayMixing, sample_rate: int) -> None:
+        self._show(mixing, sample_rate)
+
+    def _display(self) -> None:
+        self.gains.show_numbers(self.value.gains)
+        self.delays.show_numbers(self.value.delays)
+        self._caption.show_text(f"Delays in samples (1 ms is {self._context[0] / 1000:g})")
+
+    def _enter_gains(self, rows: Rows) -> None:
+        self._propose(lambda: self.value.changed(gains=rows), quiet=self.gains.dragged is not None)
+
+    def _enter_delays(self, rows: Rows) -> None:
+        self._propose(lambda: self.value.changed(delays=rows), quiet=self.delays.dragged is not None)

@@ -18,8 +18,8 @@ def ask_for_responses(parent: QWidget) -> MeasuredMixing | None:
 
 
 class MeasuredEditor(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.files = Label(keep_end=True)
         self.browse = Button(
             "Choose…",

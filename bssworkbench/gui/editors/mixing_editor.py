@@ -3,14 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from PySide6.QtWidgets import QWidget
-
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.gui.editors.base import Editor
-from bssworkbench.gui.editors.controls import Choice
-from bssworkbench.gui.editors.delays_editor import DelaysEditor
+from bssworkbench.gui.editors.controls import DropDown
 from bssworkbench.gui.editors.fir_editor import FirEditor
-from bssworkbench.gui.editors.matrix_editor import MatrixEditor
+from bssworkbench.gui.editors.matrix_editor import DelaysEditor, MatrixEditor
 from bssworkbench.gui.editors.measured_editor import MeasuredEditor, ask_for_responses
 from bssworkbench.gui.editors.room_editor import RoomEditor
 from bssworkbench.mixing.kinds import Mixing, default_mixing
@@ -25,10 +22,10 @@ _KINDS: dict[str, tuple[str, Callable[[], Editor]]] = {
 
 
 class MixingEditor(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         names = [(kind, name) for kind, (name, _) in _KINDS.items()]
-        self.kind = Choice("Kind of mixing", "How the sources reach the microphones.", names)
+        self.kind = DropDown("Kind of mixing", "How the sources reach the microphones.", names)
         self.kind.activated.connect(self._choose_kind)
         self._layout.addWidget(self.kind)
         self.parts: dict[str, Any] = {}  # each kind's editor, made when first needed

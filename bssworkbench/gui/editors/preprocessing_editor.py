@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from PySide6.QtWidgets import QWidget
-
 from bssworkbench.gui.editors.base import Editor
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.preprocessing.pipeline import Preprocessing
@@ -11,8 +9,8 @@ from bssworkbench.preprocessing.stage import Stage
 
 
 class PreprocessingEditor(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.forms = {key: SettingsForm() for key in Preprocessing.model_fields}
         for key, form in self.forms.items():
             self._layout.addWidget(form)

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.base.limits import MAX_CHANNELS
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.controls import Button, Choice, Fold, Label
+from bssworkbench.gui.editors.controls import Button, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider
-from bssworkbench.gui.editors.floor_plan import FloorPlan
-from bssworkbench.gui.editors.plan_geometry import moved, position, things
+from bssworkbench.gui.editors.floor_plan import FloorPlan, moved, position, room_items
 from bssworkbench.mixing.acoustics import shortest_rt60
 from bssworkbench.mixing.room import RoomMixing
 
@@ -18,8 +17,8 @@ _RT60_STOPS = [hundredths / 100 for hundredths in (*range(50), *range(50, 151, 5
 
 
 class RoomEditor(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.plan = FloorPlan()
         self.plan.canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         tip = RoomMixing.declarations()[0].help
@@ -32,7 +31,7 @@ class RoomEditor(Editor):
         self.more = Button("+", "Add a microphone to the end of the array.", "Add a microphone", small=True)
         self.details = Fold("Size and positions", "Type the room's size and exact positions.")
         self.sides = [NumberField(name, f"{name}, in metres.", 0.5) for name in ("Width", "Depth", "Height")]
-        self.thing = Choice("Thing to place", "Whose position to show.")
+        self.item = DropDown("RoomItem to place", "Whose position to show.")
         self.coordinates = [
             NumberField(axis, f"Metres from the {origin}.", 0.1)
             for axis, origin in (("x", "left wall"), ("y", "wall at the bottom of the plan"), ("z", "floor"))
@@ -44,7 +43,7 @@ class RoomEditor(Editor):
         self._layout.addWidget(self.details)
         self.details.body.addWidget(Label("Width, depth and height (m)"))
         self.details.body.addLayout(row(*self.sides))
-        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.thing, stretch=[self.thing]))
+        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.item, stretch=[self.item]))
         self.details.body.addLayout(row(*self.coordinates))
 
         self._host(self.plan)
@@ -53,7 +52,7 @@ class RoomEditor(Editor):
         self.rt60.entered.connect(self._enter_rt60)
         self.fewer.clicked.connect(self._remove_microphone)
         self.more.clicked.connect(self._add_microphone)
-        self.thing.activated.connect(self._choose)
+        self.item.activated.connect(self._choose)
         for field in self.sides:
             field.entered.connect(self._enter_side)
         for field in self.coordinates:
@@ -77,11 +76,11 @@ class RoomEditor(Editor):
         self._count.show_text(f"{len(room.microphones)} microphones")
         self.fewer.setEnabled(len(room.microphones) > 2)
         self.more.setEnabled(len(room.microphones) < MAX_CHANNELS)
-        labels, current = [thing.label for thing in things(room)], self.plan.canvas.current
-        if labels != [self.thing.itemText(index) for index in range(self.thing.count())]:
-            self.thing.clear()
-            self.thing.addItems(labels)
-        self.thing.setCurrentText(current.label)
+        labels, current = [item.label for item in room_items(room)], self.plan.canvas.current
+        if labels != [self.item.itemText(index) for index in range(self.item.count())]:
+            self.item.clear()
+            self.item.addItems(labels)
+        self.item.setCurrentText(current.label)
         numbers = (*room.size, *position(room, current).round(4))
         for field, number in zip((*self.sides, *self.coordinates), numbers, strict=True):
             field.show_number(number)
@@ -105,7 +104,7 @@ class RoomEditor(Editor):
         self._change(microphones=microphones)
 
     def _choose(self, index: int) -> None:
-        self.plan.canvas.choose(things(self.value)[index])
+        self.plan.canvas.choose(room_items(self.value)[index])
 
     def _enter_side(self, metres: float) -> None:
         size = [
@@ -114,7 +113,7 @@ class RoomEditor(Editor):
         self._propose(lambda: self.value.with_size(tuple(size)))
 
     def _enter_coordinate(self, metres: float) -> None:
-        thing = self.plan.canvas.current
-        place = position(self.value, thing)
+        item = self.plan.canvas.current
+        place = position(self.value, item)
         place[[field is self.sender() for field in self.coordinates]] = metres
-        self._propose(lambda: moved(self.value, thing, place))
+        self._propose(lambda: moved(self.value, item, place))

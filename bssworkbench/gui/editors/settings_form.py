@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.settings import Declaration, Settings
 from bssworkbench.gui.editors.base import Editor, column, row
-from bssworkbench.gui.editors.controls import Choice, Fold, Label, Tick
+from bssworkbench.gui.editors.controls import CheckBox, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider, log_stops
 
 
@@ -22,18 +22,18 @@ class SettingRow(QWidget):
         super().__init__()
         self.declared = declared
         self.slider: NumberSlider | None = None
-        self.control: Tick | Choice | NumberField
+        self.control: CheckBox | DropDown | NumberField
         label, tip = declared.label, _tip(declared)
         layout = column(self)
         layout.setSpacing(0)
         if declared.kind is bool:
-            self.control = Tick(label, tip)
+            self.control = CheckBox(label, tip)
             self.control.clicked.connect(self._enter)
             layout.addWidget(self.control)
             return
         if declared.choices:
             names = ["auto"] * (declared.default is None) + list(declared.choices)
-            self.control = Choice(label, tip, [(str(name), str(name)) for name in names])
+            self.control = DropDown(label, tip, [(str(name), str(name)) for name in names])
             self.control.activated.connect(self._choose)
         else:
             blank = "auto" if declared.default is None else ""
@@ -48,9 +48,9 @@ class SettingRow(QWidget):
             layout.addWidget(self.slider)
 
     def show_value(self, value: Any) -> None:
-        if isinstance(self.control, Tick):
+        if isinstance(self.control, CheckBox):
             self.control.setChecked(value)
-        elif isinstance(self.control, Choice):
+        elif isinstance(self.control, DropDown):
             self.control.show_key("auto" if value is None else str(value))
         elif self.slider is None:
             self.control.show_number(value)
@@ -73,8 +73,8 @@ class SettingRow(QWidget):
 
 
 class SettingsForm(Editor):
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.rows: dict[str, SettingRow] = {}
         self._shape: tuple = ()
         self._plain = column()

@@ -6,8 +6,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import Editor, row
-from bssworkbench.gui.editors.controls import Button, Choice, describe, em
-from bssworkbench.gui.editors.painting import draw_badge
+from bssworkbench.gui.editors.controls import Button, DropDown, describe, draw_badge, em
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files
 from bssworkbench.io.voices import VOICES
@@ -44,7 +43,7 @@ class SourceRow(Editor):
         super().__init__()
         self.index = index
         self._name = name = f"Source {index + 1}"
-        self.choice = Choice(name, "")
+        self.choice = DropDown(name, "")
         for voice, description in VOICES.items():
             self.choice.addItem(VoiceSource(name=voice).label, voice)
             self.choice.setItemData(self.choice.count() - 1, description, Qt.ItemDataRole.ToolTipRole)
@@ -106,8 +105,8 @@ class SourceRow(Editor):
 class SourcesEditor(Editor):
     """Its value is a tuple of 2 to 8 sources."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self._layout.setSpacing(2)
         self.rows = [SourceRow(index) for index in range(MAX_SOURCES)]
         for source_row in self.rows:

@@ -70,7 +70,7 @@ def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: li
         highs.append(np.maximum.reduceat(rows, starts, axis=1))
     low, high = _drawable(np.hstack(lows)), _drawable(np.hstack(highs))
     sizes = np.maximum(high, -low)
-    # One jolt while adapting must not flatten the rest of the picture.
+    # Scale by a high quantile, so that one burst while adapting does not flatten the rest.
     peaks = [min(size.max(), 2 * np.quantile(size[size > 0], 0.97)) if size.any() else 1.0 for size in sizes]
     lanes = (
         Lane(LaneKey(kind, i), label, shade, x[:, i], low[i], high[i], float(peaks[i]))

@@ -1,4 +1,4 @@
-"""A message across the top of the window. Unlike a dialog, it never stops a class."""
+"""A message across the top of the window. Unlike a dialog, it needs no answer."""
 
 import traceback
 from collections.abc import Callable, Mapping

@@ -10,7 +10,7 @@ from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import Figure, Series
 from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Button, Label, Tick
+from bssworkbench.gui.editors.controls import Button, CheckBox, Label
 from bssworkbench.gui.model.lanes import Column, input_columns, output_column, pinned_columns
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
@@ -29,8 +29,10 @@ class SignalsCard(QFrame):
         self._parts: dict[str, list[Column]] = {}
         self.lanes = LanesView()
         self.hint = Label(dim=True)
-        self.as_heard = Tick("As it adapted", "Show and play the outputs as they were heard during the run.")
-        self.spectrograms = Tick(
+        self.as_heard = CheckBox(
+            "As it adapted", "Show and play the outputs as they were heard during the run."
+        )
+        self.spectrograms = CheckBox(
             "Spectrograms", "Show frequency, from 0 to half the sample rate, against time."
         )
         self.export = Button(

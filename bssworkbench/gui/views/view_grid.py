@@ -11,7 +11,7 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.filters import floor_plan
 from bssworkbench.figures.model import carried_sources
 from bssworkbench.figures.registry import VIEWS, build_view, opening_views
-from bssworkbench.gui.editors.controls import Choice
+from bssworkbench.gui.editors.controls import DropDown
 from bssworkbench.gui.editors.floor_plan import FloorPlan
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.views.card import Card
@@ -20,7 +20,7 @@ from bssworkbench.mixing.room import RoomMixing
 MOST_VIEWS = 6
 
 
-def beams(run: RunState) -> tuple[FirMatrix, int, list[int | None]]:
+def directivity_inputs(run: RunState) -> tuple[FirMatrix, int, list[int | None]]:
     """What a floor plan needs to draw directivity."""
     return run.now.demixer.filters(), run.scene.sample_rate, carried_sources(run)
 
@@ -31,7 +31,7 @@ class ViewCard(Card):
     rejected = Signal(str)
 
     def __init__(self) -> None:
-        self.choice = Choice("View", "Choose what this view shows.")
+        self.choice = DropDown("View", "Choose what this view shows.")
         self.choice.setObjectName("title")
         super().__init__(self.choice)
         self.name = ""
@@ -78,7 +78,7 @@ class ViewCard(Card):
         presenter.want(
             (self, "plan"),
             (snapshot, frequency),
-            lambda: (beams(snapshot.run), floor_plan(snapshot, frequency)),
+            lambda: (directivity_inputs(snapshot.run), floor_plan(snapshot, frequency)),
             deliver_room,
         )
 

@@ -2,8 +2,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QGuiApplication
 
-from bssworkbench.gui.editors.delays_editor import DelaysEditor
-from bssworkbench.gui.editors.matrix_editor import MatrixEditor
+from bssworkbench.gui.editors.matrix_editor import DelaysEditor, MatrixEditor
 from bssworkbench.mixing.filters import DelayMixing
 from bssworkbench.mixing.matrix import MatrixMixing
 

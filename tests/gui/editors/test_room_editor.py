@@ -4,12 +4,12 @@ from PySide6.QtCore import QPointF
 
 from bssworkbench.base.colours import colour
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.gui.editors.plan_geometry import Thing
+from bssworkbench.gui.editors.floor_plan import RoomItem
 from bssworkbench.gui.editors.room_editor import RoomEditor
 from bssworkbench.mixing.room import RoomMixing
 
 ROOM = RoomMixing()
-TALKER = Thing("talker", 1)
+TALKER = RoomItem("talker", 1)
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_a_dragged_talker_emits_on_the_way_and_ignores_stale_values(scene):
 
     user.drag(canvas, canvas.plan().point(TALKER), at(canvas, 5, 1), midway)
     assert user.edits[-1].talkers[1] == pytest.approx((5, 1, 1.4), abs=0.04)
-    assert user.edits[-1].talkers[0] == ROOM.talkers[0] and editor.thing.currentText() == "Talker 2"
+    assert user.edits[-1].talkers[0] == ROOM.talkers[0] and editor.item.currentText() == "Talker 2"
 
 
 def test_a_talker_stops_at_the_walls(scene):
@@ -44,11 +44,11 @@ def test_a_talker_stops_at_the_walls(scene):
 
 def test_one_microphone_or_the_whole_array_is_dragged(scene):
     _, user, canvas = scene
-    ring = QPointF(0, canvas.plan().radius(Thing("array")) - 2)
+    ring = QPointF(0, canvas.plan().radius(RoomItem("array")) - 2)
     user.drag(canvas, at(canvas, 3, 1.9) + ring, at(canvas, 2, 1) + ring)
     first, second = np.array(user.edits[-1].microphones)
     assert second - first == pytest.approx([0.1, 0, 0]) and first == pytest.approx([1.95, 1, 1.2], abs=0.04)
-    user.drag(canvas, canvas.plan().point(Thing("microphone", 1)), at(canvas, 5, 1))
+    user.drag(canvas, canvas.plan().point(RoomItem("microphone", 1)), at(canvas, 5, 1))
     np.testing.assert_allclose(user.edits[-1].microphones, [first, (5, 1, 1.2)], atol=0.04)
 
 
@@ -71,7 +71,7 @@ def test_microphones_size_and_positions(scene):
     editor, user, _ = scene
     user.click(editor.more)
     user.click(editor.details.heading)
-    user.pick(editor.thing, "Microphone 1")
+    user.pick(editor.item, "Microphone 1")
     user.click(editor.fewer)
     user.type(editor.sides[0], "8")
     user.type(editor.coordinates[2], "2")
