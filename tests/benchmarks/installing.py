@@ -1,4 +1,4 @@
-"""Installs the committed tree as users do: python -m pytest tests/benchmarks/installing.py
+"""Installs the project as users do, and does its main job: python -m pytest tests/benchmarks/installing.py
 
 BSSWORKBENCH_PYTHONS lists the interpreters to try, separated as in PATH. It needs a package index.
 """
@@ -6,58 +6,62 @@ BSSWORKBENCH_PYTHONS lists the interpreters to try, separated as in PATH. It nee
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 ROOT = Path(__file__).parents[2]
 PYTHONS = os.environ.get("BSSWORKBENCH_PYTHONS", sys.executable).split(os.pathsep)
-USE = """
-import sys
-from PySide6.QtWidgets import QApplication
-import bssworkbench
-from bssworkbench.experiment.presets import preset_paths
-from bssworkbench.gui.app import open_window
-assert bssworkbench.__file__.startswith(sys.prefix)
-app = QApplication([])
-window = open_window()
-window.commands["run"].trigger()
-def look():
-    snapshot = window.session.snapshot
-    if window.workspace.banner.isVisible() or (snapshot and snapshot.run.position > 16000):
-        app.exit(window.workspace.banner.isVisible())
-window.session.ticked.connect(look)
-assert app.exec() == 0, window.workspace.banner.label.text()
-window.shut_down()
-for name in preset_paths() if "all" in sys.argv else ():
-    assert bssworkbench.run(name).sources.any(), name
-"""
+SCRIPTS = "Scripts" if os.name == "nt" else "bin"
+UV = [sys.executable, "-m", "uv", "--quiet"]
+
+pytestmark = [pytest.mark.timeout(1_800), pytest.mark.parametrize("python", PYTHONS)]
 
 
 def call(*command, cwd):
-    subprocess.run([str(part) for part in command], cwd=cwd, check=True)
+    return subprocess.run(
+        list(map(str, command)), cwd=cwd, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
-@pytest.mark.timeout(1_800)
-@pytest.mark.parametrize("python", PYTHONS)
-def test_a_wheel_through_the_sdist_and_a_git_url_both_work(python, tmp_path):
-    call(python, "-m", "venv", "env", cwd=tmp_path)
-    scripts = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
-    pip = [scripts / "python", "-m", "pip", "--quiet"]
-    call("git", "clone", "--quiet", ROOT, "clone", cwd=tmp_path)
-    call(*pip, "install", "build", cwd=tmp_path)
-    call(scripts / "python", "-m", "build", "--quiet", "--outdir", "dist", "clone", cwd=tmp_path)
-    for source, presets in ((next(tmp_path.glob("dist/*.whl")), "all"), (f"git+{ROOT.as_uri()}", "one")):
-        call(*pip, "install", source, cwd=tmp_path)
-        call(scripts / "python", "-c", USE, presets, cwd=tmp_path)
-        call(scripts / "bssworkbench", "run", "lessons/06-ica-in-a-room", "-o", presets, cwd=tmp_path)
-        call(
-            scripts / "bssworkbench",
-            "separate",
-            f"{presets}/mixture.wav",
-            "-o",
-            f"{presets}-out",
-            cwd=tmp_path,
-        )
-        assert (tmp_path / f"{presets}-out" / "source-2.wav").exists()
-        call(*pip, "uninstall", "--yes", "bssworkbench", cwd=tmp_path)
+def do_the_main_job(environment, *arguments):
+    job = Path(__file__).with_name("main_job.py")
+    call(environment / SCRIPTS / "python", "-I", job, *arguments, cwd=environment)
+
+
+def minimums(python, cwd):
+    """Each dependency at exactly its declared minimum. Not all of those have wheels for a later Python."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    if call(python, "--version", cwd=cwd).split()[1].rpartition(".")[0] != project["requires-python"][2:]:
+        return ["--resolution=lowest-direct"]
+    wanted = map(Requirement, project["dependencies"])
+    return [f"{each.name}=={s.version}" for each in wanted for s in each.specifier if s.operator == ">="]
+
+
+@pytest.mark.parametrize("versions", ["lowest", "newest"])
+def test_the_declared_versions_work(python, versions, tmp_path):
+    call(*UV, "venv", "--python", python, "env", cwd=tmp_path)
+    chosen = minimums(python, tmp_path) if versions == "lowest" else ["--upgrade"]
+    install = [*UV, "pip", "install", "--python", "env", "--only-binary=:all:"]
+    call(*UV, "build", "--wheel", "--out-dir", "dist", ROOT, cwd=tmp_path)
+    call(*install, *tmp_path.glob("dist/*.whl"), *chosen, cwd=tmp_path)
+    do_the_main_job(tmp_path / "env")
+
+
+def test_a_git_url_works(python, tmp_path):
+    """As the README says for Linux and macOS. It installs the last commit."""
+    places = {"PIPX_HOME": tmp_path, "PIPX_BIN_DIR": tmp_path / "bin", "PIPX_MAN_DIR": tmp_path / "man"}
+    pipx = [*UV, "tool", "run", "pipx", "install", "--python", python, f"git+{ROOT.as_uri()}"]
+    subprocess.run(pipx, env=os.environ | {name: str(path) for name, path in places.items()}, check=True)
+    assert "auxiva" in call(tmp_path / "bin" / "bssworkbench", "list", "algorithms", cwd=tmp_path)
+    do_the_main_job(tmp_path / "venvs" / "bssworkbench")
+
+
+def test_a_wheel_built_from_the_sdist_runs_every_preset(python, tmp_path):
+    call(*UV, "build", "--out-dir", "dist", ROOT, cwd=tmp_path)
+    call(*UV, "venv", "--python", python, "env", cwd=tmp_path)
+    tested = ["--constraints", ROOT / "constraints.txt"]
+    call(*UV, "pip", "install", "--python", "env", *tested, *tmp_path.glob("dist/*.whl"), cwd=tmp_path)
+    do_the_main_job(tmp_path / "env", "--every-preset")

@@ -232,3 +232,21 @@ def test_blas_is_held_to_one_thread_unless_the_user_says_otherwise(command, monk
     assert command("--help").code == 0 and os.environ[name] == "3"
     monkeypatch.delenv(name)
     assert command("--help").code == 0 and os.environ[name] == "1"
+
+
+@pytest.mark.skipif(sys.platform != "win32", reason="needs a Windows console")
+def test_a_windows_console_shows_the_symbols_of_a_table(tmp_path):
+    script = """
+import ctypes, msvcrt, pathlib, sys
+from bssworkbench.cli import terminal
+terminal.set_encoding()
+terminal.show_table(["μ"], [["≥ 1"], ["≤ 2"]])
+screen, count = ctypes.create_unicode_buffer(1_000), ctypes.c_ulong()
+console = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdout.fileno()))
+ctypes.windll.kernel32.ReadConsoleOutputCharacterW(console, screen, 999, 0, ctypes.byref(count))
+pathlib.Path(sys.argv[1]).write_text(screen.value, "utf-8")
+"""
+    command = [sys.executable, "-c", script, tmp_path / "screen"]
+    subprocess.run(command, creationflags=subprocess.CREATE_NEW_CONSOLE, check=True)
+    shown = (tmp_path / "screen").read_text("utf-8")
+    assert all(text in shown for text in ("μ", "≥ 1", "≤ 2")) and "\x1b" not in shown
