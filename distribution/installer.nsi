@@ -5,7 +5,7 @@
 !define UNINSTALL_KEY "Software\Microsoft\Windows\CurrentVersion\Uninstall\bssworkbench"
 !define LAUNCH "-I -m bssworkbench.launcher"  ; -I ignores the user's own Python settings and packages
 
-Unicode true
+Target amd64-unicode
 Name "${NAME}"
 OutFile "${OUTPUT}"
 BrandingText "${NAME} ${VERSION}"
@@ -18,7 +18,6 @@ InstallDirRegKey HKCU "${UNINSTALL_KEY}" InstallLocation
 !include LogicLib.nsh
 !include MUI2.nsh
 !include WinVer.nsh
-!include x64.nsh
 
 !define MUI_ICON "${FILES}/app.ico"
 !define MUI_UNICON "${FILES}/app.ico"
@@ -57,8 +56,7 @@ InstallDirRegKey HKCU "${UNINSTALL_KEY}" InstallLocation
 
 Function .onInit
     ${IfNot} ${AtLeastWin10}
-    ${OrIfNot} ${RunningX64}
-        !insertmacro Refuse "${NAME} needs 64-bit Windows 10 or later."
+        !insertmacro Refuse "${NAME} needs Windows 10 or later."
     ${EndIf}
 FunctionEnd
 
