@@ -3,23 +3,24 @@
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bssworkbench.base.errors import WorkbenchError
 
+_ABANDONED_SECONDS = 3_600  # a scratch file that is not written to for so long has lost its process
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path, with the same suffix, that becomes `path` if the block succeeds.
-
-    Several in one `ExitStack` appear together, or not at all if any fails to be written.
-    """
+    """Yield a scratch path, with the same suffix, that becomes `path` if the block succeeds."""
     target = path.resolve()
     scratch = target.with_name(f".part-{secrets.token_hex(4)}{path.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
+        remove_abandoned_scratch(target.parent)
         scratch.touch()
         if target.exists():
             if not os.access(target, os.W_OK):
@@ -37,6 +38,15 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+def remove_abandoned_scratch(folder: Path) -> None:
+    """Remove what `replacing` left in `folder` when a process was killed."""
+    with suppress(OSError):  # another process may be doing the same
+        for scratch in folder.glob(f".part-{'[0-9a-f]' * 8}*"):
+            if scratch.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                scratch.unlink()
+
+
 def write_text(path: Path, text: str) -> None:
+    """Save as UTF-8: all of it, or nothing."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="")

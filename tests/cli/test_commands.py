@@ -14,6 +14,7 @@ import soundfile
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.cli import main
+from bssworkbench.export.folder import MANIFEST
 from bssworkbench.io.audio import read_audio
 from tests.io.signals import RATE, mixture, voices
 from tests.test_api import EXPERIMENT
@@ -23,7 +24,7 @@ WILD = "step_size=0.9 limit_gain=false normalise=false"
 
 
 def names(folder):
-    return sorted(path.name for path in Path(folder).iterdir())
+    return sorted(path.name for path in Path(folder).iterdir() if path.name != MANIFEST)
 
 
 @pytest.fixture

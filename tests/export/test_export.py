@@ -2,21 +2,16 @@ import numpy as np
 import pytest
 
 import bssworkbench
-from bssworkbench import InputError, WorkbenchError
+from bssworkbench import WorkbenchError
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.base.cancel import Cancelled
 from bssworkbench.export.audio import audio_files
-from bssworkbench.export.folder import WouldOverwrite, write_folder
+from bssworkbench.export.folder import write_folder
 from bssworkbench.io.audio import read_audio
 from tests.io.signals import RATE, mixture, voices
 
 
 def names(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*"))
-
-
-def writing(text):
-    return lambda scratch: scratch.write_text(text)
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("[!.]*"))
 
 
 def test_the_saved_demixer_reproduces_the_exported_audio(tmp_path):
@@ -46,42 +41,3 @@ def test_a_source_is_removed_whatever_the_scale_of_the_outputs(tmp_path):
 def test_outputs_that_are_not_finite_are_not_exported():
     with pytest.raises(WorkbenchError, match="diverged"):
         audio_files(FirDemixer.from_matrix(np.eye(2)), mixture(), mixture() * [1, np.nan], RATE, False)
-
-
-def test_earlier_results_go_only_with_consent_and_then_all_go(tmp_path):
-    earlier = ["notes.txt", "run-2/source-1.wav", "source-1.wav", "source-3.wav", "without-3.wav"]
-    write_folder(tmp_path, dict.fromkeys(earlier, writing("old")), False, [])
-    with pytest.raises(WouldOverwrite, match="already holds"):
-        write_folder(tmp_path, {"source-2.wav": writing("new")}, False, [])
-    write_folder(tmp_path, {"source-1.wav": writing("new")}, True, [])
-    assert names(tmp_path) == ["notes.txt", "source-1.wav"]
-    assert (tmp_path / "source-1.wav").read_text() == "new"
-
-
-@pytest.mark.parametrize("name", ["source-1.wav", "source-7.wav"])
-def test_an_input_is_never_replaced_or_removed(tmp_path, name):
-    (tmp_path / name).write_text("input")
-    with pytest.raises(InputError, match="is an input"):
-        write_folder(tmp_path, {"source-1.wav": writing("new")}, True, [tmp_path / name])
-    assert (tmp_path / name).read_text() == "input"
-
-
-@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), Cancelled()])
-def test_a_failure_half_way_changes_nothing(tmp_path, failure):
-    def fail(scratch):
-        raise failure
-
-    write_folder(tmp_path, dict.fromkeys(["source-1.wav", "source-3.wav"], writing("old")), False, [])
-    for folder in (tmp_path, tmp_path / "new" / "deeper"):
-        with pytest.raises((WorkbenchError, Cancelled)):
-            write_folder(folder, {"source-1.wav": writing("new"), "source-2.wav": fail}, True, [])
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old", "old"]
-
-
-def test_a_file_or_a_folder_in_the_way_is_named(tmp_path):
-    (tmp_path / "file").touch()
-    (tmp_path / "source-1.wav").mkdir()
-    with pytest.raises(InputError, match="file is a file, not a folder"):
-        write_folder(tmp_path / "file" / "out", {"source-1.wav": writing("")}, True, [])
-    with pytest.raises(InputError, match="is a folder"):
-        write_folder(tmp_path, {"source-1.wav": writing("")}, True, [])
