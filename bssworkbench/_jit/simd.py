@@ -1,10 +1,10 @@
-"""Sixteen numbers that a kernel treats as one, so that plain scalar code runs on the vector units.
+"""A SIMD vector type for kernels: sixteen numbers that plain scalar code treats as one.
 
-Frequency-domain methods do the same small-matrix algebra in every bin. With one bin in each lane, all
-of it is vectorised, matrix factorisations included. LLVM maps the lanes onto whatever registers the
-processor has. Lanes mix with ordinary real numbers in +, -, * and /.
+Frequency-domain methods do the same small-matrix algebra in every bin. With one bin in each element, all
+of it is vectorised, matrix factorisations included. LLVM maps a vector onto whatever registers the
+processor has. Vectors mix with ordinary real numbers in +, -, * and /.
 
-In numpy, real lanes are a float32 array (..., VECTOR_SIZE) and complex ones are (..., 2, VECTOR_SIZE).
+In numpy, an array of real vectors is float32 (..., VECTOR_SIZE), and of complex ones (..., 2, VECTOR_SIZE).
 """
 
 import operator
@@ -27,9 +27,9 @@ from numba.extending import (
 
 VECTOR_SIZE = 16
 
-VectorArray = Any  # an array whose elements are lanes, which only kernels can hold
+VectorArray = Any  # an array whose elements are vectors, which only kernels can hold
 
-# Marks a function that takes or returns lanes. It is compiled into the kernels that call it.
+# Marks a function that takes or returns vectors. It is compiled into the kernels that call it.
 subroutine = register_jitable(error_model="numpy")
 
 _FLOATS = ir.VectorType(ir.FloatType(), VECTOR_SIZE)
@@ -38,11 +38,11 @@ _SCALARS = (types.Float, types.Integer)
 
 
 class _Vector(types.Type):
-    """Held as an array of one vector (real) or two (real and imaginary parts)."""
+    """Held as an array of one LLVM vector (real) or two (real and imaginary parts)."""
 
     def __init__(self, n_parts: int) -> None:
         self.n_parts = n_parts
-        super().__init__(f"Lanes{n_parts}")
+        super().__init__(f"Vector{n_parts}")
 
     def unify(self, context: Any, other: Any) -> Any:
         return self if self.can_convert_from(context, other) else None
@@ -142,7 +142,7 @@ def _where_positive(builder: Any, test: list[Any], a: list[Any], b: list[Any]) -
 
 def _in_kernels(name: str) -> Callable[..., Any]:
     def function(*operands: Any) -> Any:
-        raise TypeError(f"{name} works on lanes, which exist only in kernels")
+        raise TypeError(f"{name} works on vectors, which exist only in kernels")
 
     function.__name__ = function.__qualname__ = name
     return function
@@ -186,7 +186,7 @@ real = _unary("real", _COMPLEX, _REAL, lambda b, z: z[:1])
 abs2 = _unary("abs2", _COMPLEX, _REAL, lambda b, z: [b.fadd(b.fmul(z[0], z[0]), b.fmul(z[1], z[1]))])
 sqrt = _unary("sqrt", _REAL, _REAL, lambda b, a: [_call(b, "sqrt", _FLOATS, *a)])
 log = _unary("log", _REAL, _REAL, _log)
-total = _unary(
+total = _unary(  # the sum of the sixteen numbers
     "total",
     _REAL,
     types.float32,
@@ -206,11 +206,11 @@ def _array(context: Any, builder: Any, kind: Any, data: Any, shape: list[Any], o
     return array._getvalue()
 
 
-def _viewer(lanes: _Vector) -> Any:
+def _viewer(vector: _Vector) -> Any:
     def view(typing: Any, array: Any) -> Any:
         if array.dtype != types.float32 or array.layout != "C":
             return None
-        kind = types.Array(lanes, array.ndim - lanes.n_parts, "C", aligned=False)
+        kind = types.Array(vector, array.ndim - vector.n_parts, "C", aligned=False)
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             source = context.make_array(array)(context, builder, values[0])
@@ -223,37 +223,64 @@ def _viewer(lanes: _Vector) -> Any:
     return intrinsic(view)
 
 
-def _allocator(lanes: _Vector) -> Any:
-    def zeros(typing: Any, shape: Any) -> Any:
-        kind = types.Array(lanes, len(shape), "C", aligned=False)
+def _allocator(vector: _Vector, zeroed: bool) -> Any:
+    def allocate(typing: Any, shape: Any) -> Any:
+        kind = types.Array(vector, len(shape), "C", aligned=False)
 
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             lengths = cgutils.unpack_tuple(builder, values[0])
-            size = context.get_constant(types.intp, 4 * VECTOR_SIZE * lanes.n_parts)
+            size = context.get_constant(types.intp, 4 * VECTOR_SIZE * vector.n_parts)
             for length in lengths:
                 size = builder.mul(size, length)
             owner = context.nrt.meminfo_alloc_aligned(builder, size, 4 * VECTOR_SIZE)
             data = context.nrt.meminfo_data(builder, owner)
-            cgutils.memset(builder, data, size, 0)
+            if zeroed:
+                cgutils.memset(builder, data, size, 0)
             return _array(context, builder, kind, data, lengths, owner)
 
         return kind(types.UniTuple(types.intp, len(shape))), emit
 
-    return intrinsic(zeros)
+    return intrinsic(allocate)
 
 
-as_real, as_complex = _viewer(_REAL), _viewer(_COMPLEX)  # a numpy array, seen as an array of lanes
-real_zeros, complex_zeros = _allocator(_REAL), _allocator(_COMPLEX)  # a new array of lanes, given its shape
+as_real, as_complex = _viewer(_REAL), _viewer(_COMPLEX)  # a numpy array, seen as an array of vectors
+# A new array of vectors, given its shape.
+real_zeros, real_empty = _allocator(_REAL, zeroed=True), _allocator(_REAL, zeroed=False)
+complex_empty = _allocator(_COMPLEX, zeroed=False)
+
+
+@intrinsic
+def borrowed(typing: Any, values: Any) -> Any:
+    """A tuple whose arrays no longer count references, which is slow. The caller must keep them alive."""
+
+    def borrow(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            items = zip(kind.types, cgutils.unpack_tuple(builder, value), strict=True)
+            return context.make_tuple(builder, kind, [borrow(context, builder, *item) for item in items])
+        if isinstance(kind, types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        return value
+
+    return values(values), lambda context, builder, _, operands: borrow(context, builder, values, *operands)
 
 
 @subroutine
-def totals(lanes: VectorArray) -> np.ndarray:
+def totals(vectors: VectorArray) -> np.ndarray:
     """The plain array that holds the `total` of each element."""
-    result = np.empty(lanes.size, np.float32)
-    flat = lanes.reshape(lanes.size)
+    result = np.empty(vectors.size, np.float32)
+    flat = vectors.reshape(vectors.size)
     for i in range(len(flat)):
         result[i] = total(flat[i])
-    return result.reshape(lanes.shape)
+    return result.reshape(vectors.shape)
+
+
+@subroutine
+def swap_where_positive(test: Any, a: VectorArray, b: VectorArray) -> None:
+    """Exchange two rows in the bins where `test` is positive."""
+    for i in range(len(a)):
+        a[i], b[i] = where_positive(test, b[i], a[i]), where_positive(test, a[i], b[i])
 
 
 @subroutine

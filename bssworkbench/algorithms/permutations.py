@@ -1,52 +1,102 @@
-"""Putting the outputs of every frequency bin in the same order.
+"""Permutation alignment: putting the outputs of every frequency bin in the same order.
 
-A source dominates all its bins at much the same moments, so the outputs' shares of the power correlate
-across frequency (Sawada, Araki and Makino, ISCAS 2007). Moving one bin at a time cannot undo a swap that
-spans a whole range of frequencies, so ranges of bands are moved too.
+A source dominates all its bins at much the same times, so the outputs' shares of the power correlate across
+frequency (Sawada, Araki and Makino, ISCAS 2007). That measure is `dominance`, and a profile is its sum over a
+band. `align_bins` is the full search for the order in which profiles agree best. Two parts of it are fast
+enough to use alone: `align_bands` between iterations, and `align_pairs` in real time.
 """
 
 import numpy as np
 
+from bssworkbench._jit import simd
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench._jit.simd import VECTOR_SIZE, VectorArray, subroutine
+from bssworkbench.algorithms._kernels import tile_algebra as algebra
 from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
+from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.limits import require_memory
+from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
 
+_TINY = 1e-30
+_QUIET = 1e-3  # of a bin's mean power: below it, no output is said to dominate
 _ROUNDS = 3
-_BAND_GROWTH = 1.05  # of each band's (frequency + _KNEE) over the last: about even below the knee
-_KNEE = 300.0  # Hz
-_QUIET = 1e-3  # of a bin's mean power: below it, nothing is said to dominate
-_PLACE = 0.4  # the weight of where an output comes from, beside when it dominates
-_REACH = 400.0  # Hz over which that is taken to stay the same
+_BAND_GROWTH = 1.05  # the ratio of (frequency + _KNEE) from one band to the next
+_KNEE = 300.0  # Hz: bands are about equally wide below it, and widen in proportion above
+_COARSE_BANDS, _COARSE_KNEE = 32, 5  # in `align_bands`; the knee is in tiles
+_DIRECTION_WEIGHT = 0.4  # of an output's direction, beside its dominance
+_REACH = 400.0  # Hz over which a direction is taken to stay the same
 _MOST_MOVES = 60
-_MOST_FRAMES = 2_000
+_MOST_FRAMES = 2_000  # that `align_bins` looks at
+
+
+@subroutine
+def dominance(powers: VectorArray) -> None:
+    """Replace (outputs, frames) powers by each one's share of their sum, at zero mean and unit norm."""
+    n_outputs, n_frames = powers.shape
+    total = simd.real_zeros((n_frames,))
+    for k in range(n_outputs):
+        for t in range(n_frames):
+            total[t] += powers[k, t]
+    quiet = _QUIET * simd.mean(total) + _TINY
+    for t in range(n_frames):
+        total[t] = 1 / (total[t] + quiet)
+    for k in range(n_outputs):
+        first, second = 0.0, 0.0
+        for t in range(n_frames):
+            share = powers[k, t] * total[t]
+            powers[k, t], first, second = share, first + share, second + share * share
+        centre = first / n_frames
+        scale = 1 / simd.sqrt(second * (1 + 1e-4) - first * centre + _TINY)  # 1e-4 covers rounding
+        for t in range(n_frames):
+            powers[k, t] = scale * (powers[k, t] - centre)
+
+
+@subroutine
+def tile_profile(
+    tile: Tile, powers: VectorArray, images: VectorArray, out: VectorArray, profile: np.ndarray
+) -> None:
+    """Fill `out` with the dominance after projection back by `images`, and `profile` with its sum."""
+    for k in range(len(powers)):
+        gain = simd.abs2(images[k])
+        for t in range(powers.shape[1]):
+            out[k, t] = gain * powers[k, t]
+    dominance(out)
+    for k in range(len(powers)):
+        for t in range(powers.shape[1]):
+            profile[k, t] = simd.total(tile.bin_weight * out[k, t])
 
 
 def align_bins(spectra: MixtureSpectra, w: np.ndarray, n_sources: int, sample_rate: int) -> None:
     """Permute the rows of `w`, in place, so that the sources are in the same order in every bin."""
     matrices, mixing = spectra.matrices(w), spectra.mixing(w)[..., :n_sources]
-    sample = spectra.powers(w, n_sources)[:, :, :: -(-spectra.n_frames // _MOST_FRAMES)]
-    powers = sample.transpose(0, 3, 1, 2).reshape(-1, *sample.shape[1:3])[: spectra.stft.n_bins]
-    powers *= np.vecdot(mixing.mT, mixing.mT).real.astype(np.float32)[..., None]
+    powers = spectra.powers(w, n_sources)[:, :, :: -(-spectra.n_frames // _MOST_FRAMES)]
+    powers *= tiles.to_tiles(np.vecdot(mixing.mT, mixing.mT).real.T)[:, :, None]
     order = aligning_order(powers, sample_rate, mixing)
     kinds, counts = np.unique(order, axis=0, return_counts=True)
-    order = order[:, np.argsort(kinds[counts.argmax()])]  # the commonest order names the outputs
+    order = order[:, np.argsort(kinds[counts.argmax()])]  # most bins keep the order that they had
     matrices[:, :n_sources] = np.take_along_axis(matrices, order[..., None], axis=1)
     w[:] = spectra.starting_from(matrices)
 
 
 def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> np.ndarray:
-    """For (bins, outputs, frames) powers on one scale, the (bins, outputs) indices that put them in order.
+    """The (bins, outputs) indices that align tiles of (outputs, frames, bins) powers, which it overwrites.
 
     `mixing` is how each output reaches the microphones, (bins, microphones, outputs). It changes slowly with
     frequency, which helps where neighbouring bins hold different notes, but says nothing of distant bands.
+    Each round moves whole ranges of bands, then matches each bin to the bands around it.
     """
-    n_bins, n_outputs, n_frames = powers.shape
+    (n_bins, _, n_outputs), n_frames = mixing.shape, powers.shape[2]
+    powers = np.ascontiguousarray(powers)
+    tiles.map_tiles(lambda run: _dominances(powers[run]), powers)
+
+    def features_of(band: slice) -> np.ndarray:
+        tile, place = np.divmod(np.arange(band.start, band.stop), VECTOR_SIZE)
+        return np.concatenate([powers[tile, :, :, place], _DIRECTION_WEIGHT * _directions(mixing[band])], 2)
+
     edges = _band_edges(n_bins, sample_rate)
-    features = parallel_map(
-        lambda band: np.concatenate([_shares(powers[band]), _PLACE * _directions(mixing[band])], axis=2),
-        map(slice, edges, edges[1:]),
-    )
+    features = parallel_map(features_of, map(slice, edges, edges[1:]))
     orders = [np.tile(np.arange(n_outputs), (len(band), 1)) for band in features]
     frequencies = (edges[:-1] * sample_rate / 2 / n_bins).astype(np.float32)
     wide = _closeness(len(features))
@@ -56,21 +106,73 @@ def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> 
         when, where = np.split(profiles, [n_frames], axis=2)
         moved = _move_ranges(_agreement(when, wide) + _agreement(where, near))[..., None]
         when, where = np.take_along_axis(when, moved, axis=1), np.take_along_axis(where, moved, axis=1)
-        targets = np.add(
-            *(
-                _unit(
-                    np.concatenate([np.tensordot(wide**k, when, 1), np.tensordot(near**k, where, 1)], axis=2)
-                )
-                for k in (1, 3)
-            )
+        broad, local = (
+            _unit(np.concatenate([np.tensordot(wide**k, when, 1), np.tensordot(near**k, where, 1)], axis=2))
+            for k in (1, 3)
         )
-        orders = parallel_map(_nearest, zip(features, targets, strict=True))
+        orders = parallel_map(_nearest, zip(features, broad + local, strict=True))
     return np.concatenate(orders)
 
 
-def range_order(profiles: np.ndarray) -> np.ndarray:
-    """For (bands, outputs, frames) profiles, the order of each band, moving only whole ranges."""
-    return _move_ranges(_agreement(_unit(profiles), _closeness(len(profiles))))
+def align_bands(spectra: MixtureSpectra, w: np.ndarray, n_sources: int) -> bool:
+    """Permute the rows of `w` over any range of bands that disagrees with the rest. True if one did."""
+    n = min(n_sources, w.shape[1])
+    profiles = np.empty((len(w), n, spectra.n_frames), np.float32)
+    _tile_profiles(spectra, w, n, spectra.levels, profiles)
+    edges = np.geomspace(_COARSE_KNEE, _COARSE_KNEE + len(w), _COARSE_BANDS + 1) - _COARSE_KNEE
+    edges = np.unique(np.round(edges).astype(int))
+    bands = _unit(np.add.reduceat(profiles, edges[:-1]))
+    order = np.repeat(_move_ranges(_agreement(bands, _closeness(len(bands)))), np.diff(edges), axis=0)
+    w[:, :n] = w[np.arange(len(w))[:, None], order]
+    return bool(np.any(order != np.arange(n)))
+
+
+@subroutine
+def align_pairs(dominances: VectorArray, targets: np.ndarray, w: VectorArray, powers: VectorArray) -> None:
+    """Swap two rows of `w` and `powers` in each bin where they then correlate better with `targets`."""
+    merits = simd.real_empty((len(targets), len(targets)))  # [output, target]
+    for i in range(0, len(targets), 2):
+        j = min(i + 1, len(targets) - 1)
+        of_i, of_j = algebra.row_products(targets, dominances[i], dominances[j])
+        for k in range(len(targets)):
+            merits[i, k], merits[j, k] = of_i[k], of_j[k]
+    for i in range(len(targets)):
+        for j in range(i):
+            advantage = merits[i, j] + merits[j, i] - merits[i, i] - merits[j, j]
+            if simd.total(simd.maximum(advantage, 0.0)) > 0:
+                simd.swap_where_positive(advantage, merits[i], merits[j])
+                simd.swap_where_positive(advantage, powers[i], powers[j])
+                simd.swap_where_positive(advantage, w[i], w[j])
+
+
+def tile_closeness(n_tiles: int) -> np.ndarray:
+    """[a, b]: the weight of tile b's profile in tile a's target. Near tiles count most, as do low ones."""
+    require_memory(12 * n_tiles**2, "online-iva with this fft_size")
+    tile = np.arange(n_tiles, dtype=np.float32)
+    distance = np.abs(tile[:, None] - tile)
+    return (distance > 0) / (distance + 2) ** 2.5 / (tile + 4)
+
+
+def neighbour_profiles(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
+    """The targets for `align_pairs`: weighted sums of (tiles, outputs, frames) profiles, at unit norm."""
+    rows = profiles.reshape(len(profiles), -1)
+    return _unit(_serial_matmul(closeness, rows, np.empty_like(rows)).reshape(profiles.shape))
+
+
+_serial_matmul = kernel(lambda a, b, out: algebra.matmul(a, b, out))  # BLAS's threads stall a live stream
+
+
+@kernel
+def _dominances(powers: np.ndarray) -> None:
+    for tile in simd.as_real(powers):
+        dominance(tile)
+
+
+@over_tiles
+def _tile_profiles(tile: Tile, _: VectorArray, levels: np.ndarray, profiles: np.ndarray) -> None:
+    powers = algebra.output_powers(tile, tile.powers)
+    images = algebra.project_back(tile, levels, tile.matrices[3, 0])
+    tile_profile(tile, powers, images, powers, profiles[tile.number])
 
 
 def _closeness(n_bands: int) -> np.ndarray:
@@ -83,12 +185,6 @@ def _band_edges(n_bins: int, sample_rate: int) -> np.ndarray:
     n_bands = int(np.log1p(nyquist / _KNEE) / np.log(_BAND_GROWTH))
     frequencies = np.geomspace(_KNEE, _KNEE + nyquist, n_bands + 1) - _KNEE
     return np.unique(np.round(frequencies / nyquist * n_bins).astype(int))
-
-
-def _shares(powers: np.ndarray) -> np.ndarray:
-    total = powers.sum(axis=1, keepdims=True)
-    shares = powers / (total + _QUIET * total.mean(axis=2, keepdims=True) + 1e-30)
-    return _unit(shares - shares.mean(axis=2, keepdims=True))
 
 
 def _directions(mixing: np.ndarray) -> np.ndarray:

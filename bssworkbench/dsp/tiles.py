@@ -7,7 +7,7 @@ A tile holds everything about its bins in one stretch of memory, which stays in 
 import math
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from bssworkbench.dsp.kernel import kernel
 R = TypeVar("R")
 
 _FLOATS_PER_JOB = 2**19  # enough work to hide the cost of handing it to a thread
-_HEAD_START = 80_000  # floats
+_HEAD_START = 80_000  # floats that the calling thread works through while another thread wakes up
 MOST_JOBS = 32
 
 
@@ -27,14 +27,14 @@ def n_tiles(n_bins: int) -> int:
 
 
 def empty(*shape: int) -> np.ndarray:
-    """A float32 array that starts on a cache line, so that no lanes straddle two."""
+    """A float32 array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     raw = np.empty(size + VECTOR_SIZE, np.float32)
     return raw[-raw.ctypes.data // 4 % VECTOR_SIZE :][:size].reshape(shape)
 
 
 def to_tiles(array: np.ndarray, padding: float = 0.0) -> np.ndarray:
-    """Tile (..., bins). `padding` fills the lanes beyond the last bin."""
+    """Tile (..., bins). `padding` fills the last tile beyond the last bin."""
     *shape, n_bins = array.shape
     parts = (2,) if np.iscomplexobj(array) else ()
     tiles = empty(n_tiles(n_bins), *shape, *parts, VECTOR_SIZE)
@@ -62,22 +62,17 @@ def complex_from_tiles(tiles: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 def map_tiles(function: Callable[[slice], R], tiles: np.ndarray) -> list[R]:
-    """Call `function` on runs of tiles, on all cores. The runs depend only on the size of `tiles`."""
-    return parallel_map(function, _runs(len(tiles), tiles.size))
+    """Call `function` on slices of the tiles, on all cores. The slices depend only on the size of `tiles`."""
+    return parallel_map(function, _jobs(len(tiles), tiles.size))
 
 
 @lru_cache(maxsize=64)
-def _runs(n_tiles: int, size: int) -> list[slice]:
-    """The first is the caller's, and longer by what a helper loses in waking up."""
+def _jobs(n_tiles: int, size: int) -> list[slice]:
+    """An even number of jobs. The calling thread takes the first, which is longer by `_HEAD_START`."""
     n_jobs = min(2 * math.ceil(size / _FLOATS_PER_JOB / 2), MOST_JOBS, n_tiles)
     lead = min(n_tiles * _HEAD_START // max(size, 1), n_tiles - n_jobs)
     edges = [0, *(lead + (n_tiles - lead) * job // n_jobs for job in range(1, n_jobs + 1))]
     return list(map(slice, edges, edges[1:]))
-
-
-def sum_tiles(function: Callable[[slice], tuple[Any, ...]], tiles: np.ndarray) -> list[Any]:
-    """`map_tiles`, with each element of the results added up in a fixed order."""
-    return [sum(terms[1:], terms[0]) for terms in zip(*map_tiles(function, tiles), strict=True)]
 
 
 @kernel
@@ -90,14 +85,14 @@ def scatter(spectra: np.ndarray, gain: float, tiles: np.ndarray, first: int) -> 
             width = min(VECTOR_SIZE, n_bins - tile * VECTOR_SIZE)
             for t in range(n_frames):
                 source, target = spectra[m, t, tile * VECTOR_SIZE :], tiles[tile, m, first + t]
-                for lane in range(VECTOR_SIZE):
-                    value = source[lane] if lane < width else np.complex64(0)
-                    target[0, lane], target[1, lane] = scale * value.real, scale * value.imag
+                for i in range(VECTOR_SIZE):
+                    value = source[i] if i < width else np.complex64(0)
+                    target[0, i], target[1, i] = scale * value.real, scale * value.imag
 
 
 @kernel
 def _gather(tiles: np.ndarray, rows: np.ndarray) -> None:
     for row in range(len(rows)):
         for f in range(rows.shape[1]):
-            tile, lane = f // VECTOR_SIZE, f % VECTOR_SIZE
-            rows[row, f] = complex(tiles[tile, row, 0, lane], tiles[tile, row, 1, lane])
+            tile, i = f // VECTOR_SIZE, f % VECTOR_SIZE
+            rows[row, f] = complex(tiles[tile, row, 0, i], tiles[tile, row, 1, i])

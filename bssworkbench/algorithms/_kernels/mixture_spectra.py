@@ -1,11 +1,21 @@
-"""A recording's spectra laid out for the kernels, and the passage of demixers to and from that layout."""
+"""A recording's spectra laid out for the kernels, and demixing matrices converted to and from that layout."""
 
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
-from bssworkbench._jit.simd import VECTOR_SIZE, abs2, as_complex, as_real, conj, real_zeros, totals
+from bssworkbench._jit.simd import (
+    VECTOR_SIZE,
+    VectorArray,
+    abs2,
+    as_complex,
+    as_real,
+    conj,
+    real_zeros,
+    totals,
+)
 from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms.demixers.projection import Components, mixing_matrices
+from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory
@@ -15,16 +25,16 @@ from bssworkbench.dsp.stft import Stft
 
 NOISE = 1e-10  # the noise that every bin is taken to carry, relative to its power
 _EMPTY_BIN = 1e-4  # the power that an empty bin is taken to have, relative to the mean
-_SILENCE = 1e-10  # a frame with less than this of the mean power says nothing
-_EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, have no bin_weight
+_SILENCE = 1e-10  # a frame with less than this of the mean power is dropped
+_EMPTY_BAND = 1e-5  # the highest bins, holding together this much of the power, get zero weight
 OFFSET_BINS = 2  # the window spreads a DC offset over these
 
 
 class MixtureSpectra:
-    """What is learnt from. Nothing here changes once made.
+    """The tiled STFT `x` of a mixture, without its silent frames, and its statistics. It is immutable.
 
-    A demixer in the making, `w`, is the tiles of one (outputs, microphones) matrix per bin. It has a row
-    for each microphone, up to eight: first the sources, then whatever else is in the room.
+    Throughout, `w` is the tiles of one (outputs, microphones) demixing matrix per bin. It has a row for each
+    microphone, up to eight: first the sources, then the background.
     """
 
     def __init__(self, x: np.ndarray, stft: Stft) -> None:
@@ -53,15 +63,14 @@ class MixtureSpectra:
 
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
         above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
-        voting = np.arange(stft.n_bins) < stft.n_bins - np.count_nonzero(above < _EMPTY_BAND * above[-1])
-        self.bin_weights = tiles.to_tiles(voting / voting.sum())  # each bin's share in a mean over frequency
+        counted = np.arange(stft.n_bins) < stft.n_bins - np.count_nonzero(above < _EMPTY_BAND * above[-1])
+        self.bin_weights = tiles.to_tiles(
+            counted / counted.sum()
+        )  # each bin's share in a mean over frequency
 
     @property
     def n_frames(self) -> int:
         return len(self.frames)
-
-    def part(self, run: slice) -> tile_algebra.Part:
-        return self.x[run], self.noise[run], self.bin_weights[run]
 
     def initial(self, n_sources: int) -> np.ndarray:
         """A `w` that passes each microphone or, if there are more than sources, the principal components."""
@@ -98,17 +107,16 @@ class MixtureSpectra:
 
     def powers(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
         """|w x|² of the first outputs, as tiles of (outputs, frames, bins)."""
-        with filling_memory(
-            4 * len(w) * n_outputs * self.n_frames * VECTOR_SIZE, "separating this recording"
-        ):
-            result = tiles.empty(len(w), n_outputs, self.n_frames, VECTOR_SIZE)
-            tiles.map_tiles(lambda run: _powers(self.x[run], w[run], self.noise[run], result[run]), self.x)
+        shape = (len(w), n_outputs, self.n_frames, VECTOR_SIZE)
+        with filling_memory(4 * np.prod(shape, dtype=float), "separating this recording"):
+            result = tiles.empty(*shape)
+            _powers(self, w, n_outputs, result)
         return result
 
     def _tiled(self, matrices: np.ndarray) -> np.ndarray:
         w = tiles.to_tiles(matrices.transpose(1, 2, 0))
         used = (self.stft.n_bins - 1) % VECTOR_SIZE + 1
-        w[-1, ..., used:] = w[-1, ..., :1]  # spare lanes need an invertible matrix too
+        w[-1, ..., used:] = w[-1, ..., :1]  # the padding needs an invertible matrix too
         return w
 
     def _drop_silent_frames(self) -> None:
@@ -150,9 +158,6 @@ def _covariances(spectra: np.ndarray, result: np.ndarray) -> None:
                 covariances[tile, i, j], covariances[tile, j, i] = value / n_frames, conj(value) / n_frames
 
 
-@kernel
-def _powers(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, result: np.ndarray) -> None:
-    x, w, noise, powers = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(result)
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    for tile in range(len(x)):
-        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers[tile], work)
+@over_tiles
+def _powers(tile: Tile, _: VectorArray, result: np.ndarray) -> None:
+    tile_algebra.output_powers(tile, as_real(result)[tile.number])

@@ -7,6 +7,12 @@ from bssworkbench.algorithms.auto.search import Search
 from bssworkbench.algorithms.base import Algorithm, Method, Problem
 from bssworkbench.base.settings import Settings
 
+RULE = r"""
+Tries one matrix, or IVA at several window lengths, and keeps the outputs that overlap least. Then refines:
+$E[\psi_i \bar{y}_j] = 0$ in long windows,
+with $\psi = y / r$ and $r = |y|^2$ in short ones
+"""
+
 
 class Parameters(Settings):
     """There is nothing to set."""
@@ -21,9 +27,7 @@ def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
 METHOD = Method(
     Parameters,
     build,
-    rule="Tries one matrix, or IVA at several window lengths, and keeps the outputs that overlap least. "
-    "Then refines:<br>⟨ψ<sub>i</sub> y<sub>j</sub><sup>*</sup>⟩ = 0 in long windows,<br>"
-    "ψ = y / r, r = |y|<sup>2</sup> in short ones",
+    rule=RULE,
     reference="Built on N. Ono's auxiliary-function IVA (WASPAA 2011) and H. Sawada, S. Araki and "
     "S. Makino's permutation alignment (ISCAS 2007)",
     mixture="convolutive",

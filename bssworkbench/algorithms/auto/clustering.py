@@ -14,6 +14,7 @@ from bssworkbench.algorithms.permutations import aligning_order
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.stft import Stft, fft_size_near
+from bssworkbench.dsp.tiles import to_tiles
 
 _WINDOW = 0.192  # seconds: a longer one holds more of the echo, but rarely one source alone
 _DRY_WINDOW = 0.096  # seconds, for a mixture without delays or echoes
@@ -115,7 +116,7 @@ class Clustering(BatchAlgorithm[Settings]):
         powers *= np.linalg.norm(self._white, axis=1, keepdims=True) ** 2
         back = self._from_white / np.linalg.norm(self._from_white, axis=(0, 2))[:, None]
         mixing = back @ np.linalg.eigh(self.state.covariances)[1][..., -1].mT
-        order = aligning_order(powers, self.problem.sample_rate, mixing)
+        order = aligning_order(to_tiles(powers.transpose(1, 2, 0)), self.problem.sample_rate, mixing)
         self.state.covariances = np.take_along_axis(self.state.covariances, order[..., None, None], axis=1)
 
 

@@ -5,14 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from bssworkbench._jit.simd import as_complex, as_real, real_zeros, totals
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.projection import OUTPUTS, Components, mixing_matrices
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply, saved_stft
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.dsp import nmf
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.dsp.tiles import complex_from_tiles, to_tiles
 from bssworkbench.io.arrays import CheckedArrays
@@ -35,7 +32,7 @@ class LowRankDemixer(Demixer):
     mixing: np.ndarray  # A: complex (bins, microphones, components)
     gains: np.ndarray  # (sources, components)
     bases: np.ndarray  # (sources, bases, bins), each at its mean activation
-    votes: np.ndarray  # (bins,): each bin's weight in the fit
+    votes: np.ndarray  # (bins,): each bin's weight in the fit, under the name that saved files give it
     fft_size: int
     hop: int
 
@@ -47,11 +44,13 @@ class LowRankDemixer(Demixer):
         return len(self.gains), self.matrices.shape[2]
 
     def apply(self, x: np.ndarray) -> np.ndarray:
+        from bssworkbench.algorithms.spectral import fastmnmf, ilrma  # not at the top: they import this file
+
         matrices = np.ascontiguousarray(self.matrices.transpose(1, 2, 0), np.complex64)
         mixing = np.ascontiguousarray(self.mixing.transpose(1, 2, 0)[:, :, None], np.complex64)
         microphones = self.microphones or ()
         gains = np.ascontiguousarray(self.gains, np.float32)
-        bases, votes = to_tiles(self.bases, padding=1), to_tiles(self.votes)
+        bases, weights = to_tiles(self.bases, padding=1), to_tiles(self.votes)
 
         def separate(spectra: np.ndarray) -> np.ndarray:
             y = multiply(matrices, spectra)
@@ -61,12 +60,12 @@ class LowRankDemixer(Demixer):
             activations = np.ones((*bases.shape[1:3], y.shape[1]), np.float32)
             for _ in range(_ITERATIONS):
                 check_cancelled()
-                up, down = _activation_shares(powers, votes, bases, activations, gains)
-                activations = np.maximum(activations * (up / down), np.float32(nmf.FLOOR))
-            images = {
-                m: complex_from_tiles(_share(to_tiles(mixing[m] * y), bases, activations, gains), y.shape[2])
-                for m in set(microphones)
-            }
+                numerator, denominator = fastmnmf.activation_sums(powers, weights, bases, activations, gains)
+                activations = np.maximum(activations * (numerator / denominator), np.float32(ilrma.FLOOR))
+            images = {}
+            for m in set(microphones):
+                filtered = fastmnmf.wiener_filter(to_tiles(mixing[m] * y), bases, activations, gains)
+                images[m] = complex_from_tiles(filtered, y.shape[2])
             return np.stack([images[m][n] for n, m in enumerate(microphones)])
 
         return Stft(self.fft_size, self.hop).filter(x, separate, len(gains))
@@ -97,46 +96,3 @@ class LowRankDemixer(Demixer):
         gains = saved.array("gains", OUTPUTS, n_components)
         bases = saved.array("bases", len(gains), range(1, 1025), n_bins)
         return cls(matrices, mixing, gains, bases, saved.array("votes", n_bins), stft.fft_size, stft.hop)
-
-
-@kernel
-def _activation_shares(
-    spectrogram: np.ndarray,
-    shares: np.ndarray,
-    shapes: np.ndarray,
-    activations: np.ndarray,
-    gains: np.ndarray,
-) -> np.ndarray:
-    powers, votes, bases = as_real(spectrogram), as_real(shares), as_real(shapes)
-    n_sources, n_bases, n_frames = activations.shape
-    by_output, by_source = real_zeros((2, powers.shape[1], n_frames)), real_zeros((2, n_sources, n_frames))
-    model, up, down = by_output[1], by_source[0], by_source[1]
-    sums = real_zeros((2, n_sources, n_bases, n_frames))
-    for tile in range(len(powers)):
-        nmf.output_variances(bases[tile], activations, gains, up, model)
-        nmf.source_gradient(powers[tile], model, gains, by_output[0], model, up, down)
-        nmf.add_activation_shares(bases[tile], votes[tile], up, sums[0])
-        nmf.add_activation_shares(bases[tile], votes[tile], down, sums[1])
-    return totals(sums)
-
-
-@kernel
-def _share(
-    components: np.ndarray, shapes: np.ndarray, activations: np.ndarray, gains: np.ndarray
-) -> np.ndarray:
-    """Source n is the sum over m of y_m g_nm λ_n / (the sum of g λ over all sources)."""
-    y, bases = as_complex(components), as_real(shapes)
-    n_tiles, n_components, n_frames = y.shape
-    result = np.empty((n_tiles, len(gains), *components.shape[2:]), np.float32)
-    sources = as_complex(result)
-    variances, model = real_zeros((len(gains), n_frames)), real_zeros((n_components, n_frames))
-    for tile in range(n_tiles):
-        nmf.output_variances(bases[tile], activations, gains, variances, model)
-        nmf.invert(model, model)
-        for n in range(len(gains)):
-            for t in range(n_frames):
-                value = 0.0
-                for m in range(n_components):
-                    value += y[tile, m, t] * (gains[n, m] * variances[n, t] * model[m, t])
-                sources[tile, n, t] = value
-    return result

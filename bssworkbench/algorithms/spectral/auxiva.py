@@ -1,6 +1,10 @@
 """Independent vector analysis by auxiliary functions (Ono, 2011 and 2012).
 
-All bins of a source share one loudness r(t), which ties them together, so no permutation arises.
+In frequency bin f and frame t the outputs are y = W x, and row k of the demixing matrix W is w_kᴴ. All bins
+of a source share one magnitude r_k(t), which ties them together, so no permutation arises.
+
+Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
+it is given as `tile`; `over_tiles` runs it on all of them.
 """
 
 from dataclasses import dataclass
@@ -8,14 +12,68 @@ from typing import Literal
 
 import numpy as np
 
-from bssworkbench._jit.simd import as_complex, as_real, real_zeros, total, totals
-from bssworkbench.algorithms._kernels import tile_algebra
+from bssworkbench._jit.simd import VectorArray, as_real, log, sqrt, subroutine
+from bssworkbench.algorithms._kernels import tile_algebra as algebra
 from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
+from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.spectral.base import CoupledParameters, SpectralAlgorithm, State
 from bssworkbench.base.settings import setting
-from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.tiles import map_tiles, sum_tiles
+
+RULE = r"""
+(1) Source model: $r_k^2 = \mathrm{mean}_f |y_k|^2$
+(2) $\varphi(r) = 1/r$ (Laplace) or $1/r^2$ (Gauss)
+(3) Weighted covariance: $V_k = E[\varphi(r_k) x x^H]$
+(4) Iterative projection: $w_k \leftarrow (W V_k)^{-1} e_k$
+(5) Normalisation: $w_k \leftarrow w_k / \sqrt{w_k^H V_k w_k}$
+"""
+
+
+def weighting(r2: np.ndarray, model: str) -> np.ndarray:
+    """φ(r) = G'(r) / r for the model's contrast function G, from r² as (sources, frames)."""
+    return 1 / np.sqrt(r2) if model == "laplace" else 1 / r2  # (2)
+
+
+@over_tiles
+def iterate(tile: Tile, r2: VectorArray, phi: np.ndarray, adapt: bool) -> None:
+    """Update W if `adapt`, then add this bin's term to the next r²."""
+    if adapt:
+        iterative_projection(tile, algebra.copy(phi, tile.phi))  # (3) to (5)
+    y2 = algebra.output_powers(tile, tile.powers)
+    for k in range(len(y2)):
+        for t in range(y2.shape[1]):
+            r2[k, t] += tile.bin_weight * y2[k, t]  # (1)
+
+
+@subroutine
+def iterative_projection(tile: Tile, phi: VectorArray) -> None:
+    """Update each row of W in turn, given the weights φ as (sources, frames).
+
+    The equations are applied to the outputs y in place of x. So they update a matrix T, with rows uᴴ, that
+    starts as I, and the new W is T W. The result is the same, but the covariances of y are nearly diagonal,
+    so single precision is enough however close the microphones are.
+    """
+    w = tile.w
+    V = algebra.mean_outer_products(tile, phi)  # (3): V[k] = E[φ_k y yᴴ]
+    old_w, inverse = algebra.columns_and_identity(tile)  # by columns: inverse[k] is T⁻¹ e_k
+    for k in range(len(w)):
+        V_k = V[min(k, len(V) - 1)]  # outputs beyond the sources share the last
+        u, uVu = algebra.solve(tile, V_k, inverse[k])  # (4): u = V_k⁻¹ T⁻¹ e_k = (T V_k)⁻¹ e_k
+        scale = 1 / sqrt(uVu)  # (5)
+        for m in range(w.shape[1]):
+            w[k, m] = algebra.inner(u, old_w[m]) * scale  # row k of T W
+        algebra.update_inverse(inverse, k, u, scale)
+        tile.log_det_change[0] += tile.bin_weight * log(uVu)
+
+
+def update_demixing(spectra: MixtureSpectra, w: np.ndarray, variances: np.ndarray) -> None:
+    """(3) to (5) for any source model: φ = 1 / variances, which are tiles of (sources, frames, bins)."""
+    _update_demixing(spectra, w, variances.shape[1], variances)
+
+
+@over_tiles
+def _update_demixing(tile: Tile, _: VectorArray, variances: np.ndarray) -> None:
+    iterative_projection(tile, algebra.reciprocal(as_real(variances)[tile.number], tile.phi))
 
 
 class Parameters(CoupledParameters):
@@ -30,84 +88,30 @@ class Parameters(CoupledParameters):
 
 @dataclass
 class IvaState(State):
-    power: np.ndarray  # (sources, frames): r², each output's mean power over frequency
+    r2: np.ndarray  # (sources, frames)
 
 
 class AuxIva(SpectralAlgorithm[Parameters]):
     state: IvaState
-    mend_before = (20,)
+    align_before = (20,)
 
     def _start(self, w: np.ndarray) -> IvaState:
         return IvaState(w, np.ones((self.problem.n_sources, self.spectra.n_frames), np.float32))
 
-    def _sweep(self, adapt: bool) -> None:
-        spectra, state = self.spectra, self.state
-        variances = np.sqrt(state.power) if self.parameters.model == "laplace" else state.power
-        state.power, log_det_change = sum_tiles(
-            lambda run: _sweep(spectra.part(run), state.w[run], variances, adapt), spectra.x
-        )
-        state.log_det += log_det_change
+    def _iterate(self, adapt: bool) -> None:
+        phi = weighting(self.state.r2, self.parameters.model)
+        self.state.r2 = self._run(iterate, len(phi), phi, adapt, sums=phi.shape)
 
     def tracks(self) -> dict[str, float]:
-        power = self.state.power
-        contrast = 2 * np.sqrt(power) if self.parameters.model == "laplace" else np.log(power)
-        return {"cost": float(contrast.sum(dtype=float)) / power.shape[1] - self.state.log_det}
-
-
-@kernel
-def _sweep(
-    part: tile_algebra.Part,
-    demixers: np.ndarray,
-    variances: np.ndarray,
-    adapt: bool,
-) -> tuple[np.ndarray, float]:
-    """Update each tile and, while it is in cache, add its share of the next r² and of log |det W|²."""
-    (x, noise, bin_weights), w = tile_algebra.unpack(part), as_complex(demixers)
-    n_sources, n_frames = variances.shape
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    weights = tile_algebra.unit_weights(n_sources, w.shape[1], n_frames)
-    powers, sums = real_zeros(variances.shape), real_zeros(variances.shape)
-    for k in range(n_sources):
-        for t in range(n_frames):
-            weights[k, t] = 1 / variances[k, t]
-    log_det_change = 0.0
-    for tile in range(len(x)):
-        bin_weight = bin_weights[tile]
-        if adapt:
-            log_det_change += total(
-                bin_weight * tile_algebra.update(x[tile], w[tile], noise[tile], weights, work)
-            )
-        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
-        for k in range(n_sources):
-            for t in range(n_frames):
-                sums[k, t] += bin_weight * powers[k, t]
-    return totals(sums), log_det_change
-
-
-def update_demixing(spectra: MixtureSpectra, w: np.ndarray, variances: np.ndarray) -> None:
-    """Iterative projection on `w`, given tiles of (sources, frames, bins) variances > 0."""
-    map_tiles(lambda run: _update(spectra.x[run], w[run], spectra.noise[run], variances[run]), spectra.x)
-
-
-@kernel
-def _update(spectra: np.ndarray, demixers: np.ndarray, floors: np.ndarray, model: np.ndarray) -> None:
-    x, w, noise, variances = as_complex(spectra), as_complex(demixers), as_real(floors), as_real(model)
-    _, n_sources, n_frames = variances.shape
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    weights = tile_algebra.unit_weights(n_sources, w.shape[1], n_frames)
-    for tile in range(len(x)):
-        for k in range(n_sources):
-            for t in range(n_frames):
-                weights[k, t] = 1 / variances[tile, k, t]
-        tile_algebra.update(x[tile], w[tile], noise[tile], weights, work)
+        r2 = self.state.r2
+        contrast = 2 * np.sqrt(r2) if self.parameters.model == "laplace" else np.log(r2)
+        return {"cost": float(contrast.sum(dtype=float)) / r2.shape[1] - self.state.log_det}
 
 
 METHOD = Method(
     Parameters,
     AuxIva,
-    rule="r<sub>k</sub><sup>2</sup> = mean<sub>f</sub> |y<sub>k</sub>|<sup>2</sup><br>"
-    "φ = 1/r (Laplace) or 1/r<sup>2</sup> (Gauss)<br>"
-    "V<sub>k</sub>(f) = ⟨φ(r<sub>k</sub>) x x<sup>H</sup>⟩<br>" + tile_algebra.RULE,
+    rule=RULE,
     reference="N. Ono, Stable and fast update rules for independent vector analysis based on auxiliary "
     "function technique, WASPAA 2011",
     mixture="convolutive",

@@ -1,22 +1,24 @@
-"""What the batch frequency-domain algorithms have in common."""
+"""What the frequency-domain algorithms share: the STFT's parameters, and the steps of a batch method."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
+from bssworkbench.algorithms._kernels.tile_loop import Totals
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.spectral.dominance import mend_ranges
+from bssworkbench.algorithms.permutations import align_bands
 from bssworkbench.base.limits import MAX_FFT_SIZE
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.stft import Stft
 
 _WINDOW = 0.32  # seconds
 _FEWEST_WINDOWS = 16  # a recording should be this many windows long, or each bin has too little to learn from
-_MANY_FRAMES = 2_000  # beyond this, more overlap costs time and memory and adds nothing
+_MANY_FRAMES = 2_000  # beyond this, a shorter hop costs time and memory and adds nothing
 
 
 class StftParameters(Settings):
@@ -50,8 +52,8 @@ class StftParameters(Settings):
         """The window's length: as set, or else near `preferred` samples and long enough for the hop."""
         from scipy.fft import next_fast_len
 
-        quick = 16 * next_fast_len(max(round(preferred / 16), 1), real=True)
-        return self.fft_size or max(quick, 2 * (self.hop or 0))
+        fast = 16 * next_fast_len(max(round(preferred / 16), 1), real=True)
+        return self.fft_size or max(fast, 2 * (self.hop or 0))
 
 
 P = TypeVar("P", bound=StftParameters)
@@ -65,24 +67,24 @@ class CoupledParameters(StftParameters):
         True,
         "The model can settle with the sources swapped over a whole range of frequencies. This looks for "
         "such ranges once the bins are separate, and swaps them back.",
-        label="Mend swapped bands",
+        label="Align swapped bands",
         advanced=True,
     )
 
 
 @dataclass
 class State:
-    w: np.ndarray  # see MixtureSpectra
+    w: np.ndarray  # the demixing matrices, tiled: see MixtureSpectra
     _: KW_ONLY
     iteration: int = 0
-    misfit: float = 0.0  # of the outputs to the source model, as a mean over frequency and time
+    contrast: float = 0.0  # the source model's part of the cost, as a mean over frequency and time
     log_det: float = 0.0  # the mean over frequency of log |det W|², counted from the start
 
 
 class SpectralAlgorithm(BatchAlgorithm[P]):
-    """Learns `state.w` from an spectra: the problem's own, unless it is given one to share."""
+    """Learns `state.w` from the problem's spectra. `auto` passes `spectra` and a `w` to go on from."""
 
-    mend_before: tuple[int, ...] = ()  # the iterations at which to look for swapped bands
+    align_before: tuple[int, ...] = ()  # the iterations at which to look for swapped bands
 
     def __init__(
         self,
@@ -96,29 +98,36 @@ class SpectralAlgorithm(BatchAlgorithm[P]):
             problem.x, parameters.stft(problem.sample_rate, len(problem.x))
         )
         self.state = self._start(self.spectra.initial(problem.n_sources) if w is None else w)
-        self._sweep(adapt=False)
+        self._iterate(adapt=False)
 
     @abstractmethod
     def _start(self, w: np.ndarray) -> State: ...
 
     @abstractmethod
-    def _sweep(self, adapt: bool) -> None:
+    def _iterate(self, adapt: bool) -> None:
         """Update W if `adapt`, then fit the source model to the outputs."""
+
+    def _run(self, rule: Callable[..., Totals], *arguments: Any, **options: Any) -> np.ndarray:
+        """Run an `over_tiles` rule on W, keep the cost up to date, and return the rule's sums."""
+        state = self.state
+        sums, log_det_change, state.contrast = rule(self.spectra, state.w, *arguments, **options)
+        state.log_det += log_det_change
+        return sums
 
     def step(self) -> None:
         state = self.state
         state.iteration += 1
-        due = state.iteration in self.mend_before and dict(self.parameters)["mend_order"]
-        if due and self._mend():
-            self._sweep(adapt=False)
-        self._sweep(adapt=True)
+        due = state.iteration in self.align_before and dict(self.parameters)["mend_order"]
+        if due and self._align_permutations():
+            self._iterate(adapt=False)
+        self._iterate(adapt=True)
 
-    def _mend(self) -> bool:
-        """Put the sources back in order across frequency. True if W changed."""
-        return mend_ranges(self.spectra, self.state.w, self.problem.n_sources)
+    def _align_permutations(self) -> bool:
+        """Put the sources in the same order across frequency. True if W changed."""
+        return align_bands(self.spectra, self.state.w, self.problem.n_sources)
 
     def tracks(self) -> dict[str, float]:
-        return {"cost": self.state.misfit - self.state.log_det}
+        return {"cost": self.state.contrast - self.state.log_det}
 
     def demixer(self) -> Demixer:
         return self.spectra.demixer(self.state.w, self.problem.n_sources)

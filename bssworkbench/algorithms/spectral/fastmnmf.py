@@ -1,31 +1,156 @@
 """FastMNMF2 (Sekiguchi, Bando, Nugraha, Yoshii and Kawahara, 2020).
 
-One matrix per bin decorrelates the microphones. Every source may reach every one of its outputs, with a
-gain common to all bins, so echo longer than the window is modelled and sources may outnumber microphones.
+In each frequency bin f, one matrix Q diagonalises the spatial covariances of all sources. Source n reaches
+output m of Q x with a gain g_nm that all bins share, so echo longer than the window is modelled and sources
+may outnumber microphones. Its variance λ is low-rank, as in ILRMA, with bases w and activations h.
+
+Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
+it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, and y is ỹ.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench._jit.simd import VECTOR_SIZE, as_complex, as_real, mean, real_zeros, total, totals
-from bssworkbench.algorithms._kernels import tile_algebra
+from bssworkbench._jit.simd import (
+    VectorArray,
+    as_complex,
+    as_real,
+    mean,
+    real_empty,
+    real_zeros,
+    subroutine,
+    totals,
+)
+from bssworkbench.algorithms._kernels import tile_algebra as algebra
+from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
-from bssworkbench.algorithms.spectral import low_rank
+from bssworkbench.algorithms.spectral import ilrma
+from bssworkbench.algorithms.spectral.auxiva import iterative_projection
 from bssworkbench.algorithms.spectral.base import CoupledParameters, SpectralAlgorithm
 from bssworkbench.base.settings import setting
-from bssworkbench.dsp import nmf
+from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.tiles import map_tiles, real_from_tiles, sum_tiles
+from bssworkbench.dsp.tiles import real_from_tiles
+
+RULE = r"""
+In bin $f$ and frame $t$, with $\tilde{x}_m = |q_m^H x|^2$:
+(1) Source variance: $\lambda_n = \sum_k w_{nkf} h_{nkt}$
+(2) Output variance: $\tilde{y}_m = \sum_n g_{nm} \lambda_n$
+(3) $V_m = \mathrm{mean}_t (x x^H / \tilde{y}_m)$
+(4) $q_m \leftarrow (Q V_m)^{-1} e_m$
+(5) $q_m \leftarrow q_m / \sqrt{q_m^H V_m q_m}$
+(6) $a_m = \tilde{x}_m / \tilde{y}_m^2$ and $b_m = 1 / \tilde{y}_m$
+(7) $w \leftarrow w \sqrt{\sum_{tm} h g a / \sum_{tm} h g b}$
+(8) $h \leftarrow h \sqrt{\sum_{fm} w g a / \sum_{fm} w g b}$
+(9) $g \leftarrow g \sqrt{\sum_{ft} \lambda a / \sum_{ft} \lambda b}$
+(10) Wiener filter: $Q^{-1} \mathrm{diag}(g_n \lambda_n / \tilde{y}) Q x$
+"""
 
 _LOUDEST = 1.5  # the most power that an output may bring to a bin, relative to the loudest microphone's
 _LEAK = 1e-2  # the gain with which a source starts in outputs other than its own
 
 
+@over_tiles
+def iterate(
+    tile: Tile, sums: VectorArray, bases: np.ndarray, h: np.ndarray, g: np.ndarray, adapt: bool, flat: bool
+) -> None:
+    """Update Q if `adapt`, then the bases unless `flat`, and add this bin's terms to the sums in (8)."""
+    w, y, a = as_real(bases)[tile.number], tile.scratch[0][: len(tile.w)], tile.scratch[1][: len(tile.w)]
+    b, ga, gb = tile.phi, tile.scratch[2][: len(g)], tile.scratch[3][: len(g)]
+    variances(w, h, g, ga, y)  # (1) and (2); λ is not kept
+    if adapt:
+        iterative_projection(tile, algebra.reciprocal(y, tile.phi))  # (3) to (5), as in AuxIVA
+    x2 = algebra.output_powers(tile, tile.powers)
+    if not flat:
+        gradient_parts(x2, y, g, a, b, ga, gb)  # (6)
+        ilrma.update_bases(w, h, ga, gb)  # (7): w *= sqrt(Σ_t h ga / Σ_t h gb)
+        variances(w, h, g, ga, y)
+    gradient_parts(x2, y, g, a, b, ga, gb)
+    ilrma.add_activation_terms(w, ga, gb, tile.bin_weight, sums)  # for (8): Σ_f w ga and Σ_f w gb
+    tile.contrast[0] += tile.bin_weight * ilrma.contrast(x2, b)
+
+
+@subroutine
+def variances(w: VectorArray, h: np.ndarray, g: np.ndarray, lam: VectorArray, y: VectorArray) -> None:
+    ilrma.variances(w, h, lam)  # (1): lam[n, t] = Σ_k w[n, k] h[n, k, t]
+    algebra.matmul(g.T, lam, y)  # (2): y[m, t] = Σ_n g[n, m] lam[n, t]
+
+
+@subroutine
+def gradient_parts(
+    x2: VectorArray,
+    y: VectorArray,
+    g: np.ndarray,
+    a: VectorArray,
+    b: VectorArray,
+    ga: VectorArray,
+    gb: VectorArray,
+) -> None:
+    """Fill in a and b, (outputs, frames), and their sums over m in (7) and (8), (sources, frames)."""
+    ilrma.gradient_parts(x2, y, a, b)  # (6): a = x2 / y², b = 1 / y
+    algebra.matmul(g, a, ga)
+    algebra.matmul(g, b, gb)
+
+
+@over_tiles
+def gain_sums(tile: Tile, sums: VectorArray, bases: np.ndarray, h: np.ndarray, g: np.ndarray) -> None:
+    """Add this bin's terms to the two sums in (9)."""
+    lam, a, b = tile.scratch[0][: len(g)], algebra.output_powers(tile, tile.powers), tile.phi
+    variances(as_real(bases)[tile.number], h, g, lam, b)
+    ilrma.gradient_parts(a, b, a, b)  # (6), in place
+    for m in range(len(a)):
+        sum_a, sum_b = algebra.row_products(lam, a[m], b[m])
+        for n in range(len(lam)):
+            sums[0, n, m] += tile.bin_weight * sum_a[n]  # the numerator of (9)
+            sums[1, n, m] += tile.bin_weight * sum_b[n]  # its denominator
+
+
+@kernel
+def wiener_filter(outputs: np.ndarray, bases: np.ndarray, h: np.ndarray, g: np.ndarray) -> np.ndarray:
+    """Tiles of (sources, frames, bins) at one microphone, from those of Q x times that row of Q⁻¹."""
+    z, w = as_complex(outputs), as_real(bases)
+    n_tiles, n_outputs, n_frames = z.shape
+    result = np.empty((n_tiles, len(g), *outputs.shape[2:]), np.float32)
+    sources, lam, y = as_complex(result), real_empty((len(g), n_frames)), real_empty((n_outputs, n_frames))
+    for tile in range(n_tiles):
+        variances(w[tile], h, g, lam, y)
+        b = algebra.reciprocal(y, y)
+        for n in range(len(g)):
+            for t in range(n_frames):
+                value = 0.0
+                for m in range(n_outputs):
+                    value += z[tile, m, t] * (g[n, m] * lam[n, t] * b[m, t])  # (10)
+                sources[tile, n, t] = value
+    return result
+
+
+@kernel
+def activation_sums(
+    powers: np.ndarray, bin_weights: np.ndarray, bases: np.ndarray, h: np.ndarray, g: np.ndarray
+) -> np.ndarray:
+    """The two sums in (8) for tiles of x̃, with which a finished demixer fits h to any recording."""
+    x2, weights, w = as_real(powers), as_real(bin_weights), as_real(bases)
+    (a, y), (ga, gb) = real_empty((2, *x2.shape[1:])), real_empty((2, len(g), x2.shape[2]))
+    sums = real_zeros((2, *h.shape))
+    for tile in range(len(x2)):
+        variances(w[tile], h, g, ga, y)
+        gradient_parts(x2[tile], y, g, a, y, ga, gb)
+        ilrma.add_activation_terms(w[tile], ga, gb, weights[tile], sums)
+    return totals(sums)
+
+
+@over_tiles
+def _mean_powers(tile: Tile, _: VectorArray, result: np.ndarray) -> None:
+    x2 = algebra.output_powers(tile, tile.powers)
+    for m in range(len(x2)):
+        as_real(result)[tile.number, m] = mean(x2[m])
+
+
 class Parameters(CoupledParameters):
-    bases: int = low_rank.bases_setting(8)
+    bases: int = ilrma.bases_setting(8)
     flat_start: int = setting(
         10,
         "Iterations for which the bases are held flat. The model is then that of IVA, which puts all "
@@ -35,28 +160,38 @@ class Parameters(CoupledParameters):
         unit="iterations",
         advanced=True,
     )
-    seed: int = low_rank.seed_setting()
+    seed: int = ilrma.seed_setting()
 
 
 @dataclass
-class State(low_rank.LowRankState):
+class State(ilrma.LowRankState):
     gains: np.ndarray  # (sources, outputs of w)
 
 
 class FastMnmf(SpectralAlgorithm[Parameters]):
     state: State
-    mend_before = (10, 20, 30)
+    align_before = (10, 20, 30)
 
     def _start(self, w: np.ndarray) -> State:
         p, n_sources = self.parameters, self.problem.n_sources
         source, output = np.ogrid[:n_sources, : w.shape[1]]
         own = (source - output) % min(n_sources, w.shape[1]) == 0  # the paper's circular start
         gains = np.where(own, 1, _LEAK).astype(np.float32)
-        # A source with no output to itself starts in all of them, not as a twin. Several lean different ways.
+        # Sources beyond the outputs start spread over all of them, each weighted towards a different one.
         surplus = gains[w.shape[1] :]
         surplus[:] = (1 + (len(surplus) - 1) * surplus) / w.shape[1]
-        factors = low_rank.random_factors(self.spectra, n_sources, p.bases, p.seed)
+        factors = ilrma.random_factors(self.spectra, n_sources, p.bases, p.seed)
         return State(w, *factors, gains)
+
+    def _iterate(self, adapt: bool) -> None:
+        state = self.state
+        w, h, g = state.bases, state.activations, state.gains
+        flat, n_rows = state.iteration < self.parameters.flat_start, max(g.shape)
+        sums = self._run(iterate, n_rows, w, h, g, adapt, flat, sums=(2, *h.shape))
+        state.activations = h = ilrma.multiplicative_update(h, sums)  # (8)
+        if not flat:
+            sums = gain_sums(self.spectra, state.w, n_rows, w, h, g, sums=(2, *g.shape)).sums
+            state.gains = ilrma.multiplicative_update(g, sums)  # (9)
 
     def demixer(self) -> Demixer:
         return self.result().stationary()
@@ -78,113 +213,19 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
         spectra, w = self.spectra, self.state.w
         n_bins, mixing = spectra.stft.n_bins, spectra.mixing(w)
-        means = map_tiles(lambda run: _mean_powers(spectra.part(run), w[run]), spectra.x)
-        outputs = real_from_tiles(np.concatenate(means), n_bins).T
+        means = tiles.empty(*w.shape[:2], tiles.VECTOR_SIZE)
+        _mean_powers(spectra, w, w.shape[1], means)
+        outputs = real_from_tiles(means, n_bins).T
         loudest = (real_from_tiles(spectra.spectrum, n_bins).T / spectra.power).max(axis=1, keepdims=True)
         excess = np.abs(mixing) ** 2 * (outputs / (_LOUDEST * loudest))[:, None]
         mixing *= (spectra.levels / spectra.gain)[:, None] / np.sqrt(np.maximum(excess, 1))
         return mixing.astype(np.complex64)
 
-    def _sweep(self, adapt: bool) -> None:
-        spectra, state = self.spectra, self.state
-        flat = state.iteration < self.parameters.flat_start
-
-        def sweep(run: slice) -> tuple[np.ndarray, float, float]:
-            return _sweep(spectra.part(run), state.factors(run), state.gains, adapt, flat)
-
-        state.absorb(*sum_tiles(sweep, spectra.x))
-        if not flat:
-            shares = map_tiles(
-                lambda run: _gain_shares(spectra.part(run), state.factors(run), state.gains), spectra.x
-            )
-            state.gains = nmf.updated(state.gains, np.sum(shares, axis=0))
-
-
-@kernel
-def _sweep(
-    part: tile_algebra.Part,
-    factors: low_rank.Factors,
-    gains: np.ndarray,
-    adapt: bool,
-    flat: bool,
-) -> tuple[np.ndarray, float, float]:
-    """Update each tile's W and bases, and gather what `LowRankState.absorb` needs."""
-    x, noise, bin_weights = tile_algebra.unpack(part)
-    w, bases, activations = low_rank.unpack(factors)
-    n_sources, n_bases, n_frames = activations.shape
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    by_output, by_source = real_zeros((4, w.shape[1], n_frames)), real_zeros((2, n_sources, n_frames))
-    powers, model, weights = by_output[0], by_output[1], by_output[3]
-    up, down = by_source[0], by_source[1]
-    sums = real_zeros((2, n_sources, n_bases, n_frames))
-    log_det_change, misfit = 0.0, 0.0
-    for tile in range(len(x)):
-        bin_weight = bin_weights[tile]
-        nmf.output_variances(bases[tile], activations, gains, up, model)
-        if adapt:
-            nmf.invert(model, weights)
-            log_det_change += total(
-                bin_weight * tile_algebra.update(x[tile], w[tile], noise[tile], weights, work)
-            )
-        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
-        if not flat:
-            nmf.source_gradient(powers, model, gains, by_output[2], weights, up, down)
-            nmf.update_bases(bases[tile], activations, up, down)
-            nmf.output_variances(bases[tile], activations, gains, up, model)
-        nmf.source_gradient(powers, model, gains, by_output[2], weights, up, down)
-        nmf.add_activation_shares(bases[tile], bin_weight, up, sums[0])
-        nmf.add_activation_shares(bases[tile], bin_weight, down, sums[1])
-        misfit += total(bin_weight * low_rank.misfit(powers, weights))
-    return totals(sums), log_det_change, misfit
-
-
-@kernel
-def _gain_shares(
-    part: tile_algebra.Part,
-    factors: low_rank.Factors,
-    gains: np.ndarray,
-) -> np.ndarray:
-    """The gains' shares of the gradient's two parts: (2, sources, outputs)."""
-    x, noise, bin_weights = tile_algebra.unpack(part)
-    w, bases, activations = low_rank.unpack(factors)
-    (n_sources, n_outputs), n_frames = gains.shape, x.shape[2]
-    work = tile_algebra.workspace(w.shape[1], w.shape[2])
-    by_output, variances = real_zeros((2, n_outputs, n_frames)), real_zeros((n_sources, n_frames))
-    up, down = by_output[0], by_output[1]
-    sums = real_zeros((2, n_sources, n_outputs))
-    for tile in range(len(x)):
-        tile_algebra.output_powers(x[tile], w[tile], noise[tile], up, work)
-        nmf.output_variances(bases[tile], activations, gains, variances, down)
-        nmf.gradient(up, down, up, down)
-        for m in range(n_outputs):
-            for a in range(0, n_sources, 2):
-                b = min(a + 1, n_sources - 1)
-                parts = nmf.correlate(variances[a], variances[b], up[m], down[m])
-                for i in range(2 if a == b else 4):
-                    sums[i % 2, a + i // 2, m] += bin_weights[tile] * parts[i]
-    return totals(sums)
-
-
-@kernel
-def _mean_powers(part: tile_algebra.Part, demixers: np.ndarray) -> np.ndarray:
-    (x, noise, _), w = tile_algebra.unpack(part), as_complex(demixers)
-    work, powers = tile_algebra.workspace(w.shape[1], w.shape[2]), real_zeros((w.shape[1], x.shape[2]))
-    result = np.empty((len(w), w.shape[1], VECTOR_SIZE), np.float32)
-    means = as_real(result)
-    for tile in range(len(x)):
-        tile_algebra.output_powers(x[tile], w[tile], noise[tile], powers, work)
-        for k in range(len(powers)):
-            means[tile, k] = mean(powers[k])
-    return result
-
 
 METHOD = Method(
     Parameters,
     FastMnmf,
-    rule="λ<sub>n</sub> = Σ<sub>b</sub> B<sub>nb</sub>(f) H<sub>nb</sub>(t)<br>"
-    "σ<sub>k</sub> = Σ<sub>n</sub> g<sub>nk</sub> λ<sub>n</sub><br>"
-    "Fit B, H and g to |y<sub>k</sub>|<sup>2</sup><br>"
-    "V<sub>k</sub>(f) = ⟨x x<sup>H</sup> / σ<sub>k</sub>⟩<br>" + tile_algebra.RULE,
+    rule=RULE,
     reference="K. Sekiguchi, Y. Bando, A. A. Nugraha, K. Yoshii and T. Kawahara, Fast multichannel "
     "nonnegative matrix factorization with directivity-aware jointly-diagonalizable spatial covariance "
     "matrices for blind source separation, IEEE/ACM TASLP 28, 2020",
