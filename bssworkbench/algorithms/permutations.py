@@ -153,13 +153,19 @@ def tile_closeness(n_tiles: int) -> np.ndarray:
     return (distance > 0) / (distance + 2) ** 2.5 / (tile + 4)
 
 
+@kernel
 def neighbour_profiles(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
     """The targets for `align_pairs`: weighted sums of (tiles, outputs, frames) profiles, at unit norm."""
-    rows = profiles.reshape(len(profiles), -1)
-    return _unit(_serial_matmul(closeness, rows, np.empty_like(rows)).reshape(profiles.shape))
-
-
-_serial_matmul = kernel(lambda a, b, out: algebra.matmul(a, b, out))  # BLAS's threads stall a live stream
+    targets = np.empty_like(profiles)
+    rows, out = simd.borrowed((profiles.reshape(len(profiles), -1), targets.reshape(len(profiles), -1)))
+    algebra.matmul(closeness, rows, out)  # not by BLAS, whose threads would stall a live stream
+    for row in out.reshape(-1, profiles.shape[2]):
+        norm = np.float32(_TINY)
+        for t in range(len(row)):
+            norm += row[t] * row[t]
+        for t in range(len(row)):
+            row[t] /= np.sqrt(norm)
+    return targets
 
 
 @kernel

@@ -14,8 +14,8 @@ from bssworkbench._jit.simd import (
     totals,
 )
 from bssworkbench.algorithms._kernels import tile_algebra
-from bssworkbench.algorithms.demixers.projection import Components, mixing_matrices
 from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
+from bssworkbench.algorithms.demixers.projection import Components, mixing_matrices
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory

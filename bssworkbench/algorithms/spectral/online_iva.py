@@ -151,7 +151,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
 
     def demixer(self) -> Demixer:
         state, stft, n = self.state, self.stft, self.problem.n_sources
-        if not state.n_learnt:
+        if not state.n_updates:
             return SpectralDemixer(state.matrices.transpose(2, 0, 1).copy(), stft.fft_size, stft.hop)
         rows = tiles.complex_from_tiles(state.w, stft.n_bins).transpose(2, 0, 1)
         return SpectralDemixer.of(Components.of(rows, n, self._levels), stft)
@@ -199,7 +199,8 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         # W could simply cancel the first few frames, so they are taken to be noisy, and ever less so.
         noise = self._spectrum * np.float32(NOISE + _FIRST_NOISE / state.n_updates**4)
         spectra, shape = SimpleNamespace(x=x, noise=noise, bin_weights=self._bin_weights), (n, x.shape[2])
-        measured, profiles = tiles.empty(len(x), 2, *shape, VECTOR_SIZE), tiles.empty(len(x), *shape)
+        measured = tiles.empty(len(x), 2, *shape, VECTOR_SIZE)
+        profiles = np.empty((len(x), *shape), np.float32)
         # On one thread: waiting for others would stall a live stream when the cores are busy.
         r2 = measure(spectra, w, n, images, measured, profiles, sums=shape, parallel=False).sums + _FLOOR
         targets = permutations.neighbour_profiles(profiles, self._closeness)

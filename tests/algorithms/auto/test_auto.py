@@ -134,7 +134,9 @@ def test_clustering_survives_silence_and_a_dead_channel():
     for gains in ([1, 1, 1], [1, 0, 1], [0, 0, 0]):
         auto = finish(start(x * gains, 4))
         for demixer in (auto.result(), auto.demixer()):
-            assert np.abs(demixer.apply(x * gains)).max() < 3 * np.abs(x).max()
+            y = demixer.apply(x * gains)
+            assert np.abs(y).max() < 3 * np.abs(x).max()
+            np.testing.assert_allclose(y.sum(axis=1), x[:, 0] * gains[0], atol=0.01 * x.std())
 
 
 def test_a_long_recording_is_learnt_from_the_pieces_that_hold_every_talker(monkeypatch):
@@ -155,12 +157,14 @@ def test_one_second_of_any_shape_gives_bounded_outputs(sample_rate, n_microphone
     y = finish(start(x, 2, sample_rate)).result().apply(x)
     assert y.shape == (len(x), 2)
     assert np.abs(y).max() < 3 * np.abs(x).max()
+    assert np.std(y.sum(axis=1) - x[:, 0]) < 0.5 * x[:, 0].std()
 
 
 @pytest.mark.parametrize("gains", [[0, 0, 0], [1, 1, 0], [0, 1, 1]])
-def test_dead_channels_give_finite_outputs(gains):
+def test_dead_channels_give_outputs_that_add_up_to_the_first_microphone(gains):
     x = room(voices(2)[: 2 * RATE], 3)[0] * gains
-    assert np.isfinite(finish(start(x)).result().apply(x)).all()
+    y = finish(start(x)).result().apply(x)
+    assert np.std(y.sum(axis=1) - x[:, 0]) <= 0.1 * x.std()
 
 
 def test_resumes_exactly_from_any_step_on_any_number_of_threads(monkeypatch):

@@ -23,6 +23,7 @@ def test_what_is_heard_does_not_depend_on_the_future():
     changed = np.vstack([x[:20_001], -x[20_001:]])
     heard = [start("online-iva", x).process(signal) for signal in (x, changed)]
     np.testing.assert_array_equal(heard[0][:20_001], heard[1][:20_001])
+    assert np.std(heard[0][20_001:] - heard[1][20_001:]) > 0.1 * x.std()
 
 
 @pytest.mark.parametrize(("size", "hop"), [(1024, 512), (1000, 130)])
@@ -55,4 +56,7 @@ def test_the_memory_can_change_mid_run_and_keeps_the_latest_frames():
 
 def test_the_first_frames_of_many_microphones_are_not_loud():
     x = room(n_microphones=8)[0][: 3 * RATE]
-    assert np.abs(start("online-iva", x, 8, memory=1).process(x)).max() < 2 * np.abs(x).max()
+    algorithm = start("online-iva", x, 8, memory=1)
+    heard = algorithm.process(x)[algorithm.latency :]
+    assert np.abs(heard).max() < 2 * np.abs(x).max()
+    np.testing.assert_allclose(heard.sum(axis=1), x[: len(heard), 0], atol=1e-3)

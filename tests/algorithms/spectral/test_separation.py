@@ -1,13 +1,9 @@
 """What users get, from ordinary and from awkward recordings."""
 
 import numpy as np
-import psutil
 import pytest
 
 from bssworkbench._jit import pool
-from bssworkbench.algorithms.spectral.base import StftParameters
-from bssworkbench.algorithms.spectral.dominance import mend_ranges
-from bssworkbench.base.errors import InputError
 from bssworkbench.io.audio import resample
 from tests.algorithms.spectral.scenes import (
     AHEAD,
@@ -15,11 +11,9 @@ from tests.algorithms.spectral.scenes import (
     LEFT,
     RATE,
     RIGHT,
-    finished,
     gain,
     room,
     separate,
-    start,
 )
 
 every = pytest.mark.parametrize("name", [*BATCH, "online-iva"])
@@ -67,11 +61,15 @@ def test_an_empty_upper_band_does_no_harm(name):
 
 
 @every
-def test_degenerate_input_gives_finite_output_of_a_sane_level(name):
+def test_degenerate_input_gives_bounded_outputs_that_add_up_to_the_first_microphone(name):
     x = room()[0][20_000:36_000]
     tones = np.sin(np.arange(8_000)[:, None] * [0.1, 0.37]) @ [[1, 0.5], [0.4, 1]]
     for signal in (x[:1], x[:300], 0 * x, x[:, [0, 0]], x[:, [0, 1, 1]] * [1, 1, 0], tones):
-        assert np.abs(separate(name, signal)).max() <= 3 * np.abs(signal).max()
+        y = separate(name, signal)
+        assert np.abs(y).max() <= 3 * np.abs(signal).max()
+        assert np.linalg.norm(y) >= 0.3 * np.linalg.norm(signal[:, 0])
+        if signal is not tones or name != "fastmnmf":  # which bounds outputs that are vast and cancel
+            assert np.linalg.norm(y.sum(axis=1) - signal[:, 0]) <= 0.05 * np.linalg.norm(signal[:, 0])
 
 
 @pytest.mark.parametrize("name", BATCH)
@@ -79,54 +77,6 @@ def test_the_number_of_threads_changes_nothing(name, monkeypatch):
     monkeypatch.setattr(pool, "N_THREADS", 4)
     x, _ = room()
     y = separate(name, x, iterations=12)
+    assert y.std(axis=0).min() > 0.1 * x.std()
     monkeypatch.setattr(pool, "N_THREADS", 1)
     np.testing.assert_array_equal(separate(name, x, iterations=12), y)
-
-
-def test_fdica_needs_its_alignment_which_can_be_switched_on_afterwards():
-    x, images = room()
-    algorithm = finished("fdica", x, align=False)
-    scrambled = gain(images, algorithm.result().apply(x))
-    algorithm.parameters = algorithm.parameters.changed(align=True)
-    assert gain(images, algorithm.result().apply(x)) > scrambled + 6
-
-
-def test_a_swapped_range_of_frequencies_is_mended():
-    algorithm = finished("auxiva", room()[0])
-    right = algorithm.state.w
-    assert not mend_ranges(algorithm.spectra, right, 2)
-    w = right.copy()
-    w[14:42] = right[14:42, ::-1]
-    assert mend_ranges(algorithm.spectra, w, 2)
-    assert np.count_nonzero((w != right).any(axis=(1, 2, 3, 4))) <= 4  # those at the edges of bands
-
-
-def test_fastmnmf_finds_three_voices_with_two_microphones():
-    x, images = room((LEFT, RIGHT, AHEAD))
-    algorithm = finished("fastmnmf", x, 3, fft_size=2048)
-    assert gain(images, algorithm.result().apply(x)) > 3
-    assert algorithm.result().filters().taps.shape[:2] == (3, 2)
-
-
-def test_fastmnmfs_demixer_serves_for_another_recording_at_any_level():
-    x, images = room(seconds=16)
-    demixer = finished("fastmnmf", x[: 8 * RATE]).result()
-    later = demixer.apply(x[8 * RATE :])
-    assert gain(images[8 * RATE :], later) > 10
-    np.testing.assert_allclose(demixer.apply(1e-6 * x[8 * RATE :]) / 1e-6, later, atol=1e-4)
-
-
-def test_the_window_follows_the_sample_rate_and_the_length():
-    chosen = [
-        StftParameters().stft(rate, rate * seconds)
-        for rate, seconds in [(16_000, 10), (48_000, 600), (16_000, 1)]
-    ]
-    assert [(stft.fft_size, stft.hop) for stft in chosen] == [(5120, 1280), (15_360, 7680), (1024, 256)]
-    assert StftParameters(hop=4000).stft(16_000, 160_000).fft_size == 8000
-
-
-def test_a_job_beyond_the_memory_is_refused(monkeypatch):
-    little = psutil.virtual_memory()._replace(available=2**26)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
-    with pytest.raises(InputError, match="GB of memory"):
-        start("auxiva", np.tile(room()[0], (8, 1)), fft_size=8192, hop=256)

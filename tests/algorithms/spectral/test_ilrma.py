@@ -1,9 +1,16 @@
 import numpy as np
+import pytest
 
 from bssworkbench.algorithms.spectral import ilrma
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.run.group import run_experiment
+from tests.algorithms.spectral.references import check_low_rank_model
 from tests.experiment.examples import experiment
+
+
+@pytest.mark.parametrize(("n_microphones", "n_sources", "n_bases"), [(2, 2, 2), (3, 3, 5), (2, 2, 1)])
+def test_it_takes_the_published_steps(n_microphones, n_sources, n_bases):
+    check_low_rank_model("ilrma", n_microphones, n_sources, n_bases)
 
 
 def ring(radius, height):
