@@ -261,3 +261,32 @@ def test_a_stage_that_is_turned_off_is_saved_so(user, tmp_path):
     user.press("save")
     assert not load_experiment(tmp_path / "work.toml").preprocessing.dc.enabled
     assert not user.run.settings.preprocessing.dc.enabled
+
+
+@pytest.mark.parametrize(
+    "content", [b"", bytes(4096), b"\xff\xfe\x81" * 99, b"# A copy of \nformat = 1\n[algo"], ids=range(4)
+)
+def test_a_damaged_copy_is_named_and_can_be_discarded(start, content):
+    copy = home() / "recovery" / "abc-000.toml"
+    copy.parent.mkdir(parents=True)
+    copy.write_bytes(content)
+    user = start()
+    assert "cannot be opened" in user.message and "Recover it" not in user.banner.buttons
+    user.click(user.banner.buttons["Discard it"])
+    assert not copy.exists()
+
+
+@pytest.mark.parametrize("lock", [b"", bytes(64), b"1\npython\nanother-host\n"], ids=range(3))
+def test_work_is_recovered_whatever_else_is_damaged(start, lock):
+    copy = home() / "recovery" / "abc-000.toml"
+    save_experiment(load_experiment("lessons/01-cocktail-party").changed(title="Mine"), copy)
+    copy.write_bytes(b"# A copy of %00%ff\n" + copy.read_bytes())
+    copy.with_name("abc.lock").write_bytes(lock)
+    os.utime(copy.with_name("abc.lock"), (1e9, 1e9))
+    copy.with_name("folder-000.toml").mkdir()
+    user = start()
+    user.click(user.banner.buttons["Recover it"])
+    user.settle()
+    assert user.run.settings.title == "Mine"
+    assert user.window.session.document.current.path is None
+    assert not user.message

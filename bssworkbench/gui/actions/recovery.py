@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote_to_bytes
 from PySide6.QtCore import QLockFile, QObject, QTimer
 
 from bssworkbench.api import load_experiment
-from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import write_text
 from bssworkbench.experiment.files import experiment_text
 from bssworkbench.gui.model.document import Version
@@ -30,15 +30,23 @@ def _lock(path: Path) -> QLockFile:
 
 def abandoned_work() -> list[Path]:
     """Copies whose windows are no longer running, newest first."""
-    found = [path for path in (home() / "recovery").glob("[!.]*.toml") if _lock(path).tryLock(0)]
+    copies = (home() / "recovery").glob("[!.]*.toml")
+    found = [path for path in copies if path.is_file() and _lock(path).tryLock(0)]
     return sorted(found, key=lambda path: (path.stat().st_mtime, path.name), reverse=True)
 
 
 def recovered(copy: Path) -> Version:
+    """The work in a copy. Raises InputError if the copy is damaged."""
     experiment = load_experiment(copy)
     heading = copy.read_text("utf-8").partition("\n")[0]
-    origin = os.fsdecode(unquote_to_bytes(heading.partition(_ORIGIN)[2]))
-    return Version(experiment, saved=None, path=Path(origin) if origin else None, recovered_from=copy)
+    if not heading.startswith(_ORIGIN.rstrip()):
+        raise InputError(f"{copy}: the file is damaged")
+    origin = unquote_to_bytes(heading.partition(_ORIGIN)[2])
+    path = None
+    if origin and b"\0" not in origin:
+        with suppress(UnicodeDecodeError):  # on Windows, not all bytes are a name
+            path = Path(os.fsdecode(origin))
+    return Version(experiment, saved=None, path=path, recovered_from=copy)
 
 
 class Recovery(QObject):

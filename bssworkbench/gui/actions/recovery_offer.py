@@ -29,12 +29,19 @@ class RecoveryOffer(QObject):
         found = copies + abandoned_takes(takes_folder())
         if not found:
             return
-        what = f"Your work on {_title(copies[0])} was not saved" if copies else "A take was being recorded"
         more = f" ({len(found) - 1} more to follow.)" if len(found) > 1 else ""
         offers = {
             "Recover it": partial(self._recover, found[0]),
             "Discard it": partial(self._discard, found[0]),
         }
+        what = "A take was being recorded"
+        try:
+            if copies:
+                what = f"Your work on “{recovered(copies[0]).name[:80]}” was not saved"
+        except WorkbenchError as error:
+            del offers["Recover it"]
+            self._context.banner.say(f"A copy of unsaved work cannot be opened.{more} {error}", offers)
+            return
         self._context.banner.say(f"{what} when the workbench last closed.{more}", offers, trouble=False)
 
     def remove_taken(self) -> None:
@@ -61,10 +68,3 @@ class RecoveryOffer(QObject):
         if version and version.recovered_from and version.recovered_from not in self._taken:
             self._taken.add(version.recovered_from)
             self.show()
-
-
-def _title(copy: Path) -> str:
-    try:
-        return f"“{recovered(copy).name[:80]}”"
-    except WorkbenchError:  # recovering it will say why
-        return "an experiment"
