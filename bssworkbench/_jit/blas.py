@@ -14,18 +14,18 @@ from threadpoolctl import ThreadpoolController
 
 _lock = threading.Lock()
 _limits = ExitStack()
-_users = 0
+_users = 0  # blocks that are open, on any thread
 
 
 @lru_cache(maxsize=1)
 def _libraries(_n_modules: int) -> ThreadpoolController:
-    """Finding them takes milliseconds, and only an import can add one."""
+    """The BLAS libraries that are loaded. The search takes milliseconds, so only an import repeats it."""
     return ThreadpoolController()
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """The caller's own setting returns when the last thread leaves the block. Also a decorator."""
+    """Limit BLAS to one thread, until the last such block on any thread ends. Also a decorator."""
     global _users
     with _lock:
         _users += 1

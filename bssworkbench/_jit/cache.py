@@ -19,7 +19,7 @@ from typing import Any
 import llvmlite
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize, sigutils, types
+from numba.core import caching, compiler, serialize, sigutils
 from numba.core.registry import cpu_target
 from numba.extending import is_jitted
 from numba.misc.appdirs import user_cache_dir
@@ -162,13 +162,13 @@ class _Fingerprint:
         elif isinstance(value, CodeType):
             yield from (value.co_qualname, value.co_code, value.co_exceptiontable, value.co_consts)
             yield from (value.co_names, value.co_varnames, value.co_argcount)
-        elif isinstance(value, types.Dispatcher):
+        elif isinstance(value, numba.types.Dispatcher):
             yield value.dispatcher
-        elif isinstance(value, types.BaseTuple):
+        elif isinstance(value, numba.types.BaseTuple):
             yield from (getattr(value, "instance_class", None), *value.types)
-        elif isinstance(value, types.Omitted):
+        elif isinstance(value, numba.types.Omitted):
             yield value.value
-        elif isinstance(value, types.Type):
+        elif isinstance(value, numba.types.Type):
             yield from (str(value), type(value))
         elif isinstance(value, ModuleType):
             yield value.__name__

@@ -23,7 +23,7 @@ def cancellable(request: threading.Event) -> Iterator[None]:
 
 
 def check_cancelled() -> None:
-    """Long work calls this at least every tenth of a second or so."""
+    """Raise `Cancelled` if that was requested. Long work calls this about ten times a second or more."""
     request = _request.get()
     if request is not None and request.is_set():
         raise Cancelled

@@ -75,7 +75,7 @@ def require_memory(n_bytes: float, job: str) -> None:
 
 @contextmanager
 def filling_memory(n_bytes: float, job: str) -> Iterator[None]:
-    """For allocating and filling a large array. Runs take turns, or each would count the same free memory."""
+    """Check for memory, then fill it in the block. Threads take turns, or both would count on it."""
     with nullcontext() if n_bytes < _SMALL_BYTES else _filling:
         require_memory(n_bytes, job)
         yield

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-Progress = Callable[[float], None]  # told the share that is done, from any thread
+Progress = Callable[[float], None]  # called with the fraction that is done, 0 to 1, from any thread
 
 
 def shared_progress(n_parts: int, progress: Progress | None) -> list[Progress]:

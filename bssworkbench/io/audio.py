@@ -46,7 +46,7 @@ def read_side_by_side(files: list[AudioFile], sample_rate: int) -> tuple[np.ndar
 
 
 def in_blocks(x: np.ndarray) -> Iterator[np.ndarray]:
-    """Views of `x` that fit the cache, checking for cancellation between them."""
+    """Consecutive views of `x`, of BLOCK samples each, checking for cancellation between them."""
     for start in range(0, len(x), BLOCK):
         check_cancelled()
         yield x[start : start + BLOCK]
@@ -92,7 +92,7 @@ def write_audio(path: Path, x: np.ndarray, rate: int) -> None:
 
 
 def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:
-    """The writing itself, for use inside `replacing`, which reports its OSError."""
+    """Write 32-bit float WAV straight to a scratch path. Any failure is an OSError."""
     import soundfile
 
     if not peak(x) <= float(np.finfo(np.float32).max):

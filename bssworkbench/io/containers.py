@@ -22,8 +22,8 @@ _CODING_NOISE = 0.05  # the largest share of a copy's power that the original ma
 
 
 def _open(path: Path, closing: ExitStack) -> Any:
-    file = closing.enter_context(path.open("rb"))
-    return closing.enter_context(av.open(file, "r", options={"format_whitelist": _FORMATS}))
+    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
+    return closing.enter_context(av.open(path, "r", options=options))
 
 
 def count_tracks(path: Path) -> int:

@@ -48,7 +48,7 @@ class AudioFile:
         check_duration(self.n_samples, self.sample_rate, str(self.path))
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """Finite float32 (n, channels) blocks, once through."""
+        """Finite float32 (samples, channels) blocks. The file can be read only once."""
         position = 0
         for block in self._decoded:
             check_cancelled()
@@ -101,7 +101,7 @@ def open_audio(path: Path) -> Iterator[AudioFile]:
 
 
 def native_name(path: Path) -> str | bytes:
-    """For soundfile, which cannot encode a name that is not valid UTF-8."""
+    """The path in a form for soundfile, which cannot encode a name that is not valid UTF-8."""
     return str(path) if os.name == "nt" else os.fsencode(path)
 
 
@@ -154,6 +154,7 @@ def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
 
 
 def _was_cut_short(log: str) -> bool:
+    """Whether libsndfile's log shows that the file ends before its header says."""
     if "lacks an end-of-stream bit" in log and "Junk after the last page" in log:
         return True
     for promised, present in (map(int, sizes) for sizes in _WRONG_SIZE.findall(log)):

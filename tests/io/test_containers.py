@@ -1,3 +1,5 @@
+import sys
+
 import av
 import numpy as np
 import pytest
@@ -146,3 +148,11 @@ def test_tags_need_not_be_utf_8(path, container, codec):
     assert b"caf??" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"caf??", b"caf\xe9\xff"))
     assert pitches(read_audio(path)[0]) == [40, 50]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid these names")
+@pytest.mark.parametrize("name", ["caf\udce9.m4a", "Talk 12:30.m4a", "file:a.m4a", "100%d.m4a"])
+def test_any_name_is_only_a_name(path, monkeypatch, name):
+    encode(path, tones(2), 48_000, "mp4", "aac")
+    monkeypatch.chdir(path.parent)
+    assert pitches(read_audio(path.rename(name))[0]) == [40, 50]
