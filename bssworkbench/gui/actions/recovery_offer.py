@@ -38,9 +38,10 @@ class RecoveryOffer(QObject):
         try:
             if copies:
                 what = f"Your work on “{recovered(copies[0]).name[:80]}” was not saved"
-        except WorkbenchError as error:
+        except WorkbenchError:
             del offers["Recover it"]
-            self._context.banner.say(f"A copy of unsaved work cannot be opened.{more} {error}", offers)
+            cause = f"{copies[0]} is damaged, or from a newer version"
+            self._context.banner.say(f"A copy of unsaved work cannot be opened: {cause}.{more}", offers)
             return
         self._context.banner.say(f"{what} when the workbench last closed.{more}", offers, trouble=False)
 
