@@ -45,6 +45,12 @@ def locate(piece, heard):
     return Match(start, np.corrcoef(piece, there)[0, 1], there @ piece / (piece @ piece))
 
 
+def likeness(heard, signal):
+    """The median, over quarter seconds of what was heard, of how like some stretch of `signal` it is."""
+    pieces = heard[: len(heard) // 4_000 * 4_000].reshape(-1, 4_000)
+    return np.median([abs(locate(piece, signal).likeness) for piece in pieces if piece.std() > 0.01])
+
+
 class Tape:
     """What the loudspeaker has played so far, at `RATE`."""
 

@@ -23,7 +23,8 @@ Direction = Literal["input", "output"]
 T = TypeVar("T")
 
 _EXCLUSIVE_APIS = ("Windows WDM-KS", "ASIO")  # not offered: they take the device from every other program
-_DEVICE_SECONDS = {"input": 0.15, "output": 0.06}  # the least buffer to ask of a device
+# The least buffer to ask of a device. On Linux the callback's thread has no priority, and may be late.
+_DEVICE_SECONDS = {"input": 0.15, "output": 0.09 if sys.platform == "linux" else 0.06}
 _SECONDS_UNTIL_LOST = 3
 _LIST_DEVICES = (
     "import json, sounddevice as s; "

@@ -72,24 +72,25 @@ class GainControl:
 
 
 class OutputQueue:
-    """Mono samples on their way to the device. The last 10 ms are held back, so that they can fade out."""
+    """Mono samples on their way to the device. The last 10 ms can still be faded out."""
 
     _RELEASE = 0.05  # the limiter's gain recovers this share of the way to 1 in each hop
 
     def __init__(self, sample_rate: int) -> None:
-        self.hop = sample_rate // 200  # 5 ms; this and the next three are counts of samples
-        self.fade = 2 * self.hop
+        self.hop = sample_rate // 200  # 5 ms; all lengths here are in samples
+        self._fade = 2 * self.hop
+        self.held_back = self._fade + self.hop  # so that no fade changes the hop that the limiter has seen
         self.taken = 0
         self.queued = 0
         self._buffer = np.zeros(0)  # past `queued` lies the fading tail of the sound before
-        self._fade_in = np.sin(np.linspace(0, np.pi / 2, self.fade)) ** 2
+        self._fade_in = np.sin(np.linspace(0, np.pi / 2, self._fade)) ** 2
         self._faded_in = 0
         self._gain = 1.0
 
     @property
     def ready(self) -> int:
         """The number of samples that can be taken."""
-        return max(self.queued - self.fade, 0) // self.hop * self.hop
+        return max(self.queued - self.held_back, 0) // self.hop * self.hop
 
     def append(self, samples: np.ndarray) -> None:
         added = np.zeros(max(self.queued + len(samples), len(self._buffer)))
@@ -106,7 +107,7 @@ class OutputQueue:
         """Fade out the end of the queue, and let what is appended next fade in over it."""
         if self._faded_in:
             self._buffer = self._buffer[: self.queued]
-            n = min(self.fade, self.queued)
+            n = min(self._fade, self.queued)
             self.queued -= n
             self._buffer[self.queued :] *= np.cos(np.linspace(0, np.pi / 2, n)) ** 2
             self._faded_in = 0

@@ -16,8 +16,9 @@ from bssworkbench.playback.loudness import GainControl, OutputQueue, clip_gain, 
 from bssworkbench.playback.rate_converter import RateConverter
 
 # All in seconds.
-_AHEAD = 0.17  # kept in the ring; with the device's own 0.06, an edit is heard within 0.3
-_AHEAD_IDLE = 0.1  # less while there is silence, so that the next sound starts sooner
+_DELAY = 0.24  # in the ring and the device together, so that an edit is heard within 0.3
+_LEAST_AHEAD = 0.15  # in the ring, however slow the device is
+_AHEAD_IDLE = 0.1  # in the ring while there is silence, so that the next sound starts sooner
 _NEARLY_EMPTY = 0.03
 _MOST_BUFFERED = 0.34
 _CLIP_FADE = 0.005
@@ -37,7 +38,7 @@ class Player:
         self._fed = threading.Event()
         self._thread: threading.Thread | None = None
         self._source: _Clip | _Stream | None = None
-        self._rate, self._latency = 48_000, 0.0  # the device's, once it is open
+        self._rate, self._latency, self._ahead = 48_000, 0.0, _DELAY  # until the device is open
         self._queue = OutputQueue(self._rate)
         self._empty_at = 0.0  # the time at which the ring would run empty
         self._stopped_at = 0.0  # the playhead, while no clip plays
@@ -48,9 +49,10 @@ class Player:
             if self._thread is not None and self.failure is None:
                 return
             self._end_thread()
-            output = devices.Stream("output", self.device, channels=0, seconds=_AHEAD)
+            output = devices.Stream("output", self.device, channels=0, seconds=_DELAY)
             with self._lock:
                 self._rate, self._latency, self.failure = output.sample_rate, output.latency, None
+                self._ahead = max(_DELAY - output.latency, _LEAST_AHEAD)
                 self._queue = OutputQueue(self._rate)
             self._thread = threading.Thread(
                 target=self._run, args=[output, self._closing], name="bssworkbench-player", daemon=True
@@ -115,7 +117,7 @@ class Player:
         with self._lock:
             if not isinstance(self._source, _Stream):
                 return 0
-            room = _AHEAD + self._queue.fade / self._rate - self._buffered()
+            room = self._ahead + self._queue.held_back / self._rate - self._buffered()
             return max(int(room * self._source.sample_rate), 0)
 
     def feed(self, block: np.ndarray, key: Hashable = None) -> None:
@@ -193,19 +195,21 @@ class Player:
         queue, source = self._queue, self._source
         # The device empties the ring in blocks, so `held` is an upper bound; the clock fills in between.
         bound = time.monotonic() + held / self._rate
-        self._empty_at = min(bound, max(self._empty_at + 0.05 * (bound - self._empty_at), bound - _AHEAD / 3))
-        room = round(_AHEAD * self._rate) - held
+        self._empty_at = min(bound, max(self._empty_at + 0.05 * (bound - self._empty_at), bound - _DELAY / 4))
+        room = round(self._ahead * self._rate) - held
 
         if isinstance(source, _Clip):
             if self._playhead() >= source.duration:
                 self._change_to(None)
             elif room > queue.ready:
-                queue.append(source.render(room + queue.fade - queue.queued))
+                queue.append(source.render(room + queue.held_back - queue.queued))
         elif source and source.flowing and not queue.ready and self._in_ring() < _NEARLY_EMPTY:
             source.flowing, source.starved = False, True
             queue.cross_fade()
         if source is None or (isinstance(source, _Stream) and not source.flowing):
-            queue.append(np.zeros(max(round(_AHEAD_IDLE * self._rate) - held + queue.fade - queue.queued, 0)))
+            queue.append(
+                np.zeros(max(round(_AHEAD_IDLE * self._rate) - held + queue.held_back - queue.queued, 0))
+            )
 
         samples = queue.take(room)
         self._empty_at += len(samples) / self._rate

@@ -13,7 +13,7 @@ from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.helpers import launched
 from tests.gui.user import until
-from tests.loopback import locate
+from tests.loopback import likeness
 
 
 @pytest.fixture
@@ -34,12 +34,6 @@ def record(loopback, seconds, first=None):
             first()
         until(lambda: tape.seconds > seconds)
     return resample(tape.samples, loopback.rate, 16_000)
-
-
-def likeness(heard, signal):
-    """The median, over quarter seconds of what was heard, of how like some stretch of `signal` it is."""
-    pieces = heard[: len(heard) // 4_000 * 4_000].reshape(-1, 4_000)
-    return np.median([abs(locate(piece, signal).likeness) for piece in pieces if piece.std() > 0.01])
 
 
 def test_space_alone_plays_one_voice_emerging(loopback, listen):

@@ -290,6 +290,7 @@ def portaudio(monkeypatch):
     monkeypatch.setattr(sounddevice, "_lib", model)
     monkeypatch.setattr(sounddevice, "_initialized", sounddevice._initialized)
     monkeypatch.setattr(subprocess, "check_output", model.list_in_another_process)
+    monkeypatch.setitem(devices._DEVICE_SECONDS, "output", 0.06)  # the shorter of the systems' two
     for module in (devices, player):
         monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: model.now), raising=False)
     yield model

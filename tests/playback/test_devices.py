@@ -1,4 +1,7 @@
-"""Playback and capture through a real loop-back device."""
+"""Playback and capture through a real loop-back device.
+
+A busy machine can put a gap in real sound at any time, so what needs exact timing is in test_host_apis.py.
+"""
 
 import sys
 import time
@@ -26,11 +29,6 @@ def sine(frequency, n_samples, first=0):
     return np.cos(2 * np.pi * frequency * np.arange(first, first + n_samples) / RATE)
 
 
-def largest_kink(heard):
-    """A click shows in the second difference, which is 0.002 for the loudest sine played here."""
-    return np.abs(np.diff(heard, 2)).max()
-
-
 def stream(player, signal_at, n_samples, key, position=0):
     while position < n_samples:
         assert player.playing
@@ -40,55 +38,36 @@ def stream(player, signal_at, n_samples, key, position=0):
         time.sleep(0.01)
 
 
-def test_lanes_switch_at_one_playhead_and_one_level(loopback, player):
-    first, second = voices().T
+def find_pieces(signal, heard):
+    """Each loud 50 ms of `signal`, located in `heard`. A gap spoils one piece and moves the later ones."""
+    pieces = signal[: len(signal) // 800 * 800].reshape(-1, 800)
+    return np.array([locate(piece, heard) for piece in pieces if piece.std() > signal.std()])
+
+
+def test_clips_are_heard_at_one_level(loopback, player):
+    first, second = voices()[RATE : 3 * RATE].T
     with loopback.recording() as tape:
-        player.play(1e-4 * first, RATE, start=1)
-        assert player.playhead == 1
-        wait_until(lambda: player.playhead > 2)
-        player.play(3e4 * second, RATE)
-        switched, taped = player.playhead, tape.seconds
-        wait_until(lambda: not player.playing)
+        for clip in (1e-4 * first, 3e4 * second):
+            player.play(clip, RATE, start=0)
+            wait_until(lambda: not player.playing)
         tape.wait(0.2)
-    first, second = resample(voices(), RATE, 48_000).T
-    one, two = locate(first[60_000:90_000], tape.samples), locate(second[180_000:228_000], tape.samples)
-    assert min(one.likeness, two.likeness) > 0.98
-    assert abs(np.log10(one.gain / two.gain)) < 0.2
-    assert player.playhead == 5
-    if not player.underruns:  # an overloaded machine makes gaps
-        assert two.start - one.start == pytest.approx(120_000, abs=3)
-        assert switched == pytest.approx(taped + (60_000 - one.start) / 48_000, abs=0.15)
+    heard = resample(tape.samples, loopback.rate, RATE)
+    (_, like_one, gain_one), (_, like_two, gain_two) = (
+        np.median(find_pieces(voice, heard), axis=0) for voice in (first, second)
+    )
+    assert min(like_one, like_two) > 0.98
+    assert abs(np.log10(gain_one * first.std() / (gain_two * second.std()))) < 0.2
 
 
-def test_starting_looping_switching_and_stopping_do_not_click(loopback, player):
-    with loopback.recording() as tape:
-        for frequency in (310, 523, 440):
-            player.play(sine(frequency, 3_210), RATE, loop=True)
-            tape.wait(0.4)
-        player.stop()
-        tape.wait(0.4)
-        player.start_stream(RATE)
-        for frequency in (310, 523):
-            stream(player, lambda at, n, f=frequency: sine(f, n, at), 6_000, frequency)
-        tape.wait(0.6)  # it runs dry
-    assert tape.samples.std() > 0.1
-    assert not tape.samples[-1_000:].any()
-    assert largest_kink(tape.samples) < 0.02 or player.underruns
-
-
-def test_a_stream_is_paced_by_the_device_and_heard_after_its_delay(loopback, player):
+def test_a_stream_is_paced_by_the_device(loopback, player):
     voice = voices()[:, 1]
     with loopback.recording() as tape:
         player.start_stream(RATE)
-        stream(player, lambda at, n: voice[at : at + n], RATE, "first")
-        delay, taped = player.delay, tape.seconds
-        stream(player, lambda at, n: voice[2 * RATE + at :][:n], RATE, "second")
-        player.stop()
-        tape.wait(0.4)
-    found = locate(voice[2 * RATE :][:8_000], resample(tape.samples, loopback.rate, RATE))
-    assert delay < 0.3
-    assert found.likeness > 0.9 or player.underruns
-    assert found.start / RATE - taped == pytest.approx(delay, abs=0.15) or player.underruns
+        stream(player, lambda at, n: voice[at : at + n], 3 * RATE, "voice")
+        assert player.delay < 0.3
+        tape.wait(0.5)
+    found = find_pieces(voice[RATE : 3 * RATE], resample(tape.samples, loopback.rate, RATE))
+    assert np.median(found[:, 1]) > 0.9
 
 
 def test_a_late_feed_counts_as_an_underrun(player):
@@ -142,9 +121,12 @@ def test_four_microphones_are_captured_in_step(loopback):
         assert microphone.failure is None
         loopback.unplug()
         wait_until(lambda: microphone.failure)
-    found = [locate(x[4_000:12_000, k], np.concatenate(blocks)[:, k]) for k in range(4)]
-    assert min(match.likeness for match in found) > 0.8 or microphone.overruns
-    assert np.ptp([match.start for match in found]) <= 1 or microphone.overruns
+    captured = np.concatenate(blocks)
+    pieces = np.split(x[: RATE + RATE // 2], 12)
+    found = np.array([[locate(piece[:, k], captured[:, k]) for k in range(4)] for piece in pieces])
+    whole = found[found[..., 1].min(axis=1) > 0.95]  # those with all four talking, and no gap
+    assert len(whole) >= 3
+    assert np.median(np.ptp(whole[..., 0], axis=1)) <= 1
     assert loudest.min() > 0.05
 
 
@@ -157,6 +139,17 @@ def test_devices_are_listed_and_chosen_by_name(loopback):
         Player("Old headset").open()
     with pytest.raises(AudioUnavailable, match="not 999"):
         Microphone(None, 999, RATE)
+
+
+def test_a_microphone_plugged_in_later_is_listed_while_the_loudspeaker_plays(loopback, player):
+    player.play(sine(440, RATE), RATE, loop=True)
+    with (loopback.folder / "alsa.conf").open("a") as configuration:
+        configuration.write("pcm.later { type pulse }\n")
+    (later,) = [device for device in devices.connected("input") if device.name.startswith("later")]
+    with closing(Microphone(later.name, 2, RATE)) as microphone, loopback.recording() as tape:
+        wait_until(lambda: len(microphone.read()))
+        wait_until(lambda: tape.samples.std() > 0.05)
+    assert player.failure is None
 
 
 def test_without_portaudio_the_message_says_what_to_do(monkeypatch):

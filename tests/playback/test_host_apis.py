@@ -42,16 +42,15 @@ def is_unbroken(hardware, start, end):
     return heard.std() > 0.1 and np.abs(np.diff(heard, 2)).max() < 0.005
 
 
-def feeder(player, signal):
+def feeder(player, signal, key=None):
     position = 0
 
     def feed():
         nonlocal position
         n = player.wanted()
-        player.feed(signal[position : position + n])
+        player.feed(signal[position : position + n], key)
         position += n
 
-    player.start_stream(RATE)
     return feed
 
 
@@ -65,13 +64,15 @@ def test_a_clip_plays_after_a_long_silence(portaudio, hardware, player):
     assert (player.failure, player.underruns) == (None, 0)
 
 
-def test_clips_switch_at_the_playhead_that_is_heard(portaudio, hardware, player):
+def test_lanes_switch_at_one_playhead_and_one_level(portaudio, hardware, player):
     first, second = voices().T
     player.play(1e-4 * first, RATE, start=1)
+    assert player.playhead == 1
     portaudio.advance(1.2)
     player.play(3e4 * second, RATE)
     switched, when = player.playhead, portaudio.now
-    portaudio.advance(2)
+    portaudio.advance(3.5)
+    assert (player.playing, player.playhead, player.underruns) == (False, 5, 0)
     heard, rate = hardware.tape(portaudio.now), hardware.rate
     first, second = resample(voices(), RATE, rate).T
     one, two = (
@@ -79,11 +80,32 @@ def test_clips_switch_at_the_playhead_that_is_heard(portaudio, hardware, player)
         locate(second[3 * rate :][: rate // 2], heard),
     )
     assert min(one.likeness, two.likeness) > 0.98
+    assert abs(np.log10(one.gain / two.gain)) < 0.2
     assert two.start - one.start == pytest.approx(1.75 * rate, abs=3)
     assert switched == pytest.approx(when + 1.25 - one.start / rate, abs=0.05)
 
 
+def test_starting_looping_switching_and_stopping_do_not_click(portaudio, hardware, player):
+    def sine(frequency, n_samples):
+        return np.cos(2 * np.pi * frequency * np.arange(n_samples) / RATE)
+
+    for frequency in (310, 523, 440):
+        player.play(sine(frequency, 3_210), RATE, loop=True)
+        portaudio.advance(0.4)
+    player.stop()
+    portaudio.advance(0.4)
+    player.start_stream(RATE)
+    for frequency in (310, 523):
+        portaudio.advance(0.4, feeder(player, sine(frequency, RATE), frequency))
+    portaudio.advance(0.8)  # it runs dry
+    heard = hardware.tape(portaudio.now)
+    assert heard.std() > 0.1
+    assert not heard[-1_000:].any()
+    assert np.abs(np.diff(heard, 2)).max() < 0.01  # the loudest of these sines gives 0.002
+
+
 def test_a_stream_outlasts_a_busy_window_and_is_heard_after_its_delay(portaudio, hardware, player):
+    player.start_stream(RATE)
     start, feed = portaudio.now, feeder(player, TONE)
     for _ in range(10):
         portaudio.advance(0.1, feed)
