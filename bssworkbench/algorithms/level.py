@@ -16,6 +16,22 @@ _GATE_SECONDS = 0.004  # the time constant of the level that the gate follows
 
 
 def normalise_setting() -> Any:
+    """Declare the parameter `normalise`, on by default, which asks for division by `common_rms`.
+
+    Returns
+    -------
+    field
+        The default to give the parameter in a `Settings` class.
+
+    Examples
+    --------
+    >>> from bssworkbench.base.settings import Settings
+    >>> class Parameters(Settings):
+    ...     normalise: bool = normalise_setting()
+    ...     silence_gate: bool = silence_gate_setting()
+    >>> Parameters().normalise
+    True
+    """
     return setting(
         True,
         "Divide all channels by their common RMS, so that one step size suits every input level.",
@@ -25,6 +41,7 @@ def normalise_setting() -> Any:
 
 
 def silence_gate_setting() -> Any:
+    """Declare the parameter `silence_gate`, for `SilenceGate.adapting`. Use it like `normalise_setting`."""
     return setting(
         True,
         "Stop adapting while the input is silent. Otherwise the gains grow until they overflow.",
@@ -34,13 +51,37 @@ def silence_gate_setting() -> Any:
 
 
 def common_rms(x: np.ndarray) -> float:
-    """The RMS of all channels together; 1 for digital silence, which has no level to correct."""
+    """The RMS of all channels together.
+
+    Parameters
+    ----------
+    x : ndarray of shape (samples, channels)
+
+    Returns
+    -------
+    float
+        1 for digital silence, so that it is always safe to divide by.
+
+    Examples
+    --------
+    >>> common_rms(np.array([[2.0, -2.0], [2.0, 2.0]]))
+    2.0
+    """
     return float(np.sqrt(np.einsum("ij,ij->", x, x, dtype=float) / max(x.size, 1))) or 1.0
 
 
 @dataclass
 class SilenceGate:
-    """Tells, from past samples only, when there is sound to learn from. Part of an algorithm's state."""
+    """Tells, from past samples only, when there is sound to learn from. Keep it in the algorithm's state.
+
+    It is open while the RMS over about 4 ms exceeds 0.03 of the overall RMS. Make one with `start`.
+
+    Examples
+    --------
+    >>> gate = SilenceGate.start(rms=1.0, sample_rate=16_000)
+    >>> gate.sounding(np.array([[0.0, 0.0], [1.0, -1.0]])).tolist()
+    [False, True]
+    """
 
     threshold: float  # on `power`
     rate: float
@@ -48,7 +89,15 @@ class SilenceGate:
 
     @classmethod
     def start(cls, rms: float, sample_rate: int) -> "SilenceGate":
-        """`rms` is the overall level of the signal that will be passed to `sounding`."""
+        """A closed gate.
+
+        Parameters
+        ----------
+        rms : float
+            The overall level of the signal that it will be given.
+        sample_rate : int
+            In hertz.
+        """
         return cls((_GATE_LEVEL * rms) ** 2, 1 / (_GATE_SECONDS * sample_rate))
 
     def sounding(self, block: np.ndarray) -> np.ndarray:
@@ -58,7 +107,20 @@ class SilenceGate:
         return flags
 
     def adapting(self, block: np.ndarray, adapt: bool, gated: bool) -> np.ndarray:
-        """Whether to update at each sample: never if frozen, and always if the gate is turned off."""
+        """Whether to update at each sample of the next block.
+
+        Parameters
+        ----------
+        block : ndarray of shape (samples, channels)
+        adapt : bool
+            False while the algorithm is frozen: then it never updates.
+        gated : bool
+            False turns the gate off: then it updates in silence too.
+
+        Returns
+        -------
+        ndarray of bool, shape (samples,)
+        """
         flags = self.sounding(block)
         if not (adapt and gated):
             flags[:] = adapt
@@ -72,6 +134,6 @@ def _follow(x: np.ndarray, power: float, rate: float, threshold: float, flags: n
         square = 1e-60  # keeps `power` from decaying into subnormal numbers, which are slow
         for j in range(n_channels):
             square += x[t, j] * x[t, j]
-        power += rate * (square / n_channels - power)
+        power = (1 - rate) * power + rate / n_channels * square
         flags[t] = power > threshold
     return power

@@ -1,10 +1,9 @@
 """Score functions φ = g''/g' = p'/p, shared by every algorithm of the Infomax family (Der, section 2.4.3).
 
-A kernel takes a `Score`'s fields and calls `phi`. The signs are the report's: φ opposes u.
+A kernel takes a `Score` and calls `phi`. The signs are the report's: φ opposes u.
 """
 
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -12,10 +11,9 @@ from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import kernel
 
 ScoreName = Literal["tanh", "laplacian", "extended"]
-ScoreFields = tuple[np.ndarray, float, np.ndarray, float]
 
 # The shapes of density that an output may be assumed to have. "extended" switches between the last two.
-# Its peaked shape is that of tanh: the published one, −u − tanh u, is unbounded and jolted by speech.
+# Its peaked shape is tanh's: the published one, −u − tanh u, is unbounded, so loud speech upsets it.
 TANH, LAPLACIAN, SUPER_GAUSSIAN, SUB_GAUSSIAN = range(4)
 SHAPES = {"tanh": TANH, "laplacian": LAPLACIAN, "extended": SUPER_GAUSSIAN, "sub-gaussian": SUB_GAUSSIAN}
 
@@ -28,6 +26,21 @@ _HALF, _SATURATION = np.array([0.5, 5], np.float32)
 
 
 def score_setting(default: ScoreName) -> Any:
+    """Declare the parameter `score`.
+
+    Parameters
+    ----------
+    default : {"tanh", "laplacian", "extended"}
+
+    Examples
+    --------
+    >>> from bssworkbench.base.settings import Settings
+    >>> class Parameters(Settings):
+    ...     score: ScoreName = score_setting("tanh")
+    ...     alpha: float | None = alpha_setting()
+    >>> Parameters().score
+    'tanh'
+    """
     return setting(
         default,
         "The density assumed for the sources. tanh and laplacian suit peaked ones such as speech; "
@@ -36,6 +49,7 @@ def score_setting(default: ScoreName) -> Any:
 
 
 def alpha_setting() -> Any:
+    """Declare the parameter `alpha`, the score's scale. See `score_setting` for an example."""
     return setting(
         None,
         "The α of −2α tanh(αu) or −α sgn(u). Automatically it is 1 for tanh, and for laplacian "
@@ -48,29 +62,42 @@ def alpha_setting() -> Any:
     )
 
 
-@dataclass
-class Score:
-    """The score of each output. It belongs in an algorithm's state, since `switch_shape` alters it."""
+class Score(NamedTuple):
+    """The score of each output. Keep it in the algorithm's state, since `switch_shape` alters it.
+
+    Examples
+    --------
+    >>> score = Score.start("laplacian", None, variance=0.5, n_outputs=2, sample_rate=16_000)
+    >>> phi(score.shapes[0], score.alpha, 0.3)
+    -2.0
+    """
 
     shapes: np.ndarray  # (outputs,) TANH, LAPLACIAN, ...
     alpha: float
     moments: np.ndarray  # (outputs, 4) running means, from zero, of sech²u, u², u tanh u and 1
     rate: float  # of those means, per sample
-
-    @property
-    def fields(self) -> ScoreFields:
-        """As one argument for a kernel."""
-        return self.shapes, self.alpha, self.moments, self.rate
+    extended: bool  # whether the shapes are to be switched
 
     @classmethod
     def start(
         cls, name: ScoreName, alpha: float | None, variance: float, n_outputs: int, sample_rate: int
     ) -> "Score":
-        """`variance` is that of the signal which drives the update, after any normalisation."""
+        """The score before any sample has been seen.
+
+        Parameters
+        ----------
+        name : {"tanh", "laplacian", "extended"}
+        alpha : float or None
+            The scale α. None means 1, except that the Laplacian is matched to `variance` (Der, Eq. 18).
+        variance : float
+            Of the signal that the algorithm learns from, after any normalisation.
+        n_outputs, sample_rate : int
+        """
         if alpha is None:
             alpha = np.sqrt(2 / variance) if name == "laplacian" else 1.0  # Eq. 18
         shapes = np.full(n_outputs, SHAPES[name], np.int64)
-        return cls(shapes, float(alpha), np.zeros((n_outputs, 4)), 1 / (_SWITCH_SECONDS * sample_rate))
+        rate = 1 / (_SWITCH_SECONDS * sample_rate)
+        return cls(shapes, float(alpha), np.zeros((n_outputs, 4)), rate, name == "extended")
 
 
 @kernel
@@ -85,6 +112,26 @@ def tanh(u: float) -> float:
 
 @kernel
 def phi(shape: int, alpha: float, u: float) -> float:
+    """The score φ(u) of one sample. Kernels can call it.
+
+    Parameters
+    ----------
+    shape : int
+        One of the values of `SHAPES`.
+    alpha : float
+        The scale α, which is larger for a narrower density.
+    u : float
+
+    Returns
+    -------
+    float
+        −2α tanh αu; −α sgn u for LAPLACIAN; or −α (αu − tanh αu) for SUB_GAUSSIAN.
+
+    Examples
+    --------
+    >>> round(phi(TANH, 1.0, 0.5), 4)
+    -0.9242
+    """
     if shape == LAPLACIAN:
         return -alpha * ((u > 0) - (u < 0))
     v = alpha * u
@@ -93,22 +140,55 @@ def phi(shape: int, alpha: float, u: float) -> float:
 
 
 @kernel
-def switch_shape(shapes: np.ndarray, moments: np.ndarray, rate: float, i: int, scaled: float) -> None:
-    """Update output i of the extended score (shapes[i] >= SUPER_GAUSSIAN) with the sample `scaled` = αu.
+def switch_shape(score: Score, i: int, u: float) -> None:
+    """Update an extended score, in place, with one sample of an output. Kernels can call it.
 
-    The shape follows the sign of E[sech²u] E[u²] − E[u tanh u] (Lee, Girolami and Sejnowski, 1999).
+    The shape follows the sign of E[sech²v] E[v²] − E[v tanh v], v = αu (Lee, Girolami and Sejnowski, 1999).
+
+    Parameters
+    ----------
+    score : Score
+    i : int
+        The output.
+    u : float
+        Its sample.
+
+    Examples
+    --------
+    >>> score = Score.start("extended", None, 1.0, 1, 100)
+    >>> for u in np.sin(np.arange(300)):  # a tone has a flat density
+    ...     switch_shape(score, 0, u)
+    >>> bool(score.shapes[0] == SUB_GAUSSIAN)
+    True
     """
-    t = tanh(scaled)
-    moments[i, 0] += rate * (1 - t * t - moments[i, 0])
-    moments[i, 1] += rate * (scaled * scaled - moments[i, 1])
-    moments[i, 2] += rate * (scaled * t - moments[i, 2])
-    moments[i, 3] += rate * (1 - moments[i, 3])
-    peaked = moments[i, 0] * moments[i, 1] >= moments[i, 2] * moments[i, 3]
-    shapes[i] = SUPER_GAUSSIAN if peaked else SUB_GAUSSIAN
+    means, v = score.moments, score.alpha * u
+    t = tanh(v)
+    for k, value in enumerate((1 - t * t, v * v, v * t, 1.0)):
+        means[i, k] += score.rate * (value - means[i, k])
+    peaked = means[i, 0] * means[i, 1] >= means[i, 2] * means[i, 3]
+    score.shapes[i] = SUPER_GAUSSIAN if peaked else SUB_GAUSSIAN
 
 
 def log_density(shape: int, alpha: float, u: np.ndarray) -> np.ndarray:
-    """log p(u) for the density that a shape assumes, of unit area. Its derivative is `phi`."""
+    """log p(u) for the density that a shape assumes, of unit area. Its derivative is `phi`.
+
+    Parameters
+    ----------
+    shape : int
+        One of the values of `SHAPES`.
+    alpha : float
+        The scale α, which is larger for a narrower density.
+    u : ndarray
+
+    Returns
+    -------
+    ndarray, shaped like `u`
+
+    Examples
+    --------
+    >>> log_density(LAPLACIAN, 2.0, np.array([0.0, 1.0]))
+    array([ 0., -2.])
+    """
     v = alpha * np.asarray(u, float)
     if shape == LAPLACIAN:
         return np.log(alpha / 2) - np.abs(v)

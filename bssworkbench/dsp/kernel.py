@@ -40,3 +40,12 @@ def kernel(function: F) -> F:
     25.0
     """
     return cast(F, cached_njit(function, nogil=True, fastmath=_FAST_MATH, error_model="numpy"))
+
+
+def inline_kernel(function: F) -> F:
+    """A kernel for work so small that a call would cost as much, such as one sample's update.
+
+    It is compiled into its callers and counts no references, so it must not make or return an array.
+    """
+    options = {"forceinline": True, "_nrt": False, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    return cast(F, cached_njit(function, **options))

@@ -22,6 +22,20 @@ def analysis_filter(x: np.ndarray, order: int, floor: float = _FLOOR) -> np.ndar
 
 
 @dataclass(eq=False)
+class Prewhitener:
+    """Applies one fixed filter to every channel of a stream. A deep copy resumes exactly."""
+
+    taps: np.ndarray
+    past: np.ndarray  # (len(taps) − 1, channels) the latest input
+
+    def process(self, block: np.ndarray) -> np.ndarray:
+        x, out = np.concatenate([self.past, block]), np.zeros(block.shape)
+        self.past = x[len(block) :].copy()
+        _convolve(x.ravel(), self.taps, x.shape[1], out.ravel())
+        return out
+
+
+@dataclass(eq=False)
 class ResidualFilter:
     """Turns a stream into its LP residual, frame by frame. A deep copy resumes exactly.
 
@@ -50,6 +64,14 @@ def residual(x: np.ndarray, order: int, window: int) -> np.ndarray:
     """What a ResidualFilter makes of a whole signal, aligned with it."""
     flushed = np.concatenate([x, np.zeros((window, x.shape[1]))])
     return ResidualFilter.start(x.shape[1], order, window).process(flushed)[window:]
+
+
+@kernel
+def _convolve(interleaved: np.ndarray, taps: np.ndarray, n_channels: int, out: np.ndarray) -> None:
+    for k in range(len(taps)):
+        delayed = interleaved[(len(taps) - 1 - k) * n_channels :]
+        for s in range(len(out)):
+            out[s] += taps[k] * delayed[s]
 
 
 @kernel

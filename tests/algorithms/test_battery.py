@@ -1,6 +1,5 @@
 """What every registered algorithm promises, with its default parameters."""
 
-from contextlib import suppress
 from copy import deepcopy
 from functools import cache
 from itertools import pairwise
@@ -11,7 +10,6 @@ import pytest
 from bssworkbench._jit import pool
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.registry import ALGORITHMS, method
-from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.schema import AlgorithmConfig
 from bssworkbench.metrics.bss_eval import BssEval
 from tests.algorithms.trials import (
@@ -75,7 +73,7 @@ def test_works_at_any_level_and_through_digital_silence(name, peak):
     x = with_silence(mixture(name))
     x = (x * (peak / np.abs(x).max())).astype(np.float32)
     y = separate(name, x)
-    assert np.abs(y).max() < 10 * peak
+    assert peak / 10 < np.abs(y).max() < 10 * peak
     assert name in NEED_NOT_SEPARATE or sir_gain(evaluator(gap=True), x, y) >= 10
 
 
@@ -85,7 +83,8 @@ def test_outputs_are_aligned_and_as_loud_as_at_the_first_microphone(name):
     images = path.images(0.035 * voices(2), 0)
     if name == "mdp":  # by its principle, source i as microphone i hears it
         images[:, 1] = path.images(0.035 * voices(2), 1)[:, 1]
-    y = outputs(name)
+    # A constant step leaves infomax with cross-talk at −15 dB, which would be measured here as a wrong scale.
+    y = separate(name, mixture(name), half_life=4) if name == "infomax" else outputs(name)
     assert y.shape == images.shape
     for image in images.T:
         output = y[:, np.argmax(np.abs(image @ y))]
@@ -101,6 +100,7 @@ def test_repeats_exactly_on_any_number_of_threads_and_leaves_its_input_alone(nam
     for n_threads in (1, 4):
         monkeypatch.setattr(pool, "N_THREADS", n_threads)
         results.append(advance(start(name, x)))
+    assert results[0].std() > 0  # false for silence and for NaN, which would also compare equal
     np.testing.assert_array_equal(*results)
     np.testing.assert_array_equal(x, excerpt(name))
 
@@ -111,6 +111,7 @@ def test_resumes_exactly_from_a_copy_of_its_state(name):
     advance(first, 1)
     saved = deepcopy(first.state)
     expected = advance(first)
+    assert expected.std() > 0
     for algorithm in (first, second):
         algorithm.state = deepcopy(saved)
         np.testing.assert_array_equal(advance(algorithm), expected)
@@ -154,7 +155,6 @@ def test_it_says_truly_whether_it_is_online_with_any_choice_of_form(name):
     declared = method(name).parameters.declarations()
     problem = Problem(mixture(name), RATE, 2)
     for parameters in [{}, *({each.name: value} for each in declared for value in each.choices)]:
-        with suppress(InputError):  # a choice that needs another with it
-            choice = AlgorithmConfig.of(name, **parameters)
-            started = choice.method.start(choice.parameters, problem)
-            assert choice.online == isinstance(started, OnlineAlgorithm)
+        config = AlgorithmConfig.of(name, **parameters)
+        started = config.method.start(config.parameters, problem)
+        assert config.online == isinstance(started, OnlineAlgorithm)

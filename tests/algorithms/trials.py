@@ -13,7 +13,7 @@ from bssworkbench.mixing.matrix import MatrixMixing
 from bssworkbench.mixing.room import RoomMixing
 
 RATE = 16_000
-NEED_NOT_SEPARATE = ("pca", "infomax")
+NEED_NOT_SEPARATE = ("pca",)  # it only decorrelates
 
 
 def read_sources(paths, n_samples):

@@ -4,18 +4,65 @@ from itertools import permutations
 from typing import Self
 
 import numpy as np
+from numpy import ndarray
 from pydantic import model_validator
 
+from bssworkbench.algorithms._kernels.feedback_loop import Network, NetworkParameters
 from bssworkbench.algorithms.base import Method, Problem
 from bssworkbench.algorithms.convolutive.gcc_phat import cross_delays
-from bssworkbench.algorithms.convolutive.network import Network, NetworkParameters
 from bssworkbench.algorithms.demixers.feedback import solve_lag_zero
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, ScoreFields, phi, switch_shape
 from bssworkbench.base.settings import setting
-from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.kernel import inline_kernel
 
 _LONGEST_DELAY = 4096
 _DEFAULT_SECONDS = 0.016  # about 5 m of air
+
+RULE = r"""
+$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} w_{ij} u_j(t - d_{ij})$ (Eq. 6)
+$\Delta w_{ij} = \mu \varphi(u_i) u_j(t - d_{ij})$ (Eq. 8)
+$\Delta d_{ij} = -\nu \varphi(u_i) w_{ij} u^{\prime}_j(t - d_{ij})$ (Eq. 9)
+"""
+
+
+@inline_kernel
+def output(gains: ndarray, paths: ndarray, x: ndarray, u: ndarray, t: int, lag_zero: ndarray) -> None:
+    """u[i, now] is u_i(t), and gains[i] is w_ii. `paths` holds w_ij, and d_ij before rounding."""
+    w, d, now, instant = paths[0], paths[1], u.shape[1] - len(x) + t, False
+    for i in range(len(gains)):
+        total = gains[i] * x[t, i] + 1e-100  # never subnormal, which is slow
+        for j in range(len(gains)):
+            lag = int(d[i, j] + 0.5)
+            lag_zero[i, j] = 0.0 if lag else w[i, j]
+            if j != i and lag:
+                total += w[i, j] * u[j, now - lag]  # Eq. 6
+            elif j != i:
+                instant = True
+        u[i, now] = total
+    if instant:  # a delay of 0 makes the outputs define one another
+        solve_lag_zero(lag_zero, u, now)
+
+
+@inline_kernel
+def update(
+    gains: ndarray,
+    paths: ndarray,
+    x: ndarray,
+    u: ndarray,
+    t: int,
+    i: int,
+    phi: float,
+    steps: tuple,
+) -> None:
+    (mu, mu_gain, nu), w, d, memory = steps, paths[0], paths[1], u.shape[1] - len(x)
+    gains[i] += mu_gain * (phi * x[t, i] + 1 / gains[i])  # Eq. 7
+    for j in range(len(gains)):
+        if j != i:
+            then = memory + t - int(d[i, j] + 0.5)
+            slope = (u[j, min(then + 1, memory + t)] - u[j, then - 1]) / 2
+            delay = d[i, j] - nu * phi * w[i, j] * slope  # Eq. 9
+            if 0 <= delay <= memory - 1:  # false for NaN too: a delay is an index
+                d[i, j] = delay
+            w[i, j] += mu * phi * u[j, then]  # Eq. 8
 
 
 class Parameters(NetworkParameters):
@@ -51,10 +98,10 @@ class AdaptiveDelay(Network[Parameters]):
         longest = parameters.longest_delay or int(
             max(_DEFAULT_SECONDS * problem.sample_rate, 2 * (start or 0))
         )
-        super().__init__(parameters, problem, longest + 1, np.zeros((2, n, n)))
+        super().__init__(parameters, problem, (output, update), longest + 1, np.zeros((2, n, n)))
         self._start = cross_delays(problem.x, longest) if start is None else np.full((n, n), start)
         self._paths = list(permutations(range(n), 2))
-        self.state.weights[1] = self._start  # weights[0] is w_ij, and weights[1] is d_ij before rounding
+        self.state.weights[1] = self._start
 
     def tracks(self) -> dict[str, float]:
         weights, delays = self.state.weights.tolist()
@@ -70,71 +117,17 @@ class AdaptiveDelay(Network[Parameters]):
         found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in self._paths)
         return f"GCC-PHAT started the delays at {found} samples."
 
-    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray, score: ScoreFields) -> None:
-        p, state = self.parameters, self.state
-        steps = p.step_size, p.step_size * p.adapt_gains, p.delay_step
-        _adapt(x, u, adapting, state.gains, state.weights, steps, score)
+    def _steps(self) -> tuple:
+        p = self.parameters
+        return p.step_size, p.step_size * p.adapt_gains, p.delay_step
 
-    def _cross(self) -> np.ndarray:
+    def _cross(self) -> ndarray:
         weights, delays = self.state.weights
         lags = (delays + 0.5).astype(int)
         return weights[..., None] * (
             lags[..., None] == np.arange(max((lags[path] for path in self._paths), default=0) + 1)
         )
 
-
-@kernel
-def _adapt(
-    x: np.ndarray,
-    u: np.ndarray,
-    adapting: np.ndarray,
-    gains: np.ndarray,
-    paths: np.ndarray,
-    steps: tuple[float, float, float],
-    scoring: ScoreFields,
-) -> None:
-    step, gain_step, delay_step = steps
-    shapes, alpha, moments, rate = scoring
-    w, d = paths[0], paths[1]
-    n, memory = len(gains), u.shape[1] - len(x)
-    system = np.empty((n, n))
-    for t in range(len(x)):
-        now, instant = memory + t, False
-        for i in range(n):
-            total = gains[i] * x[t, i] + 1e-100  # never subnormal, which is slow
-            for j in range(n):
-                lag = int(d[i, j] + 0.5)
-                system[i, j] = 0.0 if lag else w[i, j]
-                if j != i and lag:
-                    total += w[i, j] * u[j, now - lag]  # Eq. 6
-                elif j != i:
-                    instant = True
-            u[i, now] = total
-        if instant:
-            solve_lag_zero(system, u, now)
-        if not adapting[t]:
-            continue
-        for i in range(n):
-            if shapes[i] >= SUPER_GAUSSIAN:
-                switch_shape(shapes, moments, rate, i, alpha * u[i, now])
-            score = phi(shapes[i], alpha, u[i, now])
-            gains[i] += gain_step * (score * x[t, i] + 1 / gains[i])  # Eq. 7
-            for j in range(n):
-                if j == i:
-                    continue
-                then = now - int(d[i, j] + 0.5)
-                slope = (u[j, min(then + 1, now)] - u[j, then - 1]) / 2
-                delay = d[i, j] - delay_step * score * w[i, j] * slope  # Eq. 9
-                if 0 <= delay <= memory - 1:  # false for NaN too: a delay is an index
-                    d[i, j] = delay
-                w[i, j] += step * score * u[j, then]  # Eq. 8
-
-
-RULE = r"""
-$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} w_{ij} u_j(t - d_{ij})$ (Eq. 6)
-$\Delta w_{ij} = \mu \varphi(u_i) u_j(t - d_{ij})$ (Eq. 8)
-$\Delta d_{ij} = -\nu \varphi(u_i) w_{ij} u^{\prime}_j(t - d_{ij})$ (Eq. 9)
-"""
 
 METHOD = Method(
     Parameters,

@@ -1,13 +1,46 @@
 """Torkkola's feedback network of adaptive cross filters (Der, section 2.3.1, Eqs 11-13)."""
 
 import numpy as np
+from numpy import ndarray
 
+from bssworkbench.algorithms._kernels.feedback_loop import Network, NetworkParameters, step_size_setting
 from bssworkbench.algorithms.base import Method, Problem, passes_setting
-from bssworkbench.algorithms.convolutive.network import Network, NetworkParameters, step_size_setting
 from bssworkbench.algorithms.demixers.feedback import close_loop, feed_back
-from bssworkbench.algorithms.scores import SUPER_GAUSSIAN, ScoreFields, phi, switch_shape
 from bssworkbench.base.settings import setting
-from bssworkbench.dsp.kernel import kernel
+from bssworkbench.dsp.kernel import inline_kernel
+
+RULE = r"""
+$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} \sum_k w_{ijk} u_j(t - k)$ (Eq. 11)
+$\Delta w_{ijk} = \mu \varphi(u_i) u_j(t - k)$ (Eq. 13)
+"""
+
+
+@inline_kernel
+def output(gains: ndarray, taps: ndarray, x: ndarray, u: ndarray, t: int, scratch: ndarray) -> None:
+    """Eq. 11. u[i, M + t] is u_i(t), gains[i] is w_ii, and taps[i, j, M − k] is w_ijk."""
+    for i in range(len(gains)):
+        u[i, taps.shape[2] - 1 + t] = gains[i] * x[t, i]
+    feed_back(taps, u, t)  # the sum over j and k
+    close_loop(taps, scratch, u, t)  # the taps at lag 0, which stay at zero without `lag_zero`
+
+
+@inline_kernel
+def update(
+    gains: ndarray,
+    taps: ndarray,
+    x: ndarray,
+    u: ndarray,
+    t: int,
+    i: int,
+    phi: float,
+    steps: tuple,
+) -> None:
+    mu, mu_gain, n_taps = steps
+    gains[i] += mu_gain * (phi * x[t, i] + 1 / gains[i])  # Eq. 12
+    for j in range(len(gains)):
+        if j != i:
+            for k in range(np.uint64(n_taps)):  # unsigned indices let the loop vectorise
+                taps[i, j, k] += mu * phi * u[j, np.uint64(t) + k]  # Eq. 13
 
 
 class Parameters(NetworkParameters):
@@ -22,59 +55,17 @@ class Parameters(NetworkParameters):
 
 
 class Feedback(Network[Parameters]):
-    def __init__(self, parameters: Parameters, problem: Problem) -> None:
+    def __init__(self, p: Parameters, problem: Problem) -> None:
         n = problem.n_sources
-        super().__init__(parameters, problem, parameters.taps, np.zeros((n, n, parameters.taps + 1)))
+        super().__init__(p, problem, (output, update), p.taps, np.zeros((n, n, p.taps + 1)))
 
-    def _run(self, x: np.ndarray, u: np.ndarray, adapting: np.ndarray, score: ScoreFields) -> None:
-        p, state = self.parameters, self.state
-        rule = p.step_size, p.step_size * p.adapt_gains, p.lag_zero
-        _adapt(x, u, adapting, state.gains, state.weights, rule, score)
+    def _steps(self) -> tuple:
+        p = self.parameters
+        return p.step_size, p.step_size * p.adapt_gains, p.taps + p.lag_zero
 
-    def _cross(self) -> np.ndarray:
+    def _cross(self) -> ndarray:
         return self.state.weights[..., ::-1].copy()
 
-
-@kernel
-def _adapt(
-    x: np.ndarray,
-    u: np.ndarray,
-    adapting: np.ndarray,
-    gains: np.ndarray,
-    taps: np.ndarray,
-    rule: tuple[float, float, bool],
-    scoring: ScoreFields,
-) -> None:
-    """`u` and `taps` are laid out as `feed_back` describes."""
-    step, gain_step, lag_zero = rule
-    shapes, alpha, moments, rate = scoring
-    n, order = len(gains), taps.shape[2] - 1
-    n_adapted = np.uint64(order + lag_zero)
-    system = np.empty((n, n))
-    for t in range(len(x)):
-        for i in range(n):
-            u[i, order + t] = gains[i] * x[t, i]
-        feed_back(taps, u, t)  # Eq. 11
-        if lag_zero:
-            close_loop(taps, system, u, t)
-        if not adapting[t]:
-            continue
-        first = np.uint64(t)
-        for i in range(n):
-            if shapes[i] >= SUPER_GAUSSIAN:
-                switch_shape(shapes, moments, rate, i, alpha * u[i, order + t])
-            score = phi(shapes[i], alpha, u[i, order + t])
-            gains[i] += gain_step * (score * x[t, i] + 1 / gains[i])  # Eq. 12
-            for j in range(n):
-                if j != i:
-                    for k in range(n_adapted):
-                        taps[i, j, k] += step * score * u[j, first + k]  # Eq. 13
-
-
-RULE = r"""
-$u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} \sum_k w_{ijk} u_j(t - k)$ (Eq. 11)
-$\Delta w_{ijk} = \mu \varphi(u_i) u_j(t - k)$ (Eq. 13)
-"""
 
 METHOD = Method(
     Parameters,

@@ -1,22 +1,57 @@
 """Amari's natural gradient for a matrix of FIR filters (Der, sections 2.3.2 and 2.3.3, Eqs 14-15).
 
-The update may be driven by the LP residual of the mixtures (section 2.5), which leaves little to whiten.
+`block_update` applies it once a block. The per-sample form is a special case of Matsuoka's rule, with no taps
+before lag 0, and so uses `mdp.sample_update`. Either may learn from the LP residual (section 2.5).
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy import ndarray
 
+from bssworkbench.algorithms._kernels.fir_block_loop import BlockFilter
+from bssworkbench.algorithms._kernels.fir_sample_loop import SampleFilter, Step
+from bssworkbench.algorithms._kernels.vectors import aligned_empty, correlate
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
-from bssworkbench.algorithms.convolutive.block_rule import BlockFilter
-from bssworkbench.algorithms.convolutive.sample_rule import Rule, SampleFilter
+from bssworkbench.algorithms.convolutive.mdp import sample_update
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.algorithms.level import SilenceGate, common_rms, normalise_setting, silence_gate_setting
-from bssworkbench.algorithms.residual_update import lp_order_setting, lp_window_setting
-from bssworkbench.algorithms.scores import Score, ScoreName, alpha_setting, score_setting
+from bssworkbench.algorithms.level import normalise_setting, silence_gate_setting
+from bssworkbench.algorithms.scores import ScoreName, alpha_setting, score_setting
+from bssworkbench.algorithms.update_signal import UpdateSignal, calibrate, lp_order_setting, lp_window_setting
 from bssworkbench.base.settings import Settings, setting
-from bssworkbench.dsp.linear_prediction import ResidualFilter, residual
+from bssworkbench.dsp.kernel import kernel
+
+RULE = r"""
+$u(t) = \sum_k W_k x(t - k)$
+$\Delta W_k = \frac{\mu}{L} [W_k$ ${}+ \varphi(u(t - L + 1)) p^T(t - k)]$ (Eq. 14)
+$p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
+"""
+
+
+@kernel
+def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: float, whitening: float) -> None:
+    """Eq. 14 averaged over a block. w[i, j, k] is entry (i, j) of W_k.
+
+    u[i] is blocks b − 1 and b of output i, and phi[i] is φ(u) over block b − 1. shares[i, j] is what output i
+    adds to p_j over both blocks. At the report's sizes, direct sums are quicker than its transforms.
+    """
+    n, _, length = w.shape
+    p, weighted, phi_p = aligned_empty(2 * length), aligned_empty(2 * length), aligned_empty(length)
+    for j in range(n):
+        p[:] = 0
+        for i in range(n):
+            shares[i, j, length:] = 0
+            correlate(w[i, j], u[i], shares[i, j, length:])
+            for t in range(2 * length):
+                p[t] += shares[i, j, t]  # Eq. 15: p_j(t) = Σ_i Σ_q w[i, j, L − 1 − q] u_i(t − q)
+        for i in range(n if mu else 0):
+            for t in range(2 * length):
+                weighted[t] = p[t] - (1 - whitening) * shares[i, j, t]  # just p in the report
+            phi_p[:] = 0  # Σ_t φ(u_i(t − L + 1)) p_j(t − k), from k = L − 1 down
+            correlate(phi[i], weighted[1:], phi_p)
+            for k in range(length):
+                w[i, j, k] += mu * (whitening * w[i, j, k] + phi_p[length - 1 - k] / length)  # Eq. 14
 
 
 class Parameters(Settings):
@@ -57,46 +92,31 @@ class Parameters(Settings):
 @dataclass
 class State:
     filter: BlockFilter | SampleFilter
-    gate: SilenceGate
-    lp: ResidualFilter | None
+    signal: UpdateSignal
 
 
 class Feedforward(OnlineAlgorithm[Parameters]):
     state: State
 
-    def __init__(self, parameters: Parameters, problem: Problem) -> None:
-        super().__init__(parameters, problem)
-        p, n, rate = parameters, problem.n_sources, problem.sample_rate
-        rms = common_rms(residual(problem.x, p.lp_order, p.lp_window) if p.lp_order else problem.x)
-        self._level = rms if p.normalise else 1.0
-        score = Score.start(p.score, p.alpha, (rms / self._level) ** 2, n, rate)
-        blockwise = p.form == "block"
-        self.latency = p.taps if blockwise else 0
-        self.samples_per_update = p.taps if blockwise else 1
-        self.state = State(
-            BlockFilter.start(n, p.taps, score)
-            if blockwise
-            else SampleFilter.start(n, 0, np.ones(p.taps), score),
-            SilenceGate.start(rms, rate),
-            ResidualFilter.start(n, p.lp_order, p.lp_window) if p.lp_order else None,
-        )
+    def __init__(self, p: Parameters, problem: Problem) -> None:
+        super().__init__(p, problem)
+        signal, score, _ = calibrate(p, problem, p.lp_order, p.lp_window)
+        if p.form == "block":
+            self.latency = self.samples_per_update = p.taps
+            self.state = State(BlockFilter.start(problem.n_sources, p.taps, score), signal)
+        else:
+            self.state = State(SampleFilter.start(problem.n_sources, 0, np.ones(p.taps), score), signal)
 
-    def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
-        p, state = self.parameters, self.state
-        drive = state.lp.process(block) if state.lp else np.asarray(block, float)
-        adapting = state.gate.adapting(drive, adapt, p.silence_gate)
-        rule = Rule(p.step_size / p.taps * self.samples_per_update, p.limit_step, p.whitening)
-        return state.filter.process(drive / self._level, block, adapting, rule)
+    def process(self, block: ndarray, adapt: bool = True) -> ndarray:
+        p, s = self.parameters, self.state
+        x, adapting = s.signal.process(block, adapt, p.silence_gate)
+        rule = block_update if p.form == "block" else sample_update
+        step = Step(p.step_size / p.taps * self.samples_per_update, p.limit_step, p.whitening)
+        return s.filter.process(rule, step, s.signal.gain * x, adapting, block)
 
     def demixer(self) -> FirDemixer:
         return FirDemixer(self.state.filter.taps.astype(float))
 
-
-RULE = r"""
-$u(t) = \sum_k W_k x(t - k)$
-$\Delta W_k = \frac{\mu}{L} [W_k$ ${}+ \varphi(u(t - L + 1)) p^T(t - k)]$ (Eq. 14)
-$p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
-"""
 
 METHOD = Method(
     Parameters,

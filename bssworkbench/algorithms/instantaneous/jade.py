@@ -7,6 +7,12 @@ from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser, ti
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.whitening import whiten
 
+RULE = r"""
+Whiten $x$ to $z$.
+$(Q_{kl})_{ij} = \mathrm{cum}(z_i, z_j, z_k, z_l)$
+Rotate $U$ until every $U Q_{kl} U^T$ is nearly diagonal.
+"""
+
 
 class Parameters(Settings):
     iterations: int = iterations_setting(50)
@@ -33,12 +39,6 @@ def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Paramet
     whitening, z = whiten(problem.x, problem.n_sources)
     return JointDiagonaliser(parameters, problem, whitening, cumulant_matrices(z))
 
-
-RULE = r"""
-Whiten $x$ to $z$.
-$(Q_{kl})_{ij} = \mathrm{cum}(z_i, z_j, z_k, z_l)$
-Rotate $U$ until every $U Q_{kl} U^T$ is nearly diagonal.
-"""
 
 METHOD = Method(
     Parameters,

@@ -10,18 +10,59 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.algorithms._kernels.inverse import invert
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
-from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.whitening import whiten
 
+RULE = r"""
+$R_k = E[x x^T]$ in window $k$
+By rotations: make every $W R_k W^T$ nearly diagonal.
+By the gradient, with $W = A^{-1}$:
+$\Lambda_k = \mathrm{diag}(W R_k W^T)$ (Eq. 3)
+$E_k = R_k - A \Lambda_k A^T$
+$\Delta A = \mu \sum_k E_k A \Lambda_k$ (Eq. 4)
+"""
+
 _MOST_MEASUREMENTS = 10_000
 _MOST_SWEEPS = 50
 _BATCH_SAMPLES = 2**17
+
+
+@kernel
+def _cost_and_direction(r: np.ndarray, a: np.ndarray, w: np.ndarray) -> tuple[float, np.ndarray]:
+    """J = Σ ‖E(k)‖², and Σ E(k) A Λ(k), which is −1/4 of its gradient in A."""
+    n = len(a)
+    cost, direction, powers = 0.0, np.zeros((n, n)), np.empty(n)
+    for k in range(len(r)):
+        for s in range(n):  # Eq. 3
+            powers[s] = 0.0
+            for i in range(n):
+                for j in range(n):
+                    powers[s] += w[s, i] * r[k, i, j] * w[s, j]
+        for i in range(n):
+            for j in range(n):
+                error = r[k, i, j]
+                for s in range(n):
+                    error -= a[i, s] * powers[s] * a[j, s]
+                cost += error * error
+                for s in range(n):
+                    direction[i, s] += error * a[j, s] * powers[s]
+    return cost, direction
+
+
+@kernel
+def _descend(r: np.ndarray, a: np.ndarray, w: np.ndarray, mu: float) -> None:
+    _, direction = _cost_and_direction(r, a, w)
+    for i in range(len(a)):
+        for j in range(len(a)):
+            if i != j:
+                a[i, j] += mu * direction[i, j]  # Eq. 4
+    invert(a, w)
 
 
 class Parameters(Settings):
@@ -85,7 +126,7 @@ class Rotations(JointDiagonaliser[Parameters]):
 @dataclass
 class State:
     a: np.ndarray  # the estimate of the mixing matrix, with a unit diagonal
-    w: np.ndarray  # its inverse
+    w: np.ndarray  # its inverse, above the row that `invert` needs for itself
 
 
 class Descent(BatchAlgorithm[Parameters]):
@@ -97,48 +138,16 @@ class Descent(BatchAlgorithm[Parameters]):
         if n != problem.n_microphones:
             raise InputError("solver: gradient needs one microphone per source; rotations can use more")
         self._r = covariances(problem.x.T.astype(float), parameters)
-        self.state = State(np.eye(n), np.eye(n))
+        self.state = State(np.eye(n), np.eye(n + 1, n))
 
     def step(self) -> None:
         _descend(self._r, self.state.a, self.state.w, self.parameters.step_size)
 
     def demixer(self) -> FirDemixer:
-        return FirDemixer.from_matrix(self.state.w)
+        return FirDemixer.from_matrix(self.state.w[:-1])
 
     def tracks(self) -> dict[str, float]:
         return {"cost": _cost_and_direction(self._r, self.state.a, self.state.w)[0]}
-
-
-@kernel
-def _cost_and_direction(r: np.ndarray, a: np.ndarray, w: np.ndarray) -> tuple[float, np.ndarray]:
-    """J = Σ ‖E(k)‖², and Σ E(k) A Λ(k), which is −1/4 of its gradient in A."""
-    n = len(a)
-    cost, direction, powers = 0.0, np.zeros((n, n)), np.empty(n)
-    for k in range(len(r)):
-        for s in range(n):  # Eq. 3
-            powers[s] = 0.0
-            for i in range(n):
-                for j in range(n):
-                    powers[s] += w[s, i] * r[k, i, j] * w[s, j]
-        for i in range(n):
-            for j in range(n):
-                error = r[k, i, j]
-                for s in range(n):
-                    error -= a[i, s] * powers[s] * a[j, s]
-                cost += error * error
-                for s in range(n):
-                    direction[i, s] += error * a[j, s] * powers[s]
-    return cost, direction
-
-
-@kernel
-def _descend(r: np.ndarray, a: np.ndarray, w: np.ndarray, step_size: float) -> None:
-    _, direction = _cost_and_direction(r, a, w)
-    for i in range(len(a)):
-        for j in range(len(a)):
-            if i != j:
-                a[i, j] += step_size * direction[i, j]  # Eq. 4
-    invert(a, w)
 
 
 def build(parameters: Parameters, problem: Problem) -> BatchAlgorithm[Parameters]:
@@ -147,15 +156,6 @@ def build(parameters: Parameters, problem: Problem) -> BatchAlgorithm[Parameters
     whitening, z = whiten(problem.x, problem.n_sources)
     return Rotations(parameters, problem, whitening, covariances(z, parameters))
 
-
-RULE = r"""
-$R_k = E[x x^T]$ in window $k$
-By rotations: make every $W R_k W^T$ nearly diagonal.
-By the gradient, with $W = A^{-1}$:
-$\Lambda_k = \mathrm{diag}(W R_k W^T)$ (Eq. 3)
-$E_k = R_k - A \Lambda_k A^T$
-$\Delta A = \mu \sum_k E_k A \Lambda_k$ (Eq. 4)
-"""
 
 METHOD = Method(
     Parameters,

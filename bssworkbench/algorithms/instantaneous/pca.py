@@ -11,6 +11,11 @@ from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.whitening import mean_and_covariance
 
+RULE = r"""
+$R = E[x x^T]$
+Rotate $W$ until $W R W^T$ is diagonal.
+"""
+
 
 class Parameters(Settings):
     iterations: int = iterations_setting(20)
@@ -25,11 +30,6 @@ class Pca(JointDiagonaliser[Parameters]):
         strongest = np.argsort(-np.diag(self.state.matrices[..., 0]), kind="stable")[: self.problem.n_sources]
         return FirDemixer.from_matrix(self.state.rotation[strongest])
 
-
-RULE = r"""
-$R = E[x x^T]$
-Rotate $W$ until $W R W^T$ is diagonal.
-"""
 
 METHOD = Method(
     Parameters,

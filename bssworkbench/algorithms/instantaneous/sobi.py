@@ -5,12 +5,19 @@ It needs sources with different spectra, and they may be Gaussian. One lag is Mo
 
 import numpy as np
 
+from bssworkbench.algorithms._kernels.vectors import dot
 from bssworkbench.algorithms.base import Method, Problem, iterations_setting
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser, time_average
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.whitening import whiten
+
+RULE = r"""
+Whiten $x$ to $z$.
+$R_\tau = E[z(t) z^T(t + \tau)]$
+Rotate $U$ until every $U (R_\tau + R_\tau^T) U^T$ is nearly diagonal.
+"""
 
 
 class Parameters(Settings):
@@ -40,19 +47,9 @@ def _lagged_products(z: np.ndarray, start: int, stop: int, lags: np.ndarray) -> 
     for i in range(n):
         for j in range(n):
             for k, lag in enumerate(lags):
-                early, late = z[i, start:stop], z[j, start + lag : stop + lag]
-                total = np.float32(0)
-                for t in range(len(late)):
-                    total += early[t] * late[t]
-                sums[k, i, j] = total
+                sums[k, i, j] = dot(z[j, start + lag : stop + lag], z[i, start:])
     return sums
 
-
-RULE = r"""
-Whiten $x$ to $z$.
-$R_\tau = E[z(t) z^T(t + \tau)]$
-Rotate $U$ until every $U (R_\tau + R_\tau^T) U^T$ is nearly diagonal.
-"""
 
 METHOD = Method(
     Parameters,

@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
-from bssworkbench.algorithms.convolutive.mdp.spectra import Layout, combine, direction, local_score
-from bssworkbench.algorithms.convolutive.sample_rule import Rule, SampleFilter
+from bssworkbench.algorithms._kernels.fft_blocks import Layout, Pass
+from bssworkbench.algorithms._kernels.fir_sample_loop import SampleFilter, Step
+from bssworkbench.algorithms.convolutive.mdp import block_update, local_score, sample_update
 from bssworkbench.algorithms.scores import Score
 from bssworkbench.dsp.fir import FirMatrix
 from tests.algorithms.trials import finish, start
@@ -35,9 +38,8 @@ def test_eqs_9_to_11_equal_eq_8():
     rule = SampleFilter.start(N, L1, taper, Score.start("tanh", 1.0, 1.0, N, 10_000))
     rule.taps[:] = w
     last = 300  # its update is the only one, and is applied as the next sample arrives
-    heard = rule.process(
-        x[: last + 2], x[: last + 2], np.arange(last + 2) > last, Rule(0.01, False, 0.0, BETA)
-    )
+    step, x_so_far = Step(0.01, False, 0.0, BETA), x[: last + 2]
+    heard = rule.process(sample_update, step, x_so_far, np.arange(last + 2) > last, x_so_far)
     np.testing.assert_allclose(heard[L1 : last + 1], y[: last + 1 - L1], atol=1e-5)
     expected = -0.01 * taper * eq_8(w, x, y, last - L3, 2 * np.tanh(y[last - L3]))
     np.testing.assert_allclose(rule.taps - w, expected, atol=1e-6)
@@ -46,28 +48,14 @@ def test_eqs_9_to_11_equal_eq_8():
 def test_the_block_form_equals_eq_8_averaged():
     w, x, y = frozen_case()
     layout = Layout(L1, L2, 128)
-    block, spectrum = layout.frames(x)[2]
-    response, outputs = layout.forward(w.astype(np.float32)), np.empty_like(spectrum)
-    combine(response, spectrum, outputs)
-    errors = np.zeros((2, N, 128), np.float32)
-    local_score(layout.inverse(outputs), block, layout.first, 6, errors)
-    ones = np.ones(outputs.shape, np.float32)
-    found = direction(
-        0,
-        N,
-        response,
-        outputs[None],
-        layout.forward(errors)[None],
-        np.ones(N),
-        ones,
-        False,
-        BETA,
-        0 * ones[0],
-    )
-    times = range(2 * layout.length, 3 * layout.length)
+    ones = np.ones((N, 65), np.float32)
+    rule = partial(block_update, (False, np.float32(BETA), 0 * ones[0], ones[:, 0].copy(), ones))
+    work = Pass(layout, w.astype(np.float32), np.ones(TAPS, np.float32), partial(local_score, 6))
+    work.run(layout.frames(x)[2:4], rule, lambda done: 0.02)
+    times = range(2 * layout.length, 4 * layout.length)
     scores = {t: y[t] / (np.mean(y[t - 3 : t + 3] ** 2, axis=0) + 0.01) for t in times}
     expected = np.mean([eq_8(w, x, y, t, scores[t]) for t in times], axis=0)
-    np.testing.assert_allclose(layout.inverse(found)[..., :TAPS], expected, atol=1e-5)
+    np.testing.assert_allclose((w - work.taps) / 0.02, expected, atol=1e-5)
 
 
 def optimal(epsilon):

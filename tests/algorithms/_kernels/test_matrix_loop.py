@@ -1,13 +1,13 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
-from bssworkbench.algorithms.instantaneous.inverse import invert
 from bssworkbench.algorithms.scores import SHAPES, log_density
 from tests.algorithms.trials import RATE, finish, performance, start, voices, worst_sir
 
 AS_PRINTED = {"start": "identity", "normalise": False, "silence_gate": False, "limit_gain": False}
-# With a constant step the SIR wanders by 15 dB, so its last value says little about where a rule leads.
-ANNEALED = {"step_size": 5e-4, "half_life": 2.5}
 MIXING = np.random.default_rng(1).random((4, 4))
 
 
@@ -27,45 +27,6 @@ def test_one_update_follows_the_entropy_gradient(name, score):
     np.testing.assert_allclose(algorithm.process(x), x @ w.T)
     expected = gradient if name == "infomax" else gradient @ w.T @ w
     np.testing.assert_allclose((algorithm.state.w - w) / 0.01, expected, atol=1e-6)
-
-
-@pytest.mark.parametrize("n", range(1, 9))
-def test_invert_equals_numpys_even_with_a_zero_in_the_corner(n):
-    matrix, inverse = np.random.default_rng(n).normal(size=(n, n)), np.empty((n, n))
-    matrix[0, 0] *= n == 1
-    invert(matrix, inverse)
-    np.testing.assert_allclose(inverse, np.linalg.inv(matrix), atol=1e-10)
-
-
-def test_the_natural_gradient_is_equivariant():
-    """From the same P = W A, its course does not depend on A."""
-    ends = []
-    for mixing in (MIXING, np.eye(4)):
-        algorithm = start("natural-gradient", voices(4)[:RATE] @ mixing.T, score="tanh", **AS_PRINTED)
-        algorithm.state.w[:] = (np.eye(4) + 0.3) @ np.linalg.inv(mixing)
-        ends.append(finish(algorithm).state.w @ mixing)
-    np.testing.assert_allclose(*ends, atol=1e-9)
-
-
-@pytest.mark.parametrize(
-    "parameters", [{}, {"score": "tanh"}, {"score": "extended"}, {"lp_order": 4}, {"start": "identity"}]
-)
-def test_separates_four_voices(parameters):
-    algorithm = finish(start("natural-gradient", voices(4) @ MIXING.T, **ANNEALED, **parameters))
-    assert worst_sir(performance(algorithm, MIXING)) > 25
-
-
-def test_only_the_extended_score_separates_flat_sources_too():
-    sources = voices(4).copy()
-    sources[:, 1] = np.sqrt(2) * np.sin(0.17 * np.arange(len(sources)))
-    sources[:, 2:] = np.random.default_rng(0).uniform(-1.7, 1.7, (len(sources), 2))
-
-    def sir(score):
-        algorithm = finish(start("natural-gradient", sources @ MIXING.T, score=score, **ANNEALED))
-        return worst_sir(performance(algorithm, MIXING))
-
-    assert sir("extended") > 25
-    assert sir("tanh") < 5
 
 
 def test_annealing_lowers_the_error_floor():
@@ -93,9 +54,18 @@ def test_the_lp_update_applies_the_demixer_to_the_mixtures_themselves():
     np.testing.assert_allclose(algorithm.process(x, adapt=False), algorithm.demixer().apply(x), atol=1e-9)
 
 
-def test_it_recovers_when_the_mixing_turns_nearly_singular():
-    algorithm = finish(start("natural-gradient", voices(4) @ (np.eye(4) + 0.3)))
-    mixing = 0.5 + 0.01 * np.eye(4)
+def test_a_second_process_compiles_no_loop():
+    script = """
+import numpy as np
+from numba.core import event
+from tests.algorithms.trials import finish, start
+x = np.random.default_rng(0).laplace(size=(2000, 2))
+with event.install_recorder("numba:run_pass") as compiled:
+    for name in ("infomax", "natural-gradient", "feedback", "adaptive-delay", "feedforward", "mdp"):
+        finish(start(name, x, passes=1))
+    finish(start("mdp", x, passes=1, form="per-sample"))
+print(len(compiled.buffer))
+"""
     for _ in range(2):
-        algorithm.process(voices(4) @ mixing.T)
-    assert worst_sir(performance(algorithm, mixing)) > 15
+        printed = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
+    assert int(printed) == 0
