@@ -177,7 +177,7 @@ def _dominances(powers: np.ndarray) -> None:
 @over_tiles
 def _tile_profiles(tile: Tile, _: VectorArray, levels: np.ndarray, profiles: np.ndarray) -> None:
     powers = algebra.output_powers(tile, tile.powers)
-    images = algebra.project_back(tile, levels, tile.matrices[3, 0])
+    images = algebra.project_back(tile, levels, 0, tile.matrices[3, 0])
     tile_profile(tile, powers, images, powers, profiles[tile.number])
 
 

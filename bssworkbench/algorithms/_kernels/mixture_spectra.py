@@ -2,20 +2,12 @@
 
 import numpy as np
 
+from bssworkbench._jit import simd
 from bssworkbench._jit.pool import parallel_map
-from bssworkbench._jit.simd import (
-    VECTOR_SIZE,
-    VectorArray,
-    abs2,
-    as_complex,
-    as_real,
-    conj,
-    real_zeros,
-    totals,
-)
+from bssworkbench._jit.simd import VECTOR_SIZE, VectorArray, abs2, as_complex, as_real
 from bssworkbench.algorithms._kernels import tile_algebra
 from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
-from bssworkbench.algorithms.demixers.projection import Components, mixing_matrices
+from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_SOURCES, filling_memory
@@ -75,10 +67,11 @@ class MixtureSpectra:
     def initial(self, n_sources: int) -> np.ndarray:
         """A `w` that passes each microphone or, if there are more than sources, the principal components."""
         levelled = np.diag(1 / self.levels).astype(np.complex64)
+        w = self._tiled(np.broadcast_to(levelled, (self.stft.n_bins, *levelled.shape)))
         if n_sources >= len(levelled):
-            return self._tiled(np.broadcast_to(levelled, (self.stft.n_bins, *levelled.shape)))
-        pieces = np.array_split(self.covariances(), 1 + self.stft.n_bins // 256)
-        vectors = parallel_map(lambda piece: np.linalg.eigh(levelled @ piece @ levelled)[1], pieces)
+            return w
+        pieces = np.array_split(self.covariances(w), 1 + self.stft.n_bins // 256)
+        vectors = parallel_map(lambda piece: np.linalg.eigh(piece, "L")[1], pieces)
         directions = np.concatenate(vectors)[..., ::-1]
         return self._tiled(directions[..., :MAX_SOURCES].conj().mT @ levelled)
 
@@ -92,17 +85,20 @@ class MixtureSpectra:
 
     def mixing(self, w: np.ndarray) -> np.ndarray:
         """(bins, microphones, outputs): how each output reaches each microphone, divided by its level."""
-        return mixing_matrices(self.matrices(w) * (self.levels / self.gain))
+        result = tiles.empty(len(w), w.shape[2], w.shape[1], 2, VECTOR_SIZE)
+        _mixing(self, w, w.shape[1], self.levels, result)
+        return tiles.complex_from_tiles(result, self.stft.n_bins).transpose(2, 0, 1) / self.levels[:, None]
 
     def demixer(self, w: np.ndarray, n_sources: int) -> SpectralDemixer:
         """The first rows of `w`, projected back to the first microphone."""
-        return SpectralDemixer.of(Components.of(self.matrices(w), n_sources, self.levels), self.stft)
+        rows = self.matrices(w)[:, :n_sources].astype(np.complex64)
+        mixing = self.mixing(w)[..., :n_sources] * (self.levels / self.gain)[:, None]
+        return SpectralDemixer.of(Components(rows, mixing), self.stft)
 
-    def covariances(self) -> np.ndarray:
-        """(bins, microphones, microphones), of `x`."""
-        n_tiles, n_microphones = self.x.shape[:2]
-        result = tiles.empty(n_tiles, n_microphones, n_microphones, 2, VECTOR_SIZE)
-        tiles.map_tiles(lambda run: _covariances(self.x[run], result[run]), self.x)
+    def covariances(self, w: np.ndarray) -> np.ndarray:
+        """(bins, outputs, outputs): the covariances of w x, in the lower triangles only."""
+        result = np.zeros((len(w), w.shape[1], w.shape[1], 2, VECTOR_SIZE), np.float32)
+        _covariances(self, w, 0, result)  # with no sources, the only weights are ones
         return tiles.complex_from_tiles(result, self.stft.n_bins).transpose(2, 0, 1)
 
     def powers(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
@@ -134,7 +130,7 @@ def _mean_powers(spectra: np.ndarray, bin_powers: np.ndarray) -> np.ndarray:
     """Fill in each bin's mean power and return each frame's sum."""
     x, by_bin = as_complex(spectra), as_real(bin_powers)
     n_tiles, n_microphones, n_frames = x.shape
-    by_frame = real_zeros((n_frames,))
+    by_frame = simd.real_zeros((n_frames,))
     for tile in range(n_tiles):
         for m in range(n_microphones):
             power = 0.0
@@ -142,20 +138,21 @@ def _mean_powers(spectra: np.ndarray, bin_powers: np.ndarray) -> np.ndarray:
                 power += abs2(x[tile, m, t])
                 by_frame[t] += abs2(x[tile, m, t])
             by_bin[tile, m] = power / n_frames
-    return totals(by_frame)
+    return simd.totals(by_frame)
 
 
-@kernel
-def _covariances(spectra: np.ndarray, result: np.ndarray) -> None:
-    x, covariances = as_complex(spectra), as_complex(result)
-    n_tiles, n_microphones, n_frames = x.shape
-    for tile in range(n_tiles):
-        for i in range(n_microphones):
-            for j in range(i + 1):
-                value = 0.0
-                for t in range(n_frames):
-                    value += x[tile, i, t] * conj(x[tile, j, t])
-                covariances[tile, i, j], covariances[tile, j, i] = value / n_frames, conj(value) / n_frames
+@over_tiles
+def _covariances(tile: Tile, _: VectorArray, result: np.ndarray) -> None:
+    covariance, out = tile_algebra.mean_outer_products(tile, tile.phi)[0], as_complex(result)[tile.number]
+    for i in range(len(out)):
+        for j in range(i + 1):
+            out[i, j] = covariance[i, j]
+
+
+@over_tiles
+def _mixing(tile: Tile, _: VectorArray, levels: np.ndarray, result: np.ndarray) -> None:
+    for m in range(len(levels)):
+        tile_algebra.project_back(tile, levels, m, as_complex(result)[tile.number, m])
 
 
 @over_tiles

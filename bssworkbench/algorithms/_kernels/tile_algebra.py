@@ -202,8 +202,8 @@ def update_inverse(columns: VectorArray, k: int, u: VectorArray, scale: Any) -> 
 
 
 @subroutine
-def project_back(tile: Tile, levels: np.ndarray, out: VectorArray) -> VectorArray:
-    """The gains that rebuild the first microphone from the outputs: row 1 of w⁻¹ (Murata et al., 2001).
+def project_back(tile: Tile, levels: np.ndarray, microphone: int, out: VectorArray) -> VectorArray:
+    """The gains that rebuild a microphone from the outputs: its row of w⁻¹ (Murata et al., 2001).
 
     By modified Gram-Schmidt, which needs no pivoting. If w has fewer rows than columns it is the
     least-squares fit, once each microphone is divided by its level.
@@ -211,7 +211,7 @@ def project_back(tile: Tile, levels: np.ndarray, out: VectorArray) -> VectorArra
     n, n_microphones = tile.w.shape
     q, lower, rest = tile.matrices[0], tile.matrices[1], tile.matrices[2, 0]
     for m in range(n_microphones):
-        rest[m] = levels[0] if m == 0 else np.float32(0)
+        rest[m] = levels[m] if m == microphone else np.float32(0)
         for i in range(n):
             q[i, m] = levels[m] * tile.w[i, m]
     for j in range(n):

@@ -12,16 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench._jit.simd import (
-    VectorArray,
-    as_complex,
-    as_real,
-    mean,
-    real_empty,
-    real_zeros,
-    subroutine,
-    totals,
-)
+from bssworkbench._jit import simd
+from bssworkbench._jit.simd import VectorArray, as_complex, as_real, real_empty, subroutine
 from bssworkbench.algorithms._kernels import tile_algebra as algebra
 from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.algorithms.base import Method
@@ -29,9 +21,8 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.spectral import ilrma
 from bssworkbench.algorithms.spectral.auxiva import iterative_projection
-from bssworkbench.algorithms.spectral.base import CoupledParameters, SpectralAlgorithm
+from bssworkbench.algorithms.spectral.base import SpectralAlgorithm
 from bssworkbench.base.settings import setting
-from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.tiles import real_from_tiles
 
@@ -134,22 +125,15 @@ def activation_sums(
     """The two sums in (8) for tiles of x̃, with which a finished demixer fits h to any recording."""
     x2, weights, w = as_real(powers), as_real(bin_weights), as_real(bases)
     (a, y), (ga, gb) = real_empty((2, *x2.shape[1:])), real_empty((2, len(g), x2.shape[2]))
-    sums = real_zeros((2, *h.shape))
+    sums = simd.real_zeros((2, *h.shape))
     for tile in range(len(x2)):
         variances(w[tile], h, g, ga, y)
         gradient_parts(x2[tile], y, g, a, y, ga, gb)
         ilrma.add_activation_terms(w[tile], ga, gb, weights[tile], sums)
-    return totals(sums)
+    return simd.totals(sums)
 
 
-@over_tiles
-def _mean_powers(tile: Tile, _: VectorArray, result: np.ndarray) -> None:
-    x2 = algebra.output_powers(tile, tile.powers)
-    for m in range(len(x2)):
-        as_real(result)[tile.number, m] = mean(x2[m])
-
-
-class Parameters(CoupledParameters):
+class Parameters(ilrma.Parameters):
     bases: int = ilrma.bases_setting(8)
     flat_start: int = setting(
         10,
@@ -160,7 +144,6 @@ class Parameters(CoupledParameters):
         unit="iterations",
         advanced=True,
     )
-    seed: int = ilrma.seed_setting()
 
 
 @dataclass
@@ -213,9 +196,7 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
         spectra, w = self.spectra, self.state.w
         n_bins, mixing = spectra.stft.n_bins, spectra.mixing(w)
-        means = tiles.empty(*w.shape[:2], tiles.VECTOR_SIZE)
-        _mean_powers(spectra, w, w.shape[1], means)
-        outputs = real_from_tiles(means, n_bins).T
+        outputs = spectra.covariances(w).diagonal(0, 1, 2).real
         loudest = (real_from_tiles(spectra.spectrum, n_bins).T / spectra.power).max(axis=1, keepdims=True)
         excess = np.abs(mixing) ** 2 * (outputs / (_LOUDEST * loudest))[:, None]
         mixing *= (spectra.levels / spectra.gain)[:, None] / np.sqrt(np.maximum(excess, 1))

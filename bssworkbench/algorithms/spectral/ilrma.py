@@ -120,15 +120,11 @@ def bases_setting(default: int) -> Any:
     )
 
 
-def seed_setting() -> Any:
-    return setting(
-        0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True, role="seed"
-    )
-
-
 class Parameters(CoupledParameters):
     bases: int = bases_setting(2)
-    seed: int = seed_setting()
+    seed: int = setting(
+        0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True, role="seed"
+    )
 
 
 @dataclass

@@ -77,7 +77,7 @@ def update(
         for t in range(y2.shape[1]):
             tile.phi[k, t] = 1 / sqrt(r2[k, t] * (y2[k, t] + np.float32(_BROADBAND) * r2[k, t]))  # (2)
     iterative_projection(tile, tile.phi)  # (3) to (5), as in AuxIVA
-    algebra.project_back(tile, levels, as_complex(images)[tile.number])
+    algebra.project_back(tile, levels, 0, as_complex(images)[tile.number])
 
 
 class Parameters(StftParameters):
