@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 _EXCLUSIVE_APIS = ("Windows WDM-KS", "ASIO")  # not offered: they take the device from every other program
 # The least buffer to ask of a device. On Linux the callback's thread has no priority, and may be late.
-_DEVICE_SECONDS = {"input": 0.15, "output": 0.09 if sys.platform == "linux" else 0.06}
+_DEVICE_SECONDS = {"input": 0.15, "output": 0.08 if sys.platform == "linux" else 0.06}
 _SECONDS_UNTIL_LOST = 3
 _LIST_DEVICES = (
     "import json, sounddevice as s; "
@@ -198,6 +198,8 @@ class _PortAudio:
         if self._streams and not self._outdated:
             with suppress(AudioUnavailable):  # it may have been plugged in, or in again, since the start
                 return self._connect(stream)
+        if self._streams:
+            _device_for(stream, self.scan(stream.direction))  # only one that is there is worth a pause
         self._restart()
         try:
             return self._connect(stream)
@@ -213,16 +215,7 @@ class _PortAudio:
                 self._stop()
 
     def _connect(self, stream: Stream) -> None:
-        name, direction = stream.name, stream.direction
-        device = next((d for d in self._known(direction) if (d.name == name if name else d.default)), None)
-        if device is None:
-            thing = "a microphone" if direction == "input" else "loudspeakers or headphones"
-            raise AudioUnavailable(
-                f"the sound {direction} '{name}' is not connected; connect it, or choose another"
-                if name
-                else f"no sound {direction} was found; connect {thing}, or check the system's sound settings"
-            )
-        stream.connect(device)
+        stream.connect(_device_for(stream, self._known(stream.direction)))
         self._streams.append(stream)
 
     def _restart(self) -> None:
@@ -263,6 +256,19 @@ class _PortAudio:
         import sounddevice as sd
 
         return _devices(direction, sd.query_hostapis(), sd.query_devices(), list(sd.default.device))
+
+
+def _device_for(stream: Stream, devices: list[Device]) -> Device:
+    name, direction = stream.name, stream.direction
+    for device in devices:
+        if device.name == name if name else device.default:
+            return device
+    thing = "a microphone" if direction == "input" else "loudspeakers or headphones"
+    raise AudioUnavailable(
+        f"the sound {direction} '{name}' is not connected; connect it, or choose another"
+        if name
+        else f"no sound {direction} was found; connect {thing}, or check the system's sound settings"
+    )
 
 
 def _devices(direction: Direction, host_apis: Any, infos: Any, defaults: list[int]) -> list[Device]:

@@ -16,7 +16,7 @@ from bssworkbench.playback.loudness import GainControl, OutputQueue, clip_gain, 
 from bssworkbench.playback.rate_converter import RateConverter
 
 # All in seconds.
-_DELAY = 0.24  # in the ring and the device together, so that an edit is heard within 0.3
+_DELAY = 0.23  # in the ring and the device together, so that an edit is heard within 0.3
 _LEAST_AHEAD = 0.15  # in the ring, however slow the device is
 _AHEAD_IDLE = 0.1  # in the ring while there is silence, so that the next sound starts sooner
 _NEARLY_EMPTY = 0.03

@@ -182,6 +182,16 @@ def test_a_microphone_that_is_plugged_in_again_opens(portaudio):
         assert microphone.read().any()
 
 
+def test_asking_for_a_microphone_that_is_not_there_does_not_interrupt_the_sound(portaudio):
+    headphones = portaudio.plug_in(**HARDWARE["CoreAudio-Bluetooth"], inputs=0)
+    portaudio.player().play(TONE, RATE)
+    portaudio.advance(2.5)
+    with pytest.raises(AudioUnavailable, match="connect a microphone"):
+        Microphone(None, 1, RATE)
+    portaudio.advance(1)
+    assert is_unbroken(headphones, 2, portaudio.now)
+
+
 def test_two_microphones_of_one_model_are_both_offered(portaudio):
     for _ in range(2):
         portaudio.plug_in(api="Core Audio", name="USB")
