@@ -67,6 +67,8 @@ class Stream:
         self._seconds = seconds
         self._lock = threading.Lock()  # held while connecting and disconnecting
         self._stream: Any = None
+        self._frames = self._gaps = 0  # the callback's counts at the last poll
+        self._polled_at = self._stalled = 0.0  # when that was, and for how long it has not been called
         _portaudio.call(lambda: _portaudio.open(self))
 
     def poll(self) -> bool:
