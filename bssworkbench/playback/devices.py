@@ -184,9 +184,10 @@ class _PortAudio:
             return known
         # Restarting would interrupt the sound, so a second process looks instead.
         known = self._known(direction)
+        isolation = "-I" if sys.flags.isolated else "-P"  # the Windows installer's Python ignores PYTHONPATH
         try:
             listing = subprocess.check_output(
-                [sys.executable, "-P", "-c", _LIST_DEVICES], stderr=subprocess.DEVNULL, timeout=20
+                [sys.executable, isolation, "-c", _LIST_DEVICES], stderr=subprocess.DEVNULL, timeout=20
             )
             found = _devices(direction, *json.loads(listing))
         except (OSError, ValueError, subprocess.SubprocessError):

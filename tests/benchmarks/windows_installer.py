@@ -80,7 +80,7 @@ def test_the_command_line_works_and_paths_leave_room_for_a_long_user_name(tmp_pa
     call(python, "-I", "-c", "import bz2, ctypes, lzma, pyexpat, sqlite3, ssl, zlib", check=True)
     assert b"auxiva" in call(FOLDER / "bssworkbench.cmd", "list", "algorithms", capture_output=True).stdout
     call(python, "-I", Path(__file__).with_name("main_job.py"), cwd=tmp_path, check=True)
-    for folder in (FOLDER, LOCAL / "bssworkbench" / "kernel-cache"):
+    for folder in (FOLDER, LOCAL / "bssworkbench" / "Cache"):
         longest = max(len(str(path)) for path in folder.rglob("*"))
         print(f"longest path in {folder}: {longest}")
         assert longest + 40 < MAX_PATH
