@@ -159,6 +159,11 @@ class BatchAlgorithm(Algorithm[P]):
         """One iteration."""
 
 
+def step_size_setting(default: float, help: str, low: float, high: float, label: str = "Step size μ") -> Any:
+    """Declare the parameter `step_size`: live, and on a logarithmic slider from `low` to `high`."""
+    return setting(default, help, low=low, high=high, label=label, log=True, live=True, role="step_size")
+
+
 def passes_setting(default: float) -> Any:
     """Declare the parameter that sets how long an online algorithm runs.
 

@@ -122,10 +122,7 @@ def _stream(
         a = _fit(windowed, order, _FLOOR)
         for c in range(n_channels):
             last[c] = 0.0
-            for k in range(order + 1):
-                delayed = frame[c, order - k :]
-                for s in range(window):
-                    last[c, s] += a[k] * delayed[s]
+            _convolve(frame[c], a, 1, last[c])
             for k in range(order):
                 frame[c, k] = frame[c, window + k]
     return filled

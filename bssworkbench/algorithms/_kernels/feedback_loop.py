@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting
+from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting, step_size_setting
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.level import normalise_setting, silence_gate_setting
 from bssworkbench.algorithms.scores import Score, ScoreName, alpha_setting, phi, score_setting, switch_shape
@@ -23,15 +23,12 @@ from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 
 
-def step_size_setting(default: float) -> Any:
-    help = "How far each sample moves the weights."
-    return setting(
-        default, help, low=1e-8, high=0.1, label="Step size μ", log=True, live=True, role="step_size"
-    )
+def network_step_setting(default: float) -> Any:
+    return step_size_setting(default, "How far each sample moves the weights.", low=1e-8, high=0.1)
 
 
 class NetworkParameters(Settings):
-    step_size: float = step_size_setting(2e-5)
+    step_size: float = network_step_setting(2e-5)
     passes: float = passes_setting(2)
     score: ScoreName = score_setting("laplacian")
     alpha: float | None = alpha_setting()

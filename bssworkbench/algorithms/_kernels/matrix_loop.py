@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting
+from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting, step_size_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.level import normalise_setting, silence_gate_setting
 from bssworkbench.algorithms.scores import Score, ScoreName, alpha_setting, phi, score_setting, switch_shape
@@ -30,15 +30,11 @@ _PERIOD = 64  # updates between checks of those levels, and between reductions o
 
 
 class Parameters(Settings):
-    step_size: float = setting(
+    step_size: float = step_size_setting(
         0.0001,
         "How far each sample moves the weights. Larger is faster, smaller is cleaner.",
         low=1e-8,
         high=1.0,
-        label="Step size μ",
-        log=True,
-        live=True,
-        role="step_size",
     )
     score: ScoreName = score_setting("laplacian")
     passes: float = passes_setting(2)
@@ -156,7 +152,7 @@ def _loop(rule: Callable) -> Callable:
 def _hold_gains(w: ndarray, activity: ndarray, covariance: ndarray, highest: float, mu: float) -> None:
     """Undo the natural gradient's exponential growth in this period, for outputs whose talker has paused.
 
-    Both signs are needed: a quiet output may just lack gain, and after the mixing changes a busy one may
+    Both conditions are needed: a quiet output may just lack gain, and after the mixing changes a busy one may
     need far more than the first mixture's covariance suggests.
     """
     n = len(w)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms._kernels.feedback_loop import Network, NetworkParameters, step_size_setting
+from bssworkbench.algorithms._kernels.feedback_loop import Network, NetworkParameters, network_step_setting
 from bssworkbench.algorithms.base import Method, Problem, passes_setting
 from bssworkbench.algorithms.demixers.feedback import close_loop, feed_back
 from bssworkbench.base.settings import setting
@@ -44,7 +44,7 @@ def update(
 
 
 class Parameters(NetworkParameters):
-    step_size: float = step_size_setting(4e-6)
+    step_size: float = network_step_setting(4e-6)
     passes: float = passes_setting(12)
     taps: int = setting(100, "M, the longest lag of a cross filter.", low=1, high=2048, unit="samples")
     lag_zero: bool = setting(

@@ -10,10 +10,9 @@ from typing import Literal
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms._kernels.fir_block_loop import BlockFilter
-from bssworkbench.algorithms._kernels.fir_sample_loop import SampleFilter, Step
+from bssworkbench.algorithms._kernels.fir_loops import BlockFilter, SampleFilter, Step
 from bssworkbench.algorithms._kernels.vectors import aligned_empty, correlate
-from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
+from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting, step_size_setting
 from bssworkbench.algorithms.convolutive.mdp import sample_update
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.level import normalise_setting, silence_gate_setting
@@ -34,7 +33,8 @@ def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: floa
     """Eq. 14 averaged over a block. w[i, j, k] is entry (i, j) of W_k.
 
     u[i] is blocks b − 1 and b of output i, and phi[i] is φ(u) over block b − 1. shares[i, j] is what output i
-    adds to p_j over both blocks. At the report's sizes, direct sums are quicker than its transforms.
+    adds to p_j over both blocks. `whitening` is 1 in the report. The steps of its section 2.3.3 are done as
+    direct sums, which at its sizes are quicker than transforms.
     """
     n, _, length = w.shape
     p, weighted, phi_p = aligned_empty(2 * length), aligned_empty(2 * length), aligned_empty(length)
@@ -55,15 +55,11 @@ def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: floa
 
 
 class Parameters(Settings):
-    step_size: float = setting(
+    step_size: float = step_size_setting(
         0.001,
         "μ, for a block of L samples. Per sample it is divided by L, so that both forms keep one pace.",
         low=1e-6,
         high=1,
-        label="Step size μ",
-        log=True,
-        live=True,
-        role="step_size",
     )
     passes: float = passes_setting(8)
     taps: int = setting(128, "L, the length of each filter and of a block.", low=1, high=4096)

@@ -13,14 +13,14 @@ import numpy as np
 from numpy import ndarray
 
 from bssworkbench.algorithms._kernels.fft_blocks import Layout, Pass, cross_spectrum
-from bssworkbench.algorithms._kernels.fir_sample_loop import Lines, SampleFilter, Step
+from bssworkbench.algorithms._kernels.fir_loops import Lines, SampleFilter, Step
 from bssworkbench.algorithms.base import (
-    Algorithm,
     BatchAlgorithm,
     Method,
     OnlineAlgorithm,
     Problem,
     passes_setting,
+    step_size_setting,
 )
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.level import SilenceGate, common_rms
@@ -61,8 +61,8 @@ def sample_update(
     for j in range(len(w)):
         for i in range(len(w)):
             phi, distortion = errors[0, i], errors[1, i]  # φ(y_i) and y_i − x_i, at t − L3
-            of_u, of_w = alpha * phi, alpha * whitening  # Eq. 11: what multiplies u, W and V
-            of_v = alpha * (beta * distortion - phi + whitening * phi)
+            of_u, of_w = alpha * phi, alpha * whitening  # what multiplies u, W and V in Eq. 11
+            of_v = alpha * (beta * distortion - phi + whitening * phi)  # whitening undoes the off-diag
             y_i = out_i = v_ij = np.float32(0)
             for k in range(np.uint64(len(taper))):
                 tap = w[i, j, k]
@@ -81,13 +81,7 @@ def sample_update(
 
 @kernel
 def block_update(
-    settings: tuple,
-    i: int,
-    w: ndarray,
-    y: ndarray,
-    phi: ndarray,
-    distortion: ndarray,
-    out: ndarray,
+    settings: tuple, i: int, w: ndarray, y: ndarray, phi: ndarray, distortion: ndarray, out: ndarray
 ) -> None:
     """Row i of Eq. 8, in each bin f: C W, where C is the brace. The signals are [block, output, bin].
 
@@ -143,15 +137,13 @@ class Parameters(Settings):
         "per-sample is the paper's rule, and can run live. block averages it through the FFT and gives each "
         "frequency its own step, which is faster and separates better.",
     )
-    step_size: float = setting(
+    step_size: float = step_size_setting(
         0.3,
         "The block form starts with this step and ends with a tenth of it. "
         "Per sample, α is this over 40 times the number of taps (100 at least).",
         low=1e-4,
         high=10,
-        log=True,
-        live=True,
-        role="step_size",
+        label="Step size",
     )
     passes: float = passes_setting(30)
     l1: int = setting(200, "Taps before lag 0.", low=0, high=_MOST_TAPS, label="L1", unit="samples")
@@ -301,7 +293,7 @@ def is_online(parameters: Parameters) -> bool:
     return parameters.form != "block"
 
 
-def build(parameters: Parameters, problem: Problem) -> Algorithm[Parameters]:
+def build(parameters: Parameters, problem: Problem) -> SampleMdp | BlockMdp:
     return (SampleMdp if is_online(parameters) else BlockMdp)(parameters, problem)
 
 

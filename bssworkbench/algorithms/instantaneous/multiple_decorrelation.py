@@ -11,7 +11,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms._kernels.inverse import invert
-from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
+from bssworkbench.algorithms.base import (
+    BatchAlgorithm,
+    Method,
+    Problem,
+    iterations_setting,
+    step_size_setting,
+)
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.base.errors import InputError
@@ -71,16 +77,7 @@ class Parameters(Settings):
         "rotations whitens, then diagonalises the covariances jointly. gradient is the report's Eqs 3 and 4: "
         "it needs one microphone per source and an RMS near 0.06, and even then it often fails.",
     )
-    step_size: float = setting(
-        80.0,
-        "For the gradient solver only.",
-        low=1e-6,
-        high=1e6,
-        label="Step size μ",
-        log=True,
-        live=True,
-        role="step_size",
-    )
+    step_size: float = step_size_setting(80.0, "For the gradient solver only.", low=1e-6, high=1e6)
     iterations: int = iterations_setting(8000)
     window: int = setting(400, "The length of each measurement.", low=8, high=1_000_000, unit="samples")
     measurements: int | None = setting(

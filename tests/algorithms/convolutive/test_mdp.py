@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bssworkbench.algorithms._kernels.fft_blocks import Layout, Pass
-from bssworkbench.algorithms._kernels.fir_sample_loop import SampleFilter, Step
+from bssworkbench.algorithms._kernels.fir_loops import SampleFilter, Step
 from bssworkbench.algorithms.convolutive.mdp import block_update, local_score, sample_update
 from bssworkbench.algorithms.scores import Score
 from bssworkbench.dsp.fir import FirMatrix

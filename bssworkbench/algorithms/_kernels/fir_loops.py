@@ -1,7 +1,7 @@
-"""Runs a rule that updates a matrix of FIR filters, with taps from −L1 to L2, at every sample.
+"""Runs a rule that updates a matrix of FIR filters: at every sample, or once in every block of L samples.
 
-A rule is a kernel like `mdp.sample_update`, which describes the arguments. It changes the filters in place,
-and writes the newest y, u and V. The loop keeps the delay lines, the scores and the step size.
+The rules are kernels like `mdp.sample_update` and `feedforward.block_update`, which describe the arguments.
+They change the filters in place. The loops keep the past of each signal, the scores and the step size.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms._kernels.vectors import aligned
+from bssworkbench.algorithms._kernels.vectors import aligned, correlate
 from bssworkbench.algorithms.scores import Score, phi, switch_shape
 from bssworkbench.dsp.kernel import inline_kernel, kernel
 
 _VECTOR = 64  # filters are padded with zeros to a multiple of this, so that no loop has a scalar remainder
+# A BlockFilter's signals: the update signal and its outputs, the input and its outputs, then the rule's own.
+_X, _U, _INPUT, _OUTPUT, _SHARES = range(5)
 
 
 class Step(NamedTuple):
@@ -69,7 +71,7 @@ class SampleFilter:
         self.padded = aligned(self.padded)
         filters = self.padded, aligned(self.taper), self.l1, self.n_taps - 1, self.errors
         at = self.now, self.loudness, self.whitening
-        self.now, self.loudness, self.whitening = _loop(rule)(
+        self.now, self.loudness, self.whitening = _sample_loop(rule)(
             filters, self.lines, self.score, step, (x, out, adapting), at
         )
         return out
@@ -85,7 +87,7 @@ def limited(step: float, loudness: float) -> float:
 
 
 @cache
-def _loop(rule: Callable) -> Callable:
+def _sample_loop(rule: Callable) -> Callable:
     @kernel
     def loop(filters: tuple, lines: Lines, score: Score, step: Step, signals: tuple, at: tuple) -> tuple:
         (w, taper, l1, l0, errors), (signal, out, adapting), (now, loudness, whitening) = filters, signals, at
@@ -116,3 +118,70 @@ def _loop(rule: Callable) -> Callable:
         return now, loudness, whitening
 
     return loop
+
+
+@dataclass(eq=False)
+class BlockFilter:
+    """The filters and two blocks of each signal, in single precision. A deep copy resumes exactly."""
+
+    taps: ndarray  # [output, input, lag]
+    blocks: ndarray  # [signal, channel, block b − 1 then block b]
+    score: Score
+    filled: int = 0
+    n_adapting: int = 0  # of the samples in the block being filled
+
+    @classmethod
+    def start(cls, n: int, n_taps: int, score: Score) -> "BlockFilter":
+        taps = np.zeros((n, n, n_taps), np.float32)
+        taps[:, :, 0] = np.eye(n)
+        return cls(taps, np.zeros((_SHARES + n, n, 2 * n_taps), np.float32), score)
+
+    def process(self, rule: Callable, step: Step, x: ndarray, adapting: ndarray, block: ndarray) -> ndarray:
+        """Learn from `x`. Returns `block` through the filters, L samples late."""
+        x, out = np.array(x, np.float32, order="C"), np.array(block, np.float32, order="C")
+        self.blocks = aligned(self.blocks)
+        self.filled, self.n_adapting = _block_loop(rule)(
+            self.taps, self.blocks, self.score, step, (x, out, adapting), (self.filled, self.n_adapting)
+        )
+        return out
+
+
+@cache
+def _block_loop(rule: Callable) -> Callable:
+    @kernel
+    def loop(w: ndarray, blocks: ndarray, score: Score, step: Step, signals: tuple, at: tuple) -> tuple:
+        (x, out, adapting), (filled, n_adapting), (n, _, length) = signals, at, w.shape
+        u, rows, scores = blocks[_U], blocks.reshape(-1, 2 * length), np.zeros((n, length), np.float32)
+        for t in range(len(x)):
+            for j in range(n):
+                blocks[_X, j, length + filled], blocks[_INPUT, j, length + filled] = x[t, j], out[t, j]
+                out[t, j] = blocks[_OUTPUT, j, filled]
+            filled, n_adapting = filled + 1, n_adapting + adapting[t]
+            if filled < length:
+                continue
+            _filter(w, blocks[_X], u)
+            _filter(w, blocks[_INPUT], blocks[_OUTPUT])
+            for i in range(n if n_adapting else 0):
+                for s in range(length):
+                    if score.extended:
+                        switch_shape(score, i, float(u[i, s]))
+                    scores[i, s] = phi(score.shapes[i], score.alpha, float(u[i, s]))
+            mu = limited(step.size, score.alpha * np.abs(u).mean()) if step.limited else step.size
+            rule(w, u, scores, blocks[_SHARES:], n_adapting / length * mu, step.whitening)
+            for row in range(len(rows)):
+                for s in range(length):
+                    rows[row, s] = rows[row, length + s]
+            filled = n_adapting = 0
+        return filled, n_adapting
+
+    return loop
+
+
+@kernel
+def _filter(w: ndarray, x: ndarray, u: ndarray) -> None:
+    """The newer block of u(t) = Σ_k W_k x(t − k)."""
+    n, _, length = w.shape
+    for i in range(n):
+        u[i, length:] = 0
+        for j in range(n):
+            correlate(w[i, j, ::-1], x[j, 1:], u[i, length:])
