@@ -8,6 +8,7 @@ from functools import partial
 from numpy import ndarray
 
 from bssworkbench.algorithms._kernels.matrix_loop import MatrixLoop, Parameters
+from bssworkbench.algorithms._kernels.vectors import multiply
 from bssworkbench.algorithms.base import Method
 from bssworkbench.dsp.kernel import inline_kernel
 
@@ -21,10 +22,7 @@ $W \leftarrow W + \mu [I + \varphi(u) u^T] W$ (Eq. 2)
 def update(w: ndarray, x: ndarray, u: ndarray, phi: ndarray, mu: float, scratch: ndarray) -> None:
     """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u)."""
     n, uw = len(w), scratch[0]
-    for k in range(n):
-        u_k = u[k]
-        for j in range(n):
-            uw[j] = (uw[j] if k else 0.0) + u_k * w[k, j]  # the row vector uᵀW
+    multiply(u, w, 0, uw)  # the row vector uᵀW
     for i in range(n):
         phi_i = phi[i]
         for j in range(n):
