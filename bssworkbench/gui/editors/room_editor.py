@@ -31,7 +31,7 @@ class RoomEditor(Editor):
         self.more = Button("+", "Add a microphone to the end of the array.", "Add a microphone", small=True)
         self.details = Fold("Size and positions", "Type the room's size and exact positions.")
         self.sides = [NumberField(name, f"{name}, in metres.", 0.5) for name in ("Width", "Depth", "Height")]
-        self.item = DropDown("RoomItem to place", "Whose position to show.")
+        self.item = DropDown("Item to place", "Whose position to show.")
         self.coordinates = [
             NumberField(axis, f"Metres from the {origin}.", 0.1)
             for axis, origin in (("x", "left wall"), ("y", "wall at the bottom of the plan"), ("z", "floor"))
