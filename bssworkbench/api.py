@@ -10,8 +10,7 @@ from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.progress import Progress
 from bssworkbench.evaluation.claims import check_claims, evaluate_claims
 from bssworkbench.evaluation.comparison import compare
-from bssworkbench.experiment.checks import check
-from bssworkbench.experiment.edits import with_overrides
+from bssworkbench.experiment.edits import check, with_overrides
 from bssworkbench.experiment.files import from_toml, read_toml
 from bssworkbench.experiment.run.group import finish, for_each_run, run_experiment
 from bssworkbench.experiment.run.loop import Run

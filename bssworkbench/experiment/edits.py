@@ -1,10 +1,10 @@
-"""From a user's change back to the experiment: where it belongs, and what it displaces."""
+"""Changing an experiment: where a change belongs, what it displaces, and whether the result makes sense."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from bssworkbench.algorithms.registry import method
-from bssworkbench.base.errors import InputError
+from bssworkbench.algorithms.registry import ALGORITHMS, method
+from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.experiment.changes import conflicts, displaces, spelt_out
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
@@ -152,3 +152,34 @@ def rewound(experiment: Experiment, scripted: tuple[Edit, ...]) -> Experiment:
     labels = ["", *(run.label for run in start.runs)]
     kept_edits = [edit for edit in experiment.edits if edit in scripted and edit.only in labels]
     return without_stale_edits(start.changed(edits=kept_edits))
+
+
+def check(experiment: Experiment) -> None:
+    """Raise InputError unless every run, edit and control makes sense. Reads no audio."""
+    runs = run_configs(experiment)
+    labels = list(dict.fromkeys(label for run in runs for label in (run.variant, run.group) if label))
+    for claim in experiment.claims:
+        _require_known("run", (*claim.runs, *claim.ratio_to, *claim.minus), labels)
+    if experiment.claims and experiment.display.comparison:
+        raise InputError("claims: a comparison keeps no signals to judge them by; remove display.comparison")
+    only = [edit.only for edit in experiment.edits if edit.only]
+    _require_known("run", only, [variant.label for variant in experiment.runs])
+    _check_controls(experiment)
+    for index, reason in stale_edits(experiment).items() if experiment.edits else ():
+        raise InputError(f"edit at {experiment.edits[index].at}: {reason}")
+
+
+def _require_known(what: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(what, name, known)
+
+
+def _check_controls(experiment: Experiment) -> None:
+    """A control may be any algorithm's parameter, since the user may choose another."""
+    known = ["sources", "mixing", "algorithm", *(each.name for each in experiment.declarations())]
+    for name in (experiment.algorithm.name, *ALGORITHMS):
+        if set(experiment.display.controls) <= set(known):
+            return
+        known += [f"algorithm.{key}" for key in method(name).parameters.model_fields]
+    _require_known("control", experiment.display.controls, known)

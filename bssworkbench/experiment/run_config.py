@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_HOURS_OF_WORK
@@ -17,14 +17,6 @@ class RunConfig:
     variant: str = ""  # the label among the experiment's `runs`
     group: str = ""  # the variant and the swept value; runs that differ only by seed share it
     label: str = ""
-
-
-class _Configured(Protocol):
-    @property
-    def config(self) -> RunConfig: ...
-
-
-P = TypeVar("P", bound=_Configured)
 
 
 def run_configs(experiment: Experiment) -> list[RunConfig]:
@@ -96,9 +88,9 @@ def describe(changes: Mapping[str, Any]) -> str:
     return ", ".join(words)
 
 
-def grouped(items: Iterable[P]) -> dict[str, list[P]]:
+def grouped(items: Iterable[Any]) -> dict[str, list[Any]]:
     """Runs, or their outcomes, that differ only by seed, by the label that they share."""
-    found: dict[str, list[P]] = {}
+    found: dict[str, list[Any]] = {}
     for item in items:
         found.setdefault(item.config.group, []).append(item)
     return found

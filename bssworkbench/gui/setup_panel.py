@@ -15,9 +15,8 @@ from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import DropDown, Fold, em
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
-from bssworkbench.gui.editors.preprocessing_editor import PreprocessingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
-from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.gui.editors.settings_form import PreprocessingEditor, SettingsForm
 from bssworkbench.gui.editors.sources_editor import SourcesEditor
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source

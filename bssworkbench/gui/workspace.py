@@ -63,14 +63,10 @@ class Workspace(QWidget):
         self.views.refresh(snapshot, idle)
         self.signals.refresh(snapshot)
         self.notes.refresh(snapshot)
-        in_room = getattr(snapshot.run.settings.mixing, "kind", "") == "room"
-        if in_room and self.setup.mixing.isVisible():
-            show = self.setup.mixing.show_demixer
+        if (room := self.setup.mixing.parts.get("room")) and room.isVisible():
+            inputs = partial(directivity_inputs, snapshot.run)
             self._presenter.want(
-                "directivity_inputs",
-                snapshot.run,
-                partial(directivity_inputs, snapshot.run),
-                lambda found: show(*found),
+                "directivity", snapshot.run, inputs, lambda found: room.plan.show_demixer(*found)
             )
         if self.setup.presenting:
             self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))

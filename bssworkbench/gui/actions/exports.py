@@ -33,7 +33,8 @@ _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, 
 class Exports(QObject):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
-        self._context = context
+        self._window, self._session, self._banner = context.window, context.session, context.banner
+        self._status, self._preferences = context.status, context.preferences
         actions = context.actions
         self._worker = Worker(self)
         self._folder: Path | None = None  # where the last export went
@@ -52,13 +53,13 @@ class Exports(QObject):
         self._worker.stop(finish=True)
 
     def _copy_experiment(self) -> None:
-        self._context.session.wait_for_edits()
-        self.copy_python(self._context.session.experiment)
+        self._session.wait_for_edits()
+        self.copy_python(self._session.experiment)
 
     def copy_python(self, experiment: Experiment | None) -> None:
         if experiment:
             QGuiApplication.clipboard().setText(python_script(experiment))
-            self._context.status.announce("A script that repeats this experiment is on the clipboard.")
+            self._status.announce("A script that repeats this experiment is on the clipboard.")
 
     def export_figure(self, figure: Figure | Table, view: tuple[QWidget, Banner] | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
@@ -79,28 +80,26 @@ class Exports(QObject):
         view: tuple[QWidget, Banner] | None,
     ) -> None:
         """`view` is the window that asked and its banner, if not the main one."""
-        parent, banner = view or (self._context.window, self._context.banner)
-        if path := ask_for_name(
-            parent, title, (self._folder or self._context.preferences.folder) / name, patterns
-        ):
+        parent, banner = view or (self._window, self._banner)
+        if path := ask_for_name(parent, title, (self._folder or self._preferences.folder) / name, patterns):
             self._folder = path.parent
 
             def done(_: None) -> None:
                 if view:
                     banner.say(f"Saved {path}", trouble=False)
                 else:
-                    self._context.status.announce(f"Saved {path}")
+                    self._status.announce(f"Saved {path}")
 
             self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
 
     def _export_audio(self) -> None:
         # Taken now: the run may go on, or start again, while the user chooses a folder.
-        run = self._context.session.runner.ask(Transport.run_with_result)
+        run = self._session.runner.ask(Transport.run_with_result)
         self._write_folder(lambda folder, overwrite: export_run(run.result(), folder, overwrite))
 
     def _apply_demixer(self) -> None:
-        folder = self._folder or self._context.preferences.folder
-        choose = partial(choose_files, self._context.window, folder=folder)
+        folder = self._folder or self._preferences.folder
+        choose = partial(choose_files, self._window, folder=folder)
         demixers = choose("Choose a saved demixer", "Demixers (*.npz *.mat)", several=False)
         files = demixers and choose("Choose a recording", AUDIO_FILES)
 
@@ -113,24 +112,22 @@ class Exports(QObject):
 
     def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
         folder = ask_for_folder(
-            self._context.window, "Export to this folder", self._folder or self._context.preferences.folder
+            self._window, "Export to this folder", self._folder or self._preferences.folder
         )
         if folder is None:
             return
         self._folder = folder
 
         def done(notes: list[str]) -> None:
-            self._context.banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
+            self._banner.say(" ".join([f"Exported to {folder}.", *notes]), trouble=False)
 
         def failed(error: BaseException) -> None:
             if not isinstance(error, WouldOverwrite):
-                self._fail(error, self._context.banner)
+                self._fail(error, self._banner)
                 return
             names = ", ".join(path.name for path in error.paths[:12])
             if (
-                ask(
-                    self._context.window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No
-                )
+                ask(self._window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
                 == Buttons.Yes
             ):
                 self._worker.submit(lambda: write(folder, True), done, failed)

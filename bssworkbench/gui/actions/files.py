@@ -12,8 +12,7 @@ from bssworkbench.experiment.files import experiment_text, relocated, save_exper
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.actions.context import WindowContext
-from bssworkbench.gui.actions.recovery import Recovery
-from bssworkbench.gui.actions.recovery_offer import RecoveryOffer
+from bssworkbench.gui.actions.recovery import Recovery, RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.prompts import (
@@ -34,7 +33,8 @@ _ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suff
 class FileActions(QObject):
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
-        self._context = context
+        self._window, self._session, self._banner = context.window, context.session, context.banner
+        self._status, self._preferences = context.status, context.preferences
         actions, session = context.actions, context.session
         self._recovery = Recovery(self, self._unsaved)
         self.recovery_offer = RecoveryOffer(context, self.may_leave)
@@ -52,51 +52,49 @@ class FileActions(QObject):
     def open(self, paths: list[Path]) -> None:
         """Several files are one microphone each, in the order of their names."""
         if paths and self.may_leave():
-            self._context.session.open_files(by_name(paths))
+            self._session.open_files(by_name(paths))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
-            self._context.session.open_preset(name)
+            self._session.open_preset(name)
 
     def open_experiment(self, experiment: Experiment) -> None:
         if self.may_leave():
-            self._context.session.open_version(Version.as_opened(experiment))
+            self._session.open_version(Version.as_opened(experiment))
 
     def _choose(self) -> None:
-        self.open(
-            choose_files(self._context.window, "Open", _ANYTHING, folder=self._context.preferences.folder)
-        )
+        self.open(choose_files(self._window, "Open", _ANYTHING, folder=self._preferences.folder))
 
     def _step_preset(self, step: int) -> None:
-        names, version = list(preset_paths()), self._context.session.document.current
+        names, version = list(preset_paths()), self._session.document.current
         index = names.index(version.preset) + step if version and version.preset in names else 0
         self.open_preset(names[index % len(names)])
 
     def _list_recent(self) -> None:
         self.recent.clear()
-        for paths in self._context.preferences.recent:
+        for paths in self._preferences.recent:
             text = ", ".join(path.name for path in paths)[:80].replace("&", "&&")
             self.recent.addAction(text, partial(self.open, paths))
         if self.recent.isEmpty():
             self.recent.addAction("Nothing yet").setEnabled(False)
 
     def _note_opening(self) -> None:
-        version, left = self._context.session.document.current, self._context.session.document.neighbour(-1)
+        version, left = self._session.document.current, self._session.document.neighbour(-1)
         assert version
         recording = version.experiment.recording
         if paths := [version.path] if version.path else list(recording.files if recording else []):
-            self._context.preferences.remember(paths)
+            self._preferences.remember(paths)
         if left and left.modified:
-            self._context.status.announce(f"Undo brings back your changes to {left.name}.")
+            self._status.announce(f"Undo brings back your changes to {left.name}.")
 
     def _note_change(self) -> None:
-        if version := self._context.session.document.current:
-            self._context.window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
+        if version := self._session.document.current:
+            self._window.setWindowTitle(f"{version.name}{' •' * version.modified} – BSS Workbench")
             self._recovery.note_change()
 
     def _unsaved(self) -> list[Version]:
         """All the work that closing would ask about, newest last."""
-        session = self._context.session
+        session = self._session
         work = session.document.left_unsaved()
         version, experiment = session.document.current, session.experiment
         if version and experiment and version.modified and not session.live_scene:
@@ -104,25 +102,23 @@ class FileActions(QObject):
         return work
 
     def save(self, ask_name: bool = False) -> bool:
-        self._context.session.wait_for_edits()
-        version, experiment = self._context.session.document.current, self._context.session.experiment
+        self._session.wait_for_edits()
+        version, experiment = self._session.document.current, self._session.experiment
         assert version and experiment
         path = version.path
         if ask_name or path is None or not self._may_replace(path, version.saved):
-            suggested = (
-                path or self._context.preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
-            )
-            path = ask_for_name(self._context.window, "Save experiment", suggested, EXPERIMENTS)
+            suggested = path or self._preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
+            path = ask_for_name(self._window, "Save experiment", suggested, EXPERIMENTS)
         if path is None:
             return False
         try:
             save_experiment(experiment, path)
         except WorkbenchError as error:
-            self._context.banner.report(error)
+            self._banner.report(error)
             return False
-        self._context.session.document.mark_saved(version, experiment, path)
-        self._context.preferences.remember([path])
-        self._context.status.announce(f"Saved {path}")
+        self._session.document.mark_saved(version, experiment, path)
+        self._preferences.remember([path])
+        self._status.announce(f"Saved {path}")
         self._note_change()
         return True
 
@@ -139,47 +135,42 @@ class FileActions(QObject):
             "and any comments? Choose No to save under another name."
         )
         untouched = text == experiment_text(saved, path.parent)
-        return untouched or ask(self._context.window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
+        return untouched or ask(self._window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
 
     def may_leave(self) -> bool:
-        version = self._context.session.document.current
+        version = self._session.document.current
         return version is None or version.left_silently or self._ask_about_current()
 
     def may_discard(self) -> bool:
         """For closing, and all else that Undo cannot reverse."""
         if not self._ask_about_current():
             return False
-        names = ", ".join(
-            dict.fromkeys(version.name for version in self._context.session.document.left_unsaved())
-        )
+        names = ", ".join(dict.fromkeys(version.name for version in self._session.document.left_unsaved()))
         question = f"Your earlier changes to {names} were not saved. Undo brings them back. Discard them?"
-        return (
-            not names
-            or ask(self._context.window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
-        )
+        return not names or ask(self._window, question, Buttons.Discard | Buttons.Cancel) == Buttons.Discard
 
     def _ask_about_current(self) -> bool:
         finish_typing()
-        self._context.session.wait_for_edits()
-        version = self._context.session.document.current
-        if version is None or not version.modified or self._context.session.live_scene:
+        self._session.wait_for_edits()
+        version = self._session.document.current
+        if version is None or not version.modified or self._session.live_scene:
             return True
         choices = Buttons.Save | Buttons.Discard | Buttons.Cancel
-        answer = ask(self._context.window, f"Save your changes to {version.name}?", choices)
+        answer = ask(self._window, f"Save your changes to {version.name}?", choices)
         return self.save() if answer == Buttons.Save else answer == Buttons.Discard
 
     def _offer_to_locate(self, version: Version, error: MissingFileError) -> None:
         def locate() -> None:
             if not self.may_leave():
                 return
-            title, folder = f"Locate {error.path.name}", self._context.preferences.folder
+            title, folder = f"Locate {error.path.name}", self._preferences.folder
             pattern = RESPONSE_FILES if error.path.suffix == ".npz" else AUDIO_FILES
-            for found in choose_files(self._context.window, title, pattern, several=False, folder=folder):
-                self._context.session.open_version(
+            for found in choose_files(self._window, title, pattern, several=False, folder=folder):
+                self._session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )
 
-        self._context.banner.say(str(error), {"Locate it…": locate})
+        self._banner.say(str(error), {"Locate it…": locate})
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)

@@ -12,7 +12,7 @@ from bssworkbench.gui.views.lanes import LanesView
 class RunControls(QObject):
     def __init__(self, context: WindowContext, timeline: Timeline, lanes: LanesView) -> None:
         super().__init__(context.window)
-        self._context = context
+        self._actions, self._session, self._playback = context.actions, context.session, context.playback
         self._timeline, self._lanes = timeline, lanes
         actions, session, playback = context.actions, context.session, context.playback
         self._suggested_pace = 1.0
@@ -41,16 +41,16 @@ class RunControls(QObject):
 
     def _begin(self) -> None:
         """A made-up mixture is heard as it runs. A recording or a live input is silent until asked."""
-        assert self._context.session.snapshot
-        run = self._context.session.snapshot.run
-        self._context.playback.choose(LaneKey("output", 0) if run.scene.truth else None)
-        self._context.actions["loop"].setChecked(run.settings.display.loop)
+        assert self._session.snapshot
+        run = self._session.snapshot.run
+        self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
+        self._actions["loop"].setChecked(run.settings.display.loop)
         self._suggested_pace = opening_pace(run)
         self._set_pace(self._suggested_pace)
 
     def _follow_algorithm(self) -> None:
         """A change in the run's length gets a pace to suit, unless the user has chosen one."""
-        snapshot = self._context.session.snapshot
+        snapshot = self._session.snapshot
         if (
             snapshot
             and not snapshot.run.position
@@ -60,7 +60,7 @@ class RunControls(QObject):
             self._set_pace(self._suggested_pace)
 
     def refresh(self, snapshot: Snapshot | None) -> None:
-        session, run = self._context.session, snapshot.run if snapshot else None
+        session, run = self._session, snapshot.run if snapshot else None
         live = bool(run and run.scene.live)
         # Running a finished recording again would only throw away what may have taken minutes.
         spent = bool(snapshot and run and snapshot.done and run.scene.recording and not run.online)
@@ -77,35 +77,33 @@ class RunControls(QObject):
             **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
         }
         for name, on in enabled.items():
-            self._context.actions[name].setEnabled(bool(on))
+            self._actions[name].setEnabled(bool(on))
         if snapshot and run:
             self._timeline.show_snapshot(snapshot)
             if not session.doing:
-                self._context.actions["freeze"].setChecked(run.settings.frozen)
+                self._actions["freeze"].setChecked(run.settings.frozen)
 
     def _set_pace(self, pace: float) -> None:
         self._timeline.show_pace(pace)
-        self._context.session.runner.send(lambda transport: setattr(transport, "pace", pace))
+        self._session.runner.send(lambda transport: setattr(transport, "pace", pace))
 
     def _shift_pace(self, step: int) -> None:
         choice = self._timeline.pace
         self._set_pace(choice.itemData(min(max(choice.currentIndex() + step, 0), choice.count() - 1)))
 
     def _set_loop(self, on: bool) -> None:
-        self._context.playback.loop = on
-        self._context.session.runner.send(lambda transport: setattr(transport, "loop", on))
+        self._playback.loop = on
+        self._session.runner.send(lambda transport: setattr(transport, "loop", on))
 
     def _hear(self, column: str) -> None:
         """The first lane of a column, or the next one if that column is being heard."""
         lanes = [
             (lane, each) for each in self._lanes.columns for lane in each.lanes if lane.key.column == column
         ]
-        chosen = self._context.playback.chosen
+        chosen = self._playback.chosen
         if lanes:
             following = (
-                chosen.index + 1
-                if chosen and chosen.column == column and self._context.playback.sounding
-                else 0
+                chosen.index + 1 if chosen and chosen.column == column and self._playback.sounding else 0
             )
             lane, owner = lanes[following % len(lanes)]
-            self._context.playback.click(lane, owner.sample_rate)
+            self._playback.click(lane, owner.sample_rate)

@@ -25,7 +25,7 @@ from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, RunMetric
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Display, Experiment, Notes, Sweep, Variant
 from bssworkbench.figures.comparison import median_curves, quality_against_time
-from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.base import column, row, stack
 from bssworkbench.gui.editors.controls import DropDown, Label, configured, describe, em
 from bssworkbench.gui.editors.fields import NumberField
 from bssworkbench.gui.model.worker import Worker
@@ -235,9 +235,7 @@ class ComparisonWindow(QWidget):
     def _lay_out(self) -> None:
         left = column()
         left.addWidget(self.form, 1)
-        left.addWidget(self.start)
-        left.addWidget(self.bar)
-        left.addLayout(row(self.save, self.copy))
+        stack(left, self.start, self.bar, row(self.save, self.copy))
         self.form.setFixedWidth(14 * em(self))
         grid = QGridLayout(self)
         grid.addWidget(self.banner, 0, 0, 1, 3)

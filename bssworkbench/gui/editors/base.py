@@ -61,6 +61,17 @@ class Editor(QWidget):
         self._display()
         self.rejected.emit(message)
 
+    def _bind(self, field: Any, name: str) -> None:
+        """Let a number field, or a grid of them, edit one setting of the value."""
+
+        def enter(value: Any) -> None:
+            self._propose(
+                lambda: self.value.changed(**{name: value}), quiet=getattr(field, "dragged", None) is not None
+            )
+
+        field.entered.connect(enter)
+        field.rejected.connect(self._reject)
+
     def _host(self, part: "Editor") -> None:
         """Pass on the edits of a part that edits the same value."""
         part.edited.connect(self._accept)
@@ -111,6 +122,12 @@ def column(parent: QWidget | None = None) -> QVBoxLayout:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(SPACING)
     return layout
+
+
+def stack(layout: QBoxLayout, *parts: QWidget | QLayout) -> None:
+    """Add widgets and rows to a column."""
+    for part in parts:
+        layout.addLayout(part) if isinstance(part, QLayout) else layout.addWidget(part)
 
 
 def row(*widgets: QWidget, stretch: Sequence[QWidget] = ()) -> QBoxLayout:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.base.colours import colour
 from bssworkbench.base.errors import InputError
-from bssworkbench.gui.editors.base import Editor, Throttle, row
+from bssworkbench.gui.editors.base import Editor, Throttle, row, stack
 from bssworkbench.gui.editors.controls import (
     ARROWS,
     CENTRED,
@@ -223,11 +223,9 @@ class FirEditor(Editor):
         self.remove = Button("×", "Remove the chosen tap.", "Remove the tap", small=True)
         self.set_1 = Button("Set I", "Der's first test set, for two sources: three echoes far apart.")
         self.set_2 = Button("Set II", "Der's second test set, for two sources: eight adjacent taps.")
-        self._layout.addWidget(self.filters)
-        self._layout.addWidget(self.plot)
+        stack(self._layout, self.filters, self.plot)
         tap = (Label("Lag"), self.lag, Label("Gain"), self.gain, self.add, self.remove)
-        self._layout.addLayout(row(*tap, stretch=[self.lag, self.gain]))
-        self._layout.addLayout(row(self.set_1, self.set_2))
+        stack(self._layout, row(*tap, stretch=[self.lag, self.gain]), row(self.set_1, self.set_2))
 
         self.filters.chosen.connect(self._display)
         self.plot.picked.connect(self._pick)

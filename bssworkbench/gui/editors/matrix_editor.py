@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import Button, CheckBox, Label
 from bssworkbench.gui.editors.grid import NumberGrid
 from bssworkbench.gui.editors.settings_form import SettingsForm
@@ -39,22 +39,24 @@ class MatrixEditor(Editor):
         self._drift_caption = Label("Change per second")
         self.drift_grid = NumberGrid("Drift", "How much each entry changes in a second.", step=0.002)
         self.floor = SettingsForm()
-        self._layout.addWidget(self.grid)
-        self._layout.addLayout(row(self.condition, self.drifts, stretch=[self.condition]))
-        self._layout.addLayout(row(self.randomise, self.identity))
-        self._layout.addLayout(row(self.copy, self.paste, self.load))
-        for part in (self._drift_caption, self.drift_grid, self.floor):
-            self._layout.addWidget(part)
+        stack(
+            self._layout,
+            self.grid,
+            row(self.condition, self.drifts, stretch=[self.condition]),
+            row(self.randomise, self.identity),
+            row(self.copy, self.paste, self.load),
+            self._drift_caption,
+            self.drift_grid,
+            self.floor,
+        )
         self._reading: Future[Rows] | None = None
         self._poll = QTimer(self, interval=10)
 
-        self.grid.entered.connect(self._enter_values)
-        self.grid.rejected.connect(self._reject)
-        self.drift_grid.entered.connect(self._enter_drift)
-        self.drift_grid.rejected.connect(self._reject)
+        self._bind(self.grid, "values")
+        self._bind(self.drift_grid, "drift")
         self.drifts.clicked.connect(self._switch_drift)
         self.randomise.clicked.connect(self._randomise)
-        self.identity.clicked.connect(self._make_identity)
+        self.identity.clicked.connect(lambda: self._change(values="identity"))
         self.copy.clicked.connect(self._copy)
         self.paste.clicked.connect(self._paste)
         self.load.clicked.connect(self._start_import)
@@ -80,12 +82,6 @@ class MatrixEditor(Editor):
         if drift is not None:
             self.drift_grid.show_numbers(drift)
 
-    def _enter_values(self, rows: Rows) -> None:
-        self._propose(lambda: self.value.changed(values=rows), quiet=self.grid.dragged is not None)
-
-    def _enter_drift(self, rows: Rows) -> None:
-        self._change(drift=rows)
-
     def _switch_drift(self, on: bool) -> None:
         """To begin with, the first source fades to half in five seconds."""
         drift = np.zeros_like(matrix := self._matrix())
@@ -95,9 +91,6 @@ class MatrixEditor(Editor):
     def _randomise(self) -> None:
         size = len(self._matrix())
         self._change(values=as_rows(random_matrix(size, None, limit=8 * size).round(2)))
-
-    def _make_identity(self) -> None:
-        self._change(values="identity")
 
     def _copy(self) -> None:
         QGuiApplication.clipboard().setText(format_matrix(as_rows(self._matrix())))
@@ -145,12 +138,9 @@ class DelaysEditor(Editor):
         self.gains = NumberGrid("Gains", "How strongly each source s reaches each microphone x.")
         self.delays = NumberGrid("Delays", "How many samples each source s takes to get there.", 1, lowest=0)
         self._caption = Label()
-        for part in (Label("Gains"), self.gains, self._caption, self.delays):
-            self._layout.addWidget(part)
-        self.gains.entered.connect(self._enter_gains)
-        self.delays.entered.connect(self._enter_delays)
-        self.gains.rejected.connect(self._reject)
-        self.delays.rejected.connect(self._reject)
+        stack(self._layout, Label("Gains"), self.gains, self._caption, self.delays)
+        self._bind(self.gains, "gains")
+        self._bind(self.delays, "delays")
 
     def show_value(self, mixing: DelayMixing, sample_rate: int) -> None:
         self._show(mixing, sample_rate)
@@ -159,9 +149,3 @@ class DelaysEditor(Editor):
         self.gains.show_numbers(self.value.gains)
         self.delays.show_numbers(self.value.delays)
         self._caption.show_text(f"Delays in samples (1 ms is {self._context[0] / 1000:g})")
-
-    def _enter_gains(self, rows: Rows) -> None:
-        self._propose(lambda: self.value.changed(gains=rows), quiet=self.gains.dragged is not None)
-
-    def _enter_delays(self, rows: Rows) -> None:
-        self._propose(lambda: self.value.changed(delays=rows), quiet=self.delays.dragged is not None)

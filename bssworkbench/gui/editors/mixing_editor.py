@@ -1,16 +1,78 @@
-"""Choosing the kind of mixing, above the editor for that kind."""
+"""Choosing the kind of mixing, above the editor for that kind; and the small editor of measured rooms."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable
 from typing import Any
 
-from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.gui.editors.base import Editor
-from bssworkbench.gui.editors.controls import DropDown
+from PySide6.QtWidgets import QWidget
+
+from bssworkbench.base.errors import InputError
+from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.controls import Button, DropDown, Label
+from bssworkbench.gui.editors.fields import TextField
 from bssworkbench.gui.editors.fir_editor import FirEditor
 from bssworkbench.gui.editors.matrix_editor import DelaysEditor, MatrixEditor
-from bssworkbench.gui.editors.measured_editor import MeasuredEditor, ask_for_responses
 from bssworkbench.gui.editors.room_editor import RoomEditor
+from bssworkbench.gui.prompts import RESPONSE_FILES, choose_files, name_files
 from bssworkbench.mixing.kinds import Mixing, default_mixing
+from bssworkbench.mixing.measured import MeasuredMixing
+
+
+def ask_for_responses(parent: QWidget) -> MeasuredMixing | None:
+    paths = choose_files(parent, "Choose an NPZ file, or one audio file for each source", RESPONSE_FILES)
+    return MeasuredMixing.parse({"files": paths}) if paths else None
+
+
+class MeasuredEditor(Editor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.files = Label(keep_end=True)
+        self.browse = Button(
+            "Choose…",
+            "An NPZ file with h[microphone, source, tap] and fs, or one audio file for each source position, "
+            "with a channel for each microphone.",
+            "Choose impulse responses",
+        )
+        self._layout.addLayout(row(self.files, self.browse, stretch=[self.files]))
+        self.microphones = self._list_field(
+            "Microphones",
+            "Which microphones to use, such as 1, 5. Left empty: the first, one for each source.",
+        )
+        self.positions = self._list_field(
+            "Positions", "Where each source stands, such as 10, 28. Left empty: spread over all positions."
+        )
+        self.browse.clicked.connect(lambda: self._propose(lambda: ask_for_responses(self) or self.value))
+        self.microphones.typed.connect(lambda text: self._change(microphones=_items(text)))
+        self.positions.typed.connect(self._enter_positions)
+
+    def _list_field(self, name: str, tip: str) -> TextField:
+        field = TextField(name, tip)
+        field.setPlaceholderText("auto")
+        caption = Label(name, tip)
+        self._layout.addLayout(row(caption, field, stretch=[caption, field]))
+        return field
+
+    def show_value(self, mixing: MeasuredMixing, n_sources: int) -> None:
+        self._show(mixing, n_sources)
+
+    def _display(self) -> None:
+        self.files.show_text(*name_files(self.value.files))
+        self.microphones.show_text(", ".join(map(str, self.value.microphones)))
+        self.positions.show_text(", ".join(map(str, self.value.sources)))
+
+    def _enter_positions(self, text: str) -> None:
+        def make() -> MeasuredMixing:
+            mixing = self.value.changed(sources=_items(text))
+            if mixing.n_sources not in (None, n_sources := self._context[0]):
+                raise InputError(f"give {n_sources} positions, one for each source")
+            return mixing
+
+        self._propose(make)
+
+
+def _items(text: str) -> list[str]:
+    return [] if text.strip().lower() == "auto" else re.findall(r"[^\s,;]+", text)
+
 
 _KINDS: dict[str, tuple[str, Callable[[], Editor]]] = {
     "matrix": ("Matrix (instantaneous)", MatrixEditor),
@@ -33,13 +95,6 @@ class MixingEditor(Editor):
 
     def show_value(self, mixing: Mixing, n_sources: int, sample_rate: int, seed: int) -> None:
         self._show(mixing, n_sources, sample_rate, seed)
-
-    def show_demixer(
-        self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]
-    ) -> None:
-        """Overlay the outputs' directivity, if the mixing is a simulated room."""
-        if self.value and self.value.kind == "room":
-            self.parts["room"].show_demixer(demixer, sample_rate, colour_indices)
 
     def _display(self) -> None:
         kind, (n_sources, sample_rate, seed) = self.value.kind, self._context

@@ -9,7 +9,7 @@ from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QGridLayout, QSizePolicy
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import (
     ARROWS,
     Button,
@@ -198,15 +198,18 @@ class RecordingEditor(Editor):
             "Choose…", "Add a clean recording of each source, to score the result.", "Choose references"
         )
         self.clear = Button("×", "Use no references.", "Remove the references", small=True)
-        self._layout.addWidget(self.files)
-        self._layout.addLayout(self._channels)
-        self._layout.addWidget(self.region)
-        self._layout.addWidget(self.form)
-        self._layout.addLayout(row(self.references, self.choose, self.clear, stretch=[self.references]))
+        stack(
+            self._layout,
+            self.files,
+            self._channels,
+            self.region,
+            self.form,
+            row(self.references, self.choose, self.clear, stretch=[self.references]),
+        )
         self._host(self.form)
         self.region.selected.connect(self._select)
         self.choose.clicked.connect(self._choose_references)
-        self.clear.clicked.connect(self._clear_references)
+        self.clear.clicked.connect(lambda: self._change(references=()))
 
     def show_value(self, recording: Recording, loaded: LoadedRecording | None) -> None:
         """`loaded` is None while there is nothing to show of these files, as when they are being read."""
@@ -264,6 +267,3 @@ class RecordingEditor(Editor):
     def _choose_references(self) -> None:
         if paths := choose_files(self, "Choose a clean recording of each source", AUDIO_FILES):
             self._change(references=paths)
-
-    def _clear_references(self) -> None:
-        self._change(references=())

@@ -1,12 +1,9 @@
 """Editing a simulated room."""
 
-from collections.abc import Sequence
-
 from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.base.limits import MAX_CHANNELS
-from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import Button, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider
 from bssworkbench.gui.editors.floor_plan import FloorPlan, moved, position, room_items
@@ -36,37 +33,38 @@ class RoomEditor(Editor):
             NumberField(axis, f"Metres from the {origin}.", 0.1)
             for axis, origin in (("x", "left wall"), ("y", "wall at the bottom of the plan"), ("z", "floor"))
         ]
-        self._layout.addWidget(self.plan)
-        self._layout.addLayout(row(caption := Label("RT60 (s)", tip), self.rt60, stretch=[caption]))
-        self._layout.addWidget(self.rt60_slider)
-        self._layout.addLayout(row(self._count, self.fewer, self.more, stretch=[self._count]))
-        self._layout.addWidget(self.details)
-        self.details.body.addWidget(Label("Width, depth and height (m)"))
-        self.details.body.addLayout(row(*self.sides))
-        self.details.body.addLayout(row(Label("x, y and z (m) of"), self.item, stretch=[self.item]))
-        self.details.body.addLayout(row(*self.coordinates))
+        stack(
+            self._layout,
+            self.plan,
+            row(caption := Label("RT60 (s)", tip), self.rt60, stretch=[caption]),
+            self.rt60_slider,
+            row(self._count, self.fewer, self.more, stretch=[self._count]),
+            self.details,
+        )
+        stack(
+            self.details.body,
+            Label("Width, depth and height (m)"),
+            row(*self.sides),
+            row(Label("x, y and z (m) of"), self.item, stretch=[self.item]),
+            row(*self.coordinates),
+        )
 
         self._host(self.plan)
         self.plan.canvas.chosen.connect(self._display)
         self.rt60_slider.moved.connect(self._slide_rt60)
-        self.rt60.entered.connect(self._enter_rt60)
+        self._bind(self.rt60, "rt60")
         self.fewer.clicked.connect(self._remove_microphone)
-        self.more.clicked.connect(self._add_microphone)
-        self.item.activated.connect(self._choose)
+        self.more.clicked.connect(lambda: self._propose(self.value.with_another_microphone))
+        self.item.activated.connect(lambda index: self.plan.canvas.choose(room_items(self.value)[index]))
         for field in self.sides:
             field.entered.connect(self._enter_side)
         for field in self.coordinates:
             field.entered.connect(self._enter_coordinate)
-        for field in (self.rt60, *self.sides, *self.coordinates):
+        for field in (*self.sides, *self.coordinates):
             field.rejected.connect(self._reject)
 
     def show_value(self, room: RoomMixing) -> None:
         self._show(room)
-
-    def show_demixer(
-        self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]
-    ) -> None:
-        self.plan.show_demixer(demixer, sample_rate, colour_indices)
 
     def _display(self) -> None:
         room = self.value
@@ -92,19 +90,10 @@ class RoomEditor(Editor):
             rt60 = shortest if rising else 0.0
         self._change(rt60=rt60)
 
-    def _enter_rt60(self, rt60: float) -> None:
-        self._change(rt60=rt60)
-
-    def _add_microphone(self) -> None:
-        self._propose(self.value.with_another_microphone)
-
     def _remove_microphone(self) -> None:
         microphones, current = list(self.value.microphones), self.plan.canvas.current
         del microphones[current.number if current.role == "microphone" else -1]
         self._change(microphones=microphones)
-
-    def _choose(self, index: int) -> None:
-        self.plan.canvas.choose(room_items(self.value)[index])
 
     def _enter_side(self, metres: float) -> None:
         size = [

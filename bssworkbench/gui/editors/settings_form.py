@@ -7,15 +7,16 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.settings import Declaration, Settings
-from bssworkbench.gui.editors.base import Editor, column, row
+from bssworkbench.gui.editors.base import Editor, column, row, stack
 from bssworkbench.gui.editors.controls import CheckBox, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider, log_stops
+from bssworkbench.preprocessing.pipeline import Preprocessing
 
 
 class SettingRow(QWidget):
     """The controls of one setting."""
 
-    entered = Signal(str, object)  # its name and the proposed value
+    entered = Signal(object)
     rejected = Signal(str)
 
     def __init__(self, declared: Declaration) -> None:
@@ -28,7 +29,7 @@ class SettingRow(QWidget):
         layout.setSpacing(0)
         if declared.kind is bool:
             self.control = CheckBox(label, tip)
-            self.control.clicked.connect(self._enter)
+            self.control.clicked.connect(lambda on: self.entered.emit(on))
             layout.addWidget(self.control)
             return
         if declared.choices:
@@ -38,7 +39,7 @@ class SettingRow(QWidget):
         else:
             blank = "auto" if declared.default is None else ""
             self.control = NumberField(label, tip, 1 if declared.kind is int else None, blank)
-            self.control.entered.connect(self._enter)
+            self.control.entered.connect(self.entered)
             self.control.rejected.connect(self.rejected)
         caption = Label(f"{label} ({declared.unit})" if declared.unit else label, f"{label}: {tip}")
         layout.addLayout(row(caption, self.control, stretch=[caption]))
@@ -58,18 +59,15 @@ class SettingRow(QWidget):
             self.control.show_number(value)
             self.slider.show_number(value or 0)
 
-    def _enter(self, value: Any) -> None:
-        self.entered.emit(self.declared.name, value)
-
     def _choose(self, index: int) -> None:
-        self._enter(([None] * (self.declared.default is None) + list(self.declared.choices))[index])
+        self.entered.emit(([None] * (self.declared.default is None) + list(self.declared.choices))[index])
 
     def _slide(self, number: float) -> None:
         assert self.slider is not None and isinstance(self.control, NumberField)
         self.control.show_number(number)
         # Any other setting restarts the run, so it waits for the end of the drag.
         if self.declared.live or not self.slider.isSliderDown():
-            self._enter(self.declared.kind(number))
+            self.entered.emit(self.declared.kind(number))
 
 
 class SettingsForm(Editor):
@@ -79,8 +77,7 @@ class SettingsForm(Editor):
         self._shape: tuple = ()
         self._plain = column()
         self.advanced = Fold("Advanced", "Settings that seldom need changing.")
-        self._layout.addLayout(self._plain)
-        self._layout.addWidget(self.advanced)
+        stack(self._layout, self._plain, self.advanced)
         self.advanced.hide()
 
     def show_value(self, value: Settings, only: Sequence[str] | None = None) -> None:
@@ -105,14 +102,10 @@ class SettingsForm(Editor):
         self.rows = {name: SettingRow(declared[name]) for name in names}
         folded = [name for name in names if only is None and declared[name].advanced]
         for name, setting_row in self.rows.items():
-            setting_row.entered.connect(self._enter)
-            setting_row.rejected.connect(self._reject)
+            self._bind(setting_row, name)
             (self.advanced.body if name in folded else self._plain).addWidget(setting_row)
         self.advanced.setVisible(bool(folded))
         self._reorder_tabs()
-
-    def _enter(self, name: str, value: Any) -> None:
-        self._change(**{name: value})
 
 
 def _tip(declared: Declaration) -> str:
@@ -134,3 +127,20 @@ def _stops(declared: Declaration) -> list[float]:
         return [declared.low, *(size for size in sizes if declared.low < size < declared.high), declared.high]
     stops = log_stops(declared.low, declared.high)
     return sorted({round(stop) for stop in stops}) if declared.kind is int else stops
+
+
+class PreprocessingEditor(Editor):
+    def __init__(self) -> None:
+        super().__init__()
+        self.forms = {key: SettingsForm() for key in Preprocessing.model_fields}
+        for key, form in self.forms.items():
+            self._layout.addWidget(form)
+            form.edited.connect(lambda stage, key=key: self._change(**{key: stage}))
+            form.rejected.connect(self.rejected)
+
+    def show_value(self, stages: Preprocessing) -> None:
+        self._show(stages)
+
+    def _display(self) -> None:
+        for key, stage in self.value:
+            self.forms[key].show_value(stage)

@@ -1,11 +1,13 @@
 """Choosing what is mixed."""
 
+from functools import partial
+
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.base.limits import MAX_SOURCES
-from bssworkbench.gui.editors.base import Editor, row
+from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import Button, DropDown, describe, draw_badge, em
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files
@@ -59,8 +61,11 @@ class SourceRow(Editor):
         )
         self.form = SettingsForm()
         self.form.setContentsMargins(em(self) + 8, 0, 0, 4)
-        self._layout.addLayout(row(Chip(index), self.choice, self.more, self.remove, stretch=[self.choice]))
-        self._layout.addWidget(self.form)
+        stack(
+            self._layout,
+            row(Chip(index), self.choice, self.more, self.remove, stretch=[self.choice]),
+            self.form,
+        )
         self.form.hide()
         self._host(self.form)
         self.choice.activated.connect(self._choose)
@@ -110,8 +115,8 @@ class SourcesEditor(Editor):
         self._layout.setSpacing(2)
         self.rows = [SourceRow(index) for index in range(MAX_SOURCES)]
         for source_row in self.rows:
-            source_row.edited.connect(self._replace)
-            source_row.removed.connect(self._remove)
+            source_row.edited.connect(partial(self._splice, source_row.index))
+            source_row.removed.connect(partial(self._splice, source_row.index))
             source_row.rejected.connect(self.rejected)
             self._layout.addWidget(source_row)
             source_row.hide()
@@ -135,18 +140,10 @@ class SourcesEditor(Editor):
         used = {getattr(source, "name", "") for source in self.value}
         self._accept((*self.value, VoiceSource(name=next(name for name in VOICES if name not in used))))
 
-    def _replace(self, source: Source) -> None:
-        self._splice(source)
-
-    def _remove(self) -> None:
-        self._splice()
-
-    def _splice(self, *replacement: Source) -> None:
-        """Put `replacement` in the place of the row that signalled."""
-        source_row = self.sender()
-        assert isinstance(source_row, SourceRow)
-        if source_row.index < len(self.value):
-            self._accept((*self.value[: source_row.index], *replacement, *self.value[source_row.index + 1 :]))
+    def _splice(self, index: int, *replacement: Source) -> None:
+        """Replace one source, or remove it."""
+        if index < len(self.value):
+            self._accept((*self.value[:index], *replacement, *self.value[index + 1 :]))
 
 
 def _unlike(source: Source, others: tuple[Source, ...]) -> Source:

@@ -14,9 +14,8 @@ from bssworkbench.base.errors import InputError, MissingFileError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
-from bssworkbench.experiment.run.live_input import listen_for_scene
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.transport import Transport
+from bssworkbench.experiment.run.transport import Transport, listen_for_scene
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version

@@ -1,19 +1,87 @@
-"""A figure or table in a frame, with its title, its legend and a menu to export it."""
+"""A figure or a table in a frame, with its title, its legend and a menu to export it."""
 
 import html
+import math
 
 from PySide6.QtCore import QSize, Qt, Signal
-from PySide6.QtWidgets import QFrame, QLabel, QMenu, QSizePolicy, QStackedLayout, QToolButton, QWidget
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QFrame,
+    QHeaderView,
+    QLabel,
+    QMenu,
+    QSizePolicy,
+    QStackedLayout,
+    QTableWidget,
+    QTableWidgetItem,
+    QToolButton,
+    QWidget,
+)
 
+from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.table import Table
 from bssworkbench.figures.model import Figure
-from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Button, Label
+from bssworkbench.gui.editors.base import column, row, stack
+from bssworkbench.gui.editors.controls import Button, Label, em
 from bssworkbench.gui.views.plot import FigurePlot
-from bssworkbench.gui.views.table import TableView
 
 _SAMPLES = {"dashed": "╍╍", "markers": "●", "dots": "●", "band": "■", "faint": "──", "thin": "──"}
 _MOST_IN_LEGEND = 12
+
+
+class _Cell(QTableWidgetItem):
+    def __init__(self, value: str | float, side: Qt.AlignmentFlag) -> None:
+        super().__init__(shown(value))
+        self.order: tuple = (
+            (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
+        )
+        self.setTextAlignment(side | Qt.AlignmentFlag.AlignVCenter)
+
+    def __lt__(self, other: QTableWidgetItem) -> bool:
+        return isinstance(other, _Cell) and self.order < other.order
+
+
+class TableView(QTableWidget):
+    """Clicking a heading sorts by it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setTabKeyNavigation(False)
+        self.setShowGrid(False)
+        self.setAlternatingRowColors(True)
+        self.verticalHeader().hide()
+        self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.horizontalHeader().setHighlightSections(False)
+
+    def show_table(self, table: Table) -> None:
+        self.setSortingEnabled(False)
+        self.setColumnCount(len(table.header))
+        self.setRowCount(len(table.rows))
+        self.setHorizontalHeaderLabels([heading.replace(" (", "\n(") for heading in table.header])
+        for j in range(len(table.header)):
+            side = Qt.AlignmentFlag.AlignRight if j else Qt.AlignmentFlag.AlignLeft
+            self.model().setHeaderData(j, Qt.Orientation.Horizontal, side, Qt.ItemDataRole.TextAlignmentRole)
+            for i, cells in enumerate(table.rows):
+                self.setItem(i, j, _Cell(cells[j], side))
+        self.setSortingEnabled(True)
+        self.verticalHeader().setDefaultSectionSize(round(1.6 * em(self)))
+        self._fit_columns()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _fit_columns(self) -> None:
+        """Each is as wide as its contents, plus a share of any spare width."""
+        header = self.horizontalHeader()
+        header.resizeSections(QHeaderView.ResizeMode.ResizeToContents)
+        spare = max(0, self.viewport().width() - header.length()) // max(1, header.count())
+        for index in range(header.count()):
+            header.resizeSection(index, header.sectionSize(index) + spare)
 
 
 class Card(QFrame):
@@ -41,8 +109,7 @@ class Card(QFrame):
         layout = column(self)
         layout.setContentsMargins(4, 3, 4, 4)
         layout.setSpacing(0)
-        layout.addLayout(row(heading, self.more, stretch=[heading]))
-        layout.addWidget(self._legend)
+        stack(layout, row(heading, self.more, stretch=[heading]), self._legend)
         layout.addLayout(self.stack, 1)
         self.show_message("")
 

@@ -15,7 +15,7 @@ from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.evaluation.measures import lookup, mean, summary
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.formulas import FORMULA, outline
-from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.editors.base import column, stack
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
@@ -43,8 +43,7 @@ class NotesCard(QFrame):
         layout = column(self)
         layout.setContentsMargins(4, 4, 2, 4)
         layout.addWidget(self.words, 1)
-        layout.addWidget(self._divider)
-        layout.addWidget(self.numbers)
+        stack(layout, self._divider, self.numbers)
 
     def sizeHint(self) -> QSize:
         return QSize(280, 400)

@@ -39,9 +39,7 @@ class FigurePlot(pg.PlotWidget):
         self._box.disableAutoRange()
         self._box.sigRangeChangedManually.connect(self._stop_fitting)
         for side in ("left", "bottom"):
-            self.getAxis(side).enableAutoSIPrefix(
-                False
-            )  # now: once there is a label, this rescales the ticks
+            self.getAxis(side).enableAutoSIPrefix(False)  # after a label is set, this would rescale ticks
         self.getPlotItem().hideButtons()
         self.getPlotItem().setContentsMargins(0, 6, 10, 0)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -88,11 +88,11 @@ def test_microphones_size_and_positions(scene):
 def test_the_directivity_is_drawn_in_the_sources_colour_with_its_null(scene):
     editor, _, canvas = scene
     bare = canvas.grab().toImage()
-    editor.show_demixer(FirMatrix.from_matrix([[1, -1]]), 16_000, [2])  # a figure of eight along x
+    editor.plan.show_demixer(FirMatrix.from_matrix([[1, -1]]), 16_000, [2])  # a figure of eight along x
     drawn = canvas.grab().toImage()
     assert canvas.lobes.colours == [colour(2)]
     side, behind = at(canvas, 4.2, 1.8).toPoint(), at(canvas, 3, 0.75).toPoint()
     assert drawn.pixel(side) != bare.pixel(side) and drawn.pixel(behind) == bare.pixel(behind)
     for unusable in (None, FirMatrix.from_matrix(np.eye(3)), FirMatrix.from_matrix([[np.nan, 1]])):
-        editor.show_demixer(unusable, 16_000, [0])
+        editor.plan.show_demixer(unusable, 16_000, [0])
         assert canvas.grab().toImage() == bare
