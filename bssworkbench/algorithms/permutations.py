@@ -119,8 +119,8 @@ def align_bands(spectra: MixtureSpectra, w: np.ndarray, n_sources: int) -> bool:
     n = min(n_sources, w.shape[1])
     profiles = np.empty((len(w), n, spectra.n_frames), np.float32)
     _tile_profiles(spectra, w, n, spectra.levels, profiles)
-    edges = np.geomspace(_COARSE_KNEE, _COARSE_KNEE + len(w), _COARSE_BANDS + 1) - _COARSE_KNEE
-    edges = np.unique(np.round(edges).astype(int))
+    spaced = np.geomspace(_COARSE_KNEE, _COARSE_KNEE + len(w), _COARSE_BANDS + 1) - _COARSE_KNEE
+    edges = np.unique(np.round(spaced).astype(int))
     bands = _unit(np.add.reduceat(profiles, edges[:-1]))
     order = np.repeat(_move_ranges(_agreement(bands, _closeness(len(bands)))), np.diff(edges), axis=0)
     w[:, :n] = w[np.arange(len(w))[:, None], order]
@@ -155,16 +155,21 @@ def tile_closeness(n_tiles: int) -> np.ndarray:
 
 @kernel
 def neighbour_profiles(profiles: np.ndarray, closeness: np.ndarray) -> np.ndarray:
-    """The targets for `align_pairs`: weighted sums of (tiles, outputs, frames) profiles, at unit norm."""
-    targets = np.empty_like(profiles)
-    rows, out = simd.borrowed((profiles.reshape(len(profiles), -1), targets.reshape(len(profiles), -1)))
-    algebra.matmul(closeness, rows, out)  # not by BLAS, whose threads would stall a live stream
-    for row in out.reshape(-1, profiles.shape[2]):
-        norm = np.float32(_TINY)
-        for t in range(len(row)):
-            norm += row[t] * row[t]
-        for t in range(len(row)):
-            row[t] /= np.sqrt(norm)
+    """The targets for `align_pairs`: weighted sums of (tiles, outputs, frames) profiles, at unit norm.
+
+    The frames must be padded with zeros to whole vectors. BLAS is avoided: its threads stall a live stream.
+    """
+    targets, shape = np.empty_like(profiles), (len(profiles), -1, VECTOR_SIZE)
+    operands = closeness, simd.as_real(profiles.reshape(shape)), simd.as_real(targets.reshape(shape))
+    algebra.matmul(*simd.borrowed(operands))
+    rows = simd.as_real(targets.reshape(-1, profiles.shape[2] // VECTOR_SIZE, VECTOR_SIZE))
+    for i in range(len(rows)):
+        squares = _TINY
+        for j in range(rows.shape[1]):
+            squares += rows[i, j] * rows[i, j]
+        scale = 1 / np.sqrt(simd.total(squares))
+        for j in range(rows.shape[1]):
+            rows[i, j] *= scale
     return targets
 
 

@@ -93,6 +93,7 @@ def scatter(spectra: np.ndarray, gain: float, tiles: np.ndarray, first: int) -> 
 @kernel
 def _gather(tiles: np.ndarray, rows: np.ndarray) -> None:
     for row in range(len(rows)):
-        for f in range(rows.shape[1]):
-            tile, i = f // VECTOR_SIZE, f % VECTOR_SIZE
-            rows[row, f] = complex(tiles[tile, row, 0, i], tiles[tile, row, 1, i])
+        for tile in range(len(tiles)):
+            first = max(tile * VECTOR_SIZE, 0)  # spares every index a test for being negative
+            for i in range(min(VECTOR_SIZE, rows.shape[1] - first)):
+                rows[row, first + i] = complex(tiles[tile, row, 0, i], tiles[tile, row, 1, i])

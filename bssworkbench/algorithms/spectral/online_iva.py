@@ -160,7 +160,8 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         check_cancelled()
         state, hop = self.state, self.stft.hop
         spectra = self.stft.transform(state.frame)
-        if adapt and np.mean(np.abs(spectra[:, OFFSET_BINS:]) ** 2) > self._silence:
+        parts = spectra[:, OFFSET_BINS:].view(np.float32)  # real and imaginary
+        if adapt and 2 * np.vecdot(parts, parts).sum() > self._silence * parts.size:
             self._remember(spectra)
             self._learn()
         finished, state.output = state.output, self.stft.invert((state.matrices * spectra).sum(axis=1))
@@ -193,14 +194,15 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         state, n = self.state, self.problem.n_sources
         x, w, images = state.recent, state.w, state.images
         if state.n_recent < x.shape[2]:  # the ring is not yet full, and kernels need contiguous frames
-            x = tiles.empty(*x.shape[:2], state.n_recent, 2, VECTOR_SIZE)
-            x[:] = state.recent[:, :, : state.n_recent]
+            filled = x[:, :, : state.n_recent]
+            x = tiles.empty(x.size)[: filled.size].reshape(filled.shape)  # one size, so memory is reused
+            x[:] = filled
         state.n_updates += 1
         # W could simply cancel the first few frames, so they are taken to be noisy, and ever less so.
         noise = self._spectrum * np.float32(NOISE + _FIRST_NOISE / state.n_updates**4)
         spectra, shape = SimpleNamespace(x=x, noise=noise, bin_weights=self._bin_weights), (n, x.shape[2])
         measured = tiles.empty(len(x), 2, *shape, VECTOR_SIZE)
-        profiles = np.empty((len(x), *shape), np.float32)
+        profiles = np.zeros((len(x), n, tiles.n_tiles(x.shape[2]) * VECTOR_SIZE), np.float32)
         # On one thread: waiting for others would stall a live stream when the cores are busy.
         r2 = measure(spectra, w, n, images, measured, profiles, sums=shape, parallel=False).sums + _FLOOR
         targets = permutations.neighbour_profiles(profiles, self._closeness)
