@@ -27,6 +27,7 @@ from numba.misc.appdirs import user_cache_dir
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.saving import replacing
 
+INLINED = {"forceinline": True, "_nrt": False}  # numba's private _nrt counts references
 _MAX_FILES = 2_000
 _MAX_UNUSED_SECONDS = 90 * 86_400
 _CHECKSUM_BYTES = 32

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from bssworkbench._jit.cache import cached_njit
+from bssworkbench._jit.cache import INLINED, cached_njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,5 +47,4 @@ def inline_kernel(function: F) -> F:
 
     It is compiled into its callers and counts no references, so it must not make or return an array.
     """
-    options = {"forceinline": True, "_nrt": False, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    return cast(F, cached_njit(function, **options))
+    return cast(F, cached_njit(function, **INLINED, fastmath=_FAST_MATH, error_model="numpy"))
