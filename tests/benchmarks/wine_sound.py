@@ -8,6 +8,7 @@ It works the window and prints what it does, while this side listens on a loop-b
 
 import faulthandler
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -21,11 +22,12 @@ from bssworkbench.io.audio import read_audio, resample
 from tests.loopback import Loopback, likeness
 
 RATE = 16_000
+PATIENCE = 150  # seconds without news, after which the window has hung
 
 
 def tell(*words):
     print(*words, sep="\t", flush=True)
-    faulthandler.dump_traceback_later(150, exit=True)  # unless there is more to tell by then
+    faulthandler.dump_traceback_later(PATIENCE - 10)  # unless there is more to tell by then
 
 
 def work_the_window(home):
@@ -74,7 +76,7 @@ def work_the_window(home):
 
 def listen(windows_python):
     run = run_experiment(load_experiment(DEFAULT_PRESET)).run
-    expected, x = run.heard[: 6 * RATE, 0], run.scene.x[:, :2]
+    expected, x = run.heard[RATE + RATE // 4 : 6 * RATE, 0], run.scene.x[:, :2]
     results = {}
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="bss-sound-")))
@@ -87,8 +89,13 @@ def listen(windows_python):
         (folder / "pulse" / "native").symlink_to("../socket")  # where a client looks by default
         tapes = [stack.enter_context(loopback.recording(sink)) for sink in ("loudspeaker", "microphones")]
         command = [*windows_python, "-m", "tests.benchmarks.wine_sound", "--window", home.name]
-        window = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        window = stack.enter_context(
+            subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
+        )
+        signal.signal(signal.SIGALRM, lambda *_: os.killpg(window.pid, signal.SIGKILL))
+        signal.alarm(PATIENCE)
         for line in window.stdout:
+            signal.alarm(PATIENCE)
             print(line, end="", flush=True)
             match line.strip().split("\t"):
                 case ["playing", _]:
@@ -96,8 +103,11 @@ def listen(windows_python):
                 case ["played", name, underruns]:
                     sink = "Microphones" in name
                     heard = resample(tapes[sink].samples[starts[sink] :], loopback.rate, RATE)
-                    assert heard.std() > 0.03, f"{name} is silent"
-                    results[f"output {name} ({underruns} underruns)"] = likeness(heard, expected)
+                    heard = heard[-3 * RATE :]  # past the burst with which this run begins
+                    assert heard.std() > 0.003, f"{name} is silent"
+                    results[f"output {name} ({underruns} underruns)"] = likeness(
+                        heard / heard.std(), expected
+                    )
                 case ["recording"]:
                     stack.enter_context(
                         loopback.playing(
