@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import TracebackType
 
@@ -21,6 +22,8 @@ from bssworkbench.gui.window import Window
 def open_window(target: str | None = None) -> Window:
     """The window, on a preset, a saved experiment or a recording. A QApplication must exist."""
     gc.disable()  # the window's Collector takes over
+    if sys.platform == "win32":
+        _load_libraries()
     preferences = Preferences()
     apply_theme(preferences.theme)
     window = Window(preferences)
@@ -31,6 +34,12 @@ def open_window(target: str | None = None) -> Window:
     window.show()
     window.files.recovery_offer.show()
     return window
+
+
+def _load_libraries() -> None:
+    """Before any thread starts. Under Wine, a launch has frozen while two threads were importing these."""
+    for name in ("matplotlib.textpath", "scipy.signal", "pyroomacoustics"):
+        import_module(name)
 
 
 def tune_process() -> None:
