@@ -1,13 +1,18 @@
 """The commands that work on a recording."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
+from bssworkbench.base.errors import InputError
 from bssworkbench.cli import options
 from bssworkbench.cli.outcomes import show_run
 from bssworkbench.cli.terminal import say, working, write
+
+if TYPE_CHECKING:
+    from bssworkbench.experiment.schema import Experiment
 
 
 def separate(
@@ -22,16 +27,21 @@ def separate(
     references: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="The true sources, to measure SDR, SIR and SAR.")
     ] = None,
+    each: Annotated[
+        bool,
+        Option(
+            "--each", help="Every file, or file in a folder, is a recording: write DIR/NAME/source-1.wav."
+        ),
+    ] = False,
     without: options.Without = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Separate a recording into DIR/source-1.wav and so on."""
-    with working("Separating") as progress:
-        from bssworkbench import api, results
+
+    def experiment_for(paths: Sequence[Path]) -> "Experiment":
         from bssworkbench.experiment.changes import parse_assignments
         from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
-        from bssworkbench.export import folder as export
         from bssworkbench.preprocessing.recording import Recording
 
         changes = parse_assignments(assignments or ())
@@ -40,10 +50,22 @@ def separate(
             algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()}
         )
         recording = Recording.parse(
-            {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end,
+            {"files": paths, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
         )  # fmt: skip
-        experiment = Experiment.parse({"recording": recording, "algorithm": choice}).with_changes(stages)
+        return Experiment.parse({"recording": recording, "algorithm": choice}).with_changes(stages)
+
+    if each:
+        from bssworkbench.cli.each import separate_each
+
+        if references:
+            raise InputError("--references are those of one recording, so they cannot go with --each")
+        raise Exit(0 if separate_each(files, output, experiment_for, without, overwrite, as_json) else 1)
+    with working("Separating") as progress:
+        from bssworkbench import api, results
+        from bssworkbench.export import folder as export
+
+        experiment = experiment_for(files)
         export.check_folder(output, export.DEMIXER_FILES, overwrite, experiment.files)
         result = api.separation(experiment, progress=progress)
         summary = result.summary()

@@ -67,6 +67,11 @@ def write_folder(folder: Path, files: Files, overwrite: bool, inputs: Iterable[P
                 _undo(folder)
 
 
+def exported_names(folder: Path) -> set[str]:
+    """The files that the last export to `folder` wrote."""
+    return set(_read_manifest(folder / MANIFEST, folder, "files") or ())
+
+
 @contextmanager
 def _reporting(path: Path) -> Iterator[None]:
     try:
@@ -160,13 +165,14 @@ def _is_within(name: Path, folder: Path) -> bool:
     return plain and (folder / name).parent.resolve().is_relative_to(folder.resolve())
 
 
-def _checksum(path: Path) -> str:
+def sha256(path: Path) -> str:
+    """A file's checksum."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _has_checksum(path: Path, checksum: str) -> bool:
-    return path.is_file() and _checksum(path) == checksum
+    return path.is_file() and sha256(path) == checksum
 
 
 def _stage(folder: Path, files: Files, kept: set[str]) -> None:
@@ -184,8 +190,8 @@ def _stage(folder: Path, files: Files, kept: set[str]) -> None:
             write(new / name)
             with (new / name).open("r+b") as written:
                 os.fsync(written.fileno())
-            checksums[name] = _checksum(new / name)
-    manifest = {"files": checksums, "kept": {name: _checksum(folder / name) for name in sorted(kept)}}
+            checksums[name] = sha256(new / name)
+    manifest = {"files": checksums, "kept": {name: sha256(folder / name) for name in sorted(kept)}}
     write_text(new / MANIFEST, json.dumps(manifest, indent=2) + "\n")
 
 

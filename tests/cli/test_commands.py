@@ -13,7 +13,6 @@ import soundfile
 
 import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
-from bssworkbench.cli import main
 from bssworkbench.export.folder import MANIFEST
 from bssworkbench.io.audio import read_audio
 from tests.io.signals import RATE, mixture, voices
@@ -25,22 +24,6 @@ WILD = "step_size=0.9 limit_gain=false normalise=false"
 
 def names(folder):
     return sorted(path.name for path in Path(folder).iterdir() if path.name != MANIFEST)
-
-
-@pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
-    """Run a command in a folder that holds a.wav, two voices on three channels, and e.toml."""
-    monkeypatch.chdir(tmp_path)
-    soundfile.write("a.wav", mixture()[:, [0, 0, 1]], RATE)
-    Path("e.toml").write_text(EXPERIMENT)
-
-    def command(line, *more):
-        with pytest.raises(SystemExit) as ended:
-            main([*line.split(), *more])
-        out, err = capsys.readouterr()
-        return SimpleNamespace(code=ended.value.code or 0, out=out, err=err)
-
-    return command
 
 
 def test_help_and_lists_import_nothing_heavy():
