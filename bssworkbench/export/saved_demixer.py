@@ -2,6 +2,7 @@
 
 import json
 import math
+import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -175,6 +176,8 @@ def load_demixer(path: str | Path) -> SavedDemixer:
         raise InputError(f"{path} is a folder; name the demixer in it, such as {path / 'demixer.npz'}")
     if not path.is_file():
         raise MissingFileError(path)
+    if path.suffix.lower() != ".mat" and not zipfile.is_zipfile(path):
+        raise InputError(f"{path}: not a saved demixer, or only part of one")
     try:
         return _parsed(CheckedArrays(read_arrays(path)))
     except InputError as error:
