@@ -38,7 +38,8 @@ class Separation:
     @property
     def sources(self) -> np.ndarray:
         """(samples, sources), aligned with the input, at the scale heard by the first microphone in use."""
-        return self.state.outputs
+        run, recording = self.state, self.state.scene.recording
+        return recording.as_recorded(run.outputs, run.demixer.microphones) if recording else run.outputs
 
     @property
     def heard(self) -> np.ndarray | None:
@@ -73,7 +74,8 @@ class Separation:
             "algorithm": run.settings.algorithm.table(),
             "status": run.status,
             "sample_rate": self.sample_rate,
-            "samples": len(run.scene.x),
+            "samples": len(run.scene.x)
+            - max(run.scene.recording.delays if run.scene.recording else (), default=0),
             "channels": list(self.demixer.channels),
             "seconds": run.seconds,
             "notes": [*self.notes, *([run.remedy] if run.status == "diverged" else [])],

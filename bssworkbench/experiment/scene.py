@@ -59,12 +59,13 @@ class Scene:
     def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
         count = n_sources or min(recording.x.shape[1], MAX_SOURCES)
         return cls(
-            Problem(recording.x, recording.sample_rate, count, n_sources is not None), recording=recording
+            Problem(recording.for_learning(), recording.sample_rate, count, n_sources is not None),
+            recording=recording,
         )
 
     @property
     def x(self) -> np.ndarray:
-        return self.problem.x
+        return self.recording.x if self.recording else self.problem.x
 
     @property
     def sample_rate(self) -> int:

@@ -27,7 +27,7 @@ def apply_to_files(
     loaded = load_recording(recording.changed(channels=chosen), saved.preprocessing)
     fitting = saved.for_recording(loaded)
     sources = fitting.apply_to(loaded, chosen=recording.channels is not None)
-    audio, notes = audio_files(fitting.demixer, loaded.x, sources, loaded.sample_rate, without)
+    audio, notes = audio_files(fitting.demixer, loaded.x, sources, loaded.sample_rate, without, loaded)
     if fitting is not saved:
         notes.append("The demixer follows the moves in another recording, so its last filters were used.")
     export.write_folder(folder, audio, overwrite, inputs)

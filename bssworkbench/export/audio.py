@@ -11,6 +11,7 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.io.audio import peak, write_wav
+from bssworkbench.preprocessing.stage import LoadedRecording
 
 _CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
 
@@ -26,18 +27,21 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     scene = run.scene
     with np.errstate(all="ignore"):
         outputs = run.outputs
-    files, notes = audio_files(
-        run.demixer, scene.x, outputs, scene.sample_rate, without, scene.recording is None
-    )
+    files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, scene.recording)
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
     return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes
 
 
 def audio_files(
-    demixer: Demixer, x: np.ndarray, sources: np.ndarray, rate: int, without: bool, mixture: bool = False
+    demixer: Demixer,
+    x: np.ndarray,
+    sources: np.ndarray,
+    rate: int,
+    without: bool,
+    recording: LoadedRecording | None = None,
 ) -> tuple[Files, list[str]]:
-    """The sources; `without`, microphone 1 less each; and the `mixture`, where it is in no file yet."""
+    """The sources; `without`, microphone 1 less each; and the mixture, unless it is a `recording`."""
     notes = []
 
     def writers(signals: dict[str, np.ndarray], what: str) -> Files:
@@ -53,12 +57,16 @@ def audio_files(
 
         return {name: writer(signal) for name, signal in signals.items()}
 
-    files = writers({f"source-{k}.wav": y for k, y in enumerate(sources.T, 1)}, "The sources were")
+    timed = recording.as_recorded(sources, demixer.microphones) if recording else sources
+    files = writers({f"source-{k}.wav": y for k, y in enumerate(timed.T, 1)}, "The sources were")
     if without:
         at_first = demixer.project_back(0)
         images = sources if at_first is demixer else at_first.apply(x)
-        rests = {f"without-{k}.wav": x[:, 0] - image for k, image in enumerate(images.T, 1)}
-        files |= writers(rests, "The mixtures without each source were")
-    if mixture:
+        rests = recording.as_recorded(x[:, :1] - images) if recording else x[:, :1] - images
+        files |= writers(
+            {f"without-{k}.wav": rest for k, rest in enumerate(rests.T, 1)},
+            "The mixtures without each source were",
+        )
+    if recording is None:
         files |= writers({"mixture.wav": x}, "The mixture was")
     return files, notes

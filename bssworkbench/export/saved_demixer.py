@@ -91,7 +91,8 @@ class SavedDemixer:
         """
         x, rate = checked_array(x, sample_rate)
         loaded = load_array(x, rate, self.channels_for(x.shape[1], channels), self.preprocessing)
-        return self.for_recording(loaded).apply_to(loaded, chosen=channels is not None)
+        sources = self.for_recording(loaded).apply_to(loaded, chosen=channels is not None)
+        return loaded.as_recorded(sources, self.demixer.microphones)
 
     def channels_for(self, n_channels: int, chosen: tuple[int, ...] | None) -> tuple[int, ...]:
         """Which channels of a recording with `n_channels` to feed it."""

@@ -1,6 +1,6 @@
 """The stage that measures each channel, and leaves out those that are dead or duplicates of another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -8,13 +8,16 @@ import numpy as np
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
-from bssworkbench.preprocessing.stage import LoadedRecording, Stage
+from bssworkbench.io.decoding import BLOCK
+from bssworkbench.preprocessing.stage import MIN_SAMPLES, LoadedRecording, Stage
 
 DEAD = "dead"
 _STEPS = (1.0, 2.0**-7, 2.0**-15, 2.0**-23)  # of integers, and of 8, 16 and 24 bits scaled to full scale 1
 _FRAME_SECONDS = 0.064
 _MOST_FRAMES = 256
 _TINY = 1e-200
+
+Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -34,25 +37,42 @@ class ChannelReport:
 @dataclass(frozen=True)
 class ChannelFindings:
     reports: tuple[ChannelReport, ...]  # of every channel, measured over the region
+    covariance: np.ndarray = field(compare=False, repr=False)  # (channels, channels)
 
 
 class ChannelCheck(Stage[ChannelFindings]):
+    needs_whole = True
     enabled: bool = setting(
         True,
         "Leave out dead and duplicated channels, unless they were chosen.",
         label="Leave out faulty channels",
     )
+    cut_to_shortest: bool = setting(
+        False,
+        "Drop the ends of files that are longer than the shortest.",
+        label="Cut files to the shortest",
+        advanced=True,
+    )
 
     def examine(self, recording: LoadedRecording) -> ChannelFindings:
-        names, lossy = [each.name for each in recording.channels], [each.lossy for each in recording.channels]
-        return ChannelFindings(
-            inspect_channels(recording.x[recording.region], recording.sample_rate, names, lossy)
+        check_channels(recording.chosen or (), len(recording.channels), recording.name)
+        x, infos = recording.x[recording.region], recording.channels
+        uneven = any(
+            len(infos[number - 1].rows) < len(recording.x) for number in recording.chosen or recording.used
         )
+        if uneven or len(x) < MIN_SAMPLES:  # where the region lies in each file is not known yet
+            x = recording.x
+        lengths = np.array([min(len(info.rows), len(x)) if uneven else len(x) for info in infos])
+        moments = _moments(x, np.maximum(lengths, 1))
+        reports = inspect_channels(
+            x, recording.sample_rate, [i.name for i in infos], [i.lossy for i in infos], moments
+        )
+        return ChannelFindings(reports, moments[2])
 
     def correct(self, recording: LoadedRecording, findings: ChannelFindings) -> LoadedRecording:
         chosen = recording.chosen if self.enabled else recording.chosen or recording.used
         used, notes = _select(findings.reports, chosen, recording.name)
-        return recording.cut_to(slice(0, len(recording.x)), used).noting(*notes)
+        return recording.with_channels(used).noting(*notes)
 
 
 def check_channels(channels: tuple[int, ...], n_channels: int, subject: str) -> None:
@@ -68,7 +88,6 @@ def _select(
 ) -> tuple[tuple[int, ...], list[str]]:
     """The channels to use, and a note on each faulty one. Fewer than two distinct signals is an error."""
     offered = tuple(range(1, len(reports) + 1)) if chosen is None else chosen
-    check_channels(offered, len(reports), subject)
     if len(offered) < 2:
         raise InputError("channels: choose at least two")
     first_with: dict[int, int] = {}  # each distinct signal, and the first offered channel that carries it
@@ -95,10 +114,10 @@ def _select(
 
 
 def inspect_channels(
-    x: np.ndarray, sample_rate: int, names: list[str], lossy: list[bool]
+    x: np.ndarray, sample_rate: int, names: list[str], lossy: list[bool], moments: Moments | None = None
 ) -> tuple[ChannelReport, ...]:
     """Judge each channel of `x`. `lossy` marks those that went through a lossy codec or a resampler."""
-    offsets, peaks, covariance = _moments(x)
+    offsets, peaks, covariance = moments or _moments(x, np.full(x.shape[1], len(x)))
     levels = np.sqrt(covariance.diagonal())
     loud = levels >= 0.03 * levels.max()
     # Most recordings give no cause to look this closely.
@@ -138,13 +157,20 @@ def inspect_channels(
     return tuple(reports)
 
 
-def _moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each channel's mean and its peak about the mean, and the covariance matrix, summed in float64."""
+def _moments(x: np.ndarray, lengths: np.ndarray) -> Moments:
+    """Each channel's mean and its peak about the mean, and the covariance matrix, summed in float64.
+
+    A channel counts as its mean beyond its length, where `x` holds zeros.
+    """
     first = x[0].astype(float)  # measuring from it makes a constant channel exactly zero
     total, low, high = np.zeros((3, x.shape[1]))
     products = np.zeros((x.shape[1], x.shape[1]))
-    for block in in_blocks(x):
+    for k in np.flatnonzero(lengths < len(x)):
+        first[k] = x[: lengths[k], k].mean(dtype=float)
+    for n, block in enumerate(in_blocks(x)):
         rows = block.T.astype(float, order="C") - first[:, None]
+        for k in np.flatnonzero(lengths < (n + 1) * BLOCK):
+            rows[k, max(lengths[k] - n * BLOCK, 0) :] = 0
         total += rows.sum(axis=1)
         products += rows @ rows.T
         low, high = np.minimum(low, rows.min(axis=1)), np.maximum(high, rows.max(axis=1))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
+from bssworkbench.io.decoding import BLOCK
 from bssworkbench.preprocessing.channels import ChannelFindings
 from bssworkbench.preprocessing.stage import LoadedRecording, Stage, channel_list
 
@@ -15,6 +16,7 @@ class DcFindings:
 
 
 class DcRemoval(Stage[DcFindings]):
+    needs_whole = True
     enabled: bool = setting(True, "Subtract each channel's mean.", label="Remove DC offsets")
 
     def examine(self, recording: LoadedRecording) -> DcFindings:
@@ -25,9 +27,10 @@ class DcRemoval(Stage[DcFindings]):
     def correct(self, recording: LoadedRecording, findings: DcFindings) -> LoadedRecording:
         if not self.enabled:
             return recording
-        for block in in_blocks(recording.x):
-            for column, offset in zip(block.T, findings.offsets, strict=True):
-                column -= offset
+        lengths = [len(recording.channels[number - 1].rows) for number in recording.used]
+        for n, block in enumerate(in_blocks(recording.x)):
+            for column, length, offset in zip(block.T, lengths, findings.offsets, strict=True):
+                column[: max(length - n * BLOCK, 0)] -= offset
         if findings.notable:
             return recording.noting(f"A DC offset was removed from {channel_list(findings.notable)}.")
         return recording

@@ -1,5 +1,6 @@
 """Loading a recording from files or from an array, checking it, and passing it through the stages."""
 
+import zlib
 from contextlib import ExitStack
 from dataclasses import replace
 from numbers import Real
@@ -26,8 +27,6 @@ from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.references import load_references
 from bssworkbench.preprocessing.stage import ChannelInfo, LoadedRecording
 
-MIN_SECONDS = 0.1
-MIN_SAMPLES = 256
 OVERVIEW_COLUMNS = 2_000
 
 
@@ -54,14 +53,14 @@ class Recording(Settings):
 
 def load_recording(recording: Recording, stages: Preprocessing | None = None) -> LoadedRecording:
     """Read the files and their references, and run `stages`, or else the default stages."""
-    loaded = _read_files(recording.files, recording.channels)
-    rate, length = loaded.sample_rate, len(loaded.x)
-    start = round(recording.start * rate)
-    end = length if recording.end is None else min(round(recording.end * rate), length)
-    if start and start >= length:
-        raise InputError(f"start: {recording.start:g} s is past the recording's end at {length / rate:.2f} s")
-    loaded = _preprocess(replace(loaded, region=slice(start, end), overview=_overview(loaded.x)), stages)
-    references, names, notes = load_references(recording.references, loaded.x, rate, start)
+    stages = stages or Preprocessing()
+    loaded = _read_files(recording.files, recording.channels, stages.channels.cut_to_shortest)
+    rate = loaded.sample_rate
+    region = slice(round(recording.start * rate), recording.end and round(recording.end * rate))
+    loaded = _preprocess(replace(loaded, region=region, overview=_overview(loaded.x)), stages)
+    references, names, notes = load_references(
+        recording.references, loaded.x, rate, loaded.first_row - loaded.origin
+    )
     return replace(loaded, references=references, reference_names=names).noting(*notes)
 
 
@@ -74,7 +73,7 @@ def load_array(
     limits.require_memory(dtype.itemsize * x.size, "copying x")
     for k, block in enumerate(in_blocks(x)):
         check_finite(block, "x", k * BLOCK / rate, rate)
-    infos = tuple(ChannelInfo(f"channel {k + 1}") for k in range(x.shape[1]))
+    infos = tuple(ChannelInfo(f"channel {k + 1}", range(len(x))) for k in range(x.shape[1]))
     return _preprocess(_unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages)
 
 
@@ -107,10 +106,12 @@ def count_channels(paths: tuple[Path, ...]) -> int:
         return sum(closing.enter_context(open_audio(path)).n_channels for path in paths)
 
 
-def _read_files(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> LoadedRecording:
-    """Bring the files to the lowest rate and the shortest length among those that hold `channels`.
+def _read_files(
+    paths: tuple[Path, ...], channels: tuple[int, ...] | None, cut_to_shortest: bool
+) -> LoadedRecording:
+    """Bring the files to the lowest rate among those that hold `channels`, padded to the longest of them.
 
-    Above that rate or past that length some microphone has nothing, so nothing could be separated there.
+    Above that rate some microphone has nothing, so nothing could be separated there.
     """
     subject = str(paths[0]) if len(paths) == 1 else ", ".join(path.name for path in paths)
     with ExitStack() as closing:
@@ -129,18 +130,26 @@ def _read_files(paths: tuple[Path, ...], channels: tuple[int, ...] | None) -> Lo
         for k in needed
         if files[k].sample_rate != rate
     ]
-    if (cut := max(lengths[k] for k in needed) - lengths[shortest]) > 1:
+    longest = max(lengths[k] for k in needed)
+    length = lengths[shortest] if cut_to_shortest or longest - lengths[shortest] <= 1 else longest
+    if (cut := longest - length) > 1:
         notes.append(
             f"The files differ in length by {cut / rate:.3g} s, so all were cut to the "
             f"{lengths[shortest] / rate:.2f} s of {paths[shortest].name}."
         )
-    x.resize((lengths[shortest], len(owners)), refcheck=False)
+    x.resize((length, len(owners)), refcheck=False)
     infos = tuple(
-        ChannelInfo(name, file.lossy or file.sample_rate != rate)
-        for file in files
+        ChannelInfo(name, range(min(n, length)), label, file.lossy or file.sample_rate != rate)
+        for file, n, label in zip(files, lengths, _file_names(paths), strict=True)
         for name in _channel_names(file, alone=len(files) == 1)
     )
     return _unprocessed(x, rate, subject, infos, channels).noting(*notes)
+
+
+def _file_names(paths: tuple[Path, ...]) -> list[str]:
+    """Names that tell several files apart; recorders often give the same name in different folders."""
+    names = [path.name for path in paths]
+    return [""] if len(paths) == 1 else [p.name if names.count(p.name) == 1 else str(p) for p in paths]
 
 
 def _channel_names(file: AudioFile, alone: bool) -> list[str]:
@@ -154,20 +163,19 @@ def _unprocessed(
 ) -> LoadedRecording:
     """The whole of `x`, with every channel in use and no overview."""
     used, overview = tuple(range(1, len(channels) + 1)), np.zeros((0, len(channels), 2))
-    return LoadedRecording(x, rate, name, channels, used, chosen, slice(0, len(x)), len(x) / rate, overview)
+    with np.errstate(over="ignore"):
+        checksum = zlib.crc32(x[:: len(x) // 4_096 + 1].astype(np.float32).tobytes(), len(x))
+    return LoadedRecording(
+        x, rate, name, channels, used, chosen, slice(0, None), len(x) / rate, overview, checksum
+    )
 
 
 def _preprocess(recording: LoadedRecording, stages: Preprocessing | None) -> LoadedRecording:
     """Refuse what no stage can work on, and run the stages."""
-    x, name, rate = recording.x, recording.name, recording.sample_rate
+    x, name = recording.x, recording.name
     if x.shape[1] == 1:
         raise InputError(f"{name}: mono; separation needs at least two microphones")
-    n_samples, needed = len(x[recording.region]), max(round(MIN_SECONDS * rate), MIN_SAMPLES)
-    if n_samples < needed:
-        raise InputError(
-            f"{name}: too short: {n_samples} samples, and at least {needed} "
-            f"({needed / rate:.2g} s) are needed"
-        )
+    recording.require_length(len(x))
     if peak(x) > 1e15:
         raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be audio")
     return (stages or Preprocessing()).run(recording)

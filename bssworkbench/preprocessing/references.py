@@ -131,10 +131,10 @@ def _lag(reference: np.ndarray, microphone: np.ndarray, rate: int, first_sample:
     span = _SEARCH_SECONDS * rate
     # Listen where the reference would be loudest if the two were aligned already.
     starts = range(0, max(len(microphone) - span, 0) + 1, span // 2)
-    start = max(starts, key=lambda s: float(np.abs(reference[first_sample + s :][:span]).sum()))
+    start = max(starts, key=lambda s: float(np.abs(_stretch(reference, first_sample + s, span)).sum()))
     origin = max(first_sample + start - span, 0)
     heard = resample(microphone[start : start + span], rate, _SEARCH_RATE)
-    sought = resample(reference[origin : first_sample + start + 2 * span], rate, _SEARCH_RATE)
+    sought = resample(reference[origin : max(first_sample + start + 2 * span, 0)], rate, _SEARCH_RATE)
     if len(sought) == 0:
         return None
     n_fft = 1 << (len(heard) + len(sought)).bit_length()

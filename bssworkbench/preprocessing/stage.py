@@ -3,14 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
 from bssworkbench.io.audio import in_blocks
 
 F = TypeVar("F")
+
+MIN_SECONDS = 0.1
+MIN_SAMPLES = 256
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,8 @@ class ChannelInfo:
     """Where a channel came from."""
 
     name: str
+    rows: range  # of x, that its recorder covers; the others hold zeros until dropouts are filled
+    file: str = ""  # the name of its file, if there are several
     lossy: bool = False  # it went through a lossy codec or a resampler
 
 
@@ -31,9 +38,14 @@ class LoadedRecording:
     channels: tuple[ChannelInfo, ...]  # all of them, in use or not
     used: tuple[int, ...]  # the channel number, from 1, of each column of x
     chosen: tuple[int, ...] | None  # the channels that the user asked for
-    region: slice  # the rows of x to separate; the others are cut away after the stages
+    region: slice  # the rows of x to separate; the others are cut away once the channels are aligned
     duration: float  # of the whole recording, in seconds
     overview: np.ndarray  # (columns, all channels, 2): the whole recording's minima and maxima, to draw
+    checksum: int  # of the samples as they were read
+    first_row: int = 0  # how many rows have been cut from the beginning of x
+    origin: int = 0  # the row, before that cut, at which the first channel in use begins
+    delays: tuple[int, ...] = ()  # in samples, given to each column to line up a late leak; outputs lose them
+    unreliable: tuple[range, ...] = ()  # rows that hold predictions, which no algorithm should learn from
     findings: tuple[Any, ...] = ()  # one for each stage that has run
     notes: tuple[str, ...] = ()
     references: np.ndarray | None = None  # (samples, sources), aligned with x
@@ -46,23 +58,91 @@ class LoadedRecording:
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
-    def cut_to(self, rows: slice, used: tuple[int, ...]) -> Self:
-        """Keep some rows and channels. This shrinks `x` in place, so no view of it may be in use."""
-        x, columns = self.x, [self.used.index(number) for number in used]
-        if (rows.start, rows.stop, used) != (0, len(x), self.used):
-            flat, end = x.reshape(-1), 0
-            for block in in_blocks(x[rows]):
-                kept = block.take(columns, axis=1)
-                start, end = end, end + kept.size
-                flat[start:end] = kept.reshape(-1)
-            x.resize((end // len(used), len(used)), refcheck=False)
+    def describe(self, numbers: Sequence[int]) -> str:
+        """Some channels as a note names them: by their files' names, if there are several files."""
+        infos = [self.channels[number - 1] for number in numbers]
+        files = dict.fromkeys(info.file for info in infos)
+        whole = {k for k in self.used if self.channels[k - 1].file in files} == set(numbers)
+        return ", ".join(files) if whole and all(files) else channel_list(numbers)
+
+    def with_channels(self, used: tuple[int, ...]) -> Self:
+        """Keep some channels. This shrinks `x` in place, so no view of it may be in use."""
+        _shrink(self.x, slice(0, len(self.x)), [self.used.index(number) for number in used])
+        return replace(self, used=used)
+
+    def cut_to_region(self) -> Self:
+        """Keep the region only, likewise in place."""
+        start, rate = self.region.start, self.sample_rate
+        if start and start >= len(self.x):
+            raise InputError(
+                f"start: {start / rate:g} s is past the recording's end at {self.duration:.2f} s"
+            )
+        self.require_length(len(self.x[self.region]) - max(self.delays, default=0))
+        stop = start + len(self.x[self.region])
+        spans = {number: self.channels[number - 1].rows for number in self.used}
+        absent = [
+            k for k, rows in spans.items() if min(rows.stop, stop) - max(rows.start, start) < MIN_SAMPLES
+        ]
+        if len(absent) > len(self.used) - 2:
+            raise InputError(
+                f"{self.name}: there is next to nothing of {self.describe(absent)} from {start / rate:g} to "
+                f"{stop / rate:g} s; separation needs at least two microphones"
+            )
+        _shrink(self.x, self.region, list(range(len(self.used))))
+        channels = (replace(c, rows=range(c.rows.start - start, c.rows.stop - start)) for c in self.channels)
         return replace(
-            self, used=used, region=slice(self.region.start - rows.start, self.region.stop - rows.start)
+            self, channels=tuple(channels), region=slice(0, None), first_row=self.first_row + start
         )
+
+    def require_length(self, n_samples: int) -> None:
+        needed = max(round(MIN_SECONDS * self.sample_rate), MIN_SAMPLES)
+        if n_samples < needed:
+            raise InputError(
+                f"{self.name}: too short: {max(n_samples, 0)} samples, and at least {needed} "
+                f"({needed / self.sample_rate:.2g} s) are needed"
+            )
+
+    def for_learning(self) -> np.ndarray:
+        """`x`, with silence in place of its unreliable rows."""
+        unreliable = self.unreliable
+        if self.delays:  # at each end, one track has nothing
+            spans = [self.channels[number - 1].rows for number in self.used]
+            first, last = max(rows.start for rows in spans), min(rows.stop for rows in spans)
+            unreliable += tuple(rows for rows in (range(first), range(last, len(self.x))) if rows)
+        if not unreliable:
+            return self.x
+        require_memory(self.x.nbytes, "leaving dropouts out of the learning")
+        x, fade = self.x.copy(), np.hanning(2 * (self.sample_rate // 50) + 1)[: self.sample_rate // 50, None]
+        for rows in unreliable:
+            x[rows.start : rows.stop] = 0
+            for beside in (x[rows.stop :], x[: rows.start][::-1]):
+                beside[: len(fade)] *= fade[: len(beside)]
+        return x
+
+    def as_recorded(self, signals: np.ndarray, microphones: Sequence[int] | None = None) -> np.ndarray:
+        """(samples, n) signals, each moved back to where it is on its microphone's track. See `delays`."""
+        if not self.delays:
+            return signals
+        starts = [self.delays[m] for m in microphones or [0] * signals.shape[1]]
+        length = len(signals) - max(self.delays)
+        return np.stack([signals[start : start + length, k] for k, start in enumerate(starts)], axis=1)
+
+
+def _shrink(x: np.ndarray, rows: slice, columns: list[int]) -> None:
+    if len(x[rows]) == len(x) and columns == list(range(x.shape[1])):
+        return
+    flat, end = x.reshape(-1), 0
+    for block in in_blocks(x[rows]):
+        kept = block.take(columns, axis=1)
+        start, end = end, end + kept.size
+        flat[start:end] = kept.reshape(-1)
+    x.resize((end // len(columns), len(columns)), refcheck=False)
 
 
 class Stage(Settings, Generic[F]):
     """One step of preprocessing. Its fields are its settings, and F is the dataclass of its findings."""
+
+    needs_whole: ClassVar[bool] = False  # it runs before the recording is cut to its region
 
     @abstractmethod
     def examine(self, recording: LoadedRecording) -> F:
@@ -72,8 +152,8 @@ class Stage(Settings, Generic[F]):
     def correct(self, recording: LoadedRecording, findings: F) -> LoadedRecording:
         """Act on the findings, and note what was done. This may overwrite `recording.x`."""
 
-    def for_demixer(self, findings: F) -> Self:
-        """The settings to save with a demixer, to prepare another recording so that the demixer fits."""
+    def for_demixer(self, recording: LoadedRecording) -> Self:
+        """The settings to save with a demixer learnt from `recording`, with which to prepare others."""
         return self
 
 

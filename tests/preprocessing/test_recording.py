@@ -60,10 +60,12 @@ def test_files_of_different_rates_and_lengths_are_brought_together(save):
         save("left.flac", resample(x[:, 0], RATE, 44_100), 44_100), save("right.wav", x[: 4 * RATE, 1])
     )
     assert loaded.sample_rate == RATE
-    assert np.std(loaded.x - x[: 4 * RATE]) < 0.02 * x.std()
+    assert len(loaded.x) == len(x)
+    assert np.std((loaded.x - x)[: 4 * RATE]) < 0.02 * x.std()
+    assert np.std((loaded.x - x)[4 * RATE :, 0]) < 0.02 * x.std()
     assert [channel.name for channel in loaded.channels] == ["left.flac", "right.wav"]
     assert "left.flac was resampled" in loaded.notes[0]
-    assert "4.00 s of right.wav" in loaded.notes[1]
+    assert "no recording in right.wav from 4.00 to 5.00 s" in loaded.notes[1]
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])

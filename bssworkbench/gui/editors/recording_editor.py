@@ -27,8 +27,8 @@ from bssworkbench.gui.editors.controls import (
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files, name_files
 from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
-from bssworkbench.preprocessing.recording import MIN_SECONDS, Recording
-from bssworkbench.preprocessing.stage import LoadedRecording
+from bssworkbench.preprocessing.recording import Recording
+from bssworkbench.preprocessing.stage import MIN_SECONDS, LoadedRecording
 
 Region = tuple[float, float]  # in seconds
 _METER_RANGE_DB = 70
