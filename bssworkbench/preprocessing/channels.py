@@ -48,10 +48,7 @@ class ChannelCheck(Stage[ChannelFindings]):
         label="Leave out faulty channels",
     )
     cut_to_shortest: bool = setting(
-        False,
-        "Drop the ends of files that are longer than the shortest.",
-        label="Cut files to the shortest",
-        advanced=True,
+        False, "Drop the ends of files that are longer than the shortest.", label="Cut files to the shortest"
     )
 
     def examine(self, recording: LoadedRecording) -> ChannelFindings:
@@ -65,7 +62,7 @@ class ChannelCheck(Stage[ChannelFindings]):
         lengths = np.array([min(len(info.rows), len(x)) if uneven else len(x) for info in infos])
         moments = _moments(x, np.maximum(lengths, 1))
         reports = inspect_channels(
-            x, recording.sample_rate, [i.name for i in infos], [i.lossy for i in infos], moments
+            x, recording.sample_rate, [i.name for i in infos], [i.lossy for i in infos], lengths, moments
         )
         return ChannelFindings(reports, moments[2])
 
@@ -114,10 +111,16 @@ def _select(
 
 
 def inspect_channels(
-    x: np.ndarray, sample_rate: int, names: list[str], lossy: list[bool], moments: Moments | None = None
+    x: np.ndarray,
+    sample_rate: int,
+    names: list[str],
+    lossy: list[bool],
+    lengths: np.ndarray | None = None,
+    moments: Moments | None = None,
 ) -> tuple[ChannelReport, ...]:
     """Judge each channel of `x`. `lossy` marks those that went through a lossy codec or a resampler."""
-    offsets, peaks, covariance = moments or _moments(x, np.full(x.shape[1], len(x)))
+    lengths = np.full(x.shape[1], len(x)) if lengths is None else lengths
+    offsets, peaks, covariance = moments or _moments(x, lengths)
     levels = np.sqrt(covariance.diagonal())
     loud = levels >= 0.03 * levels.max()
     # Most recordings give no cause to look this closely.
@@ -129,7 +132,10 @@ def inspect_channels(
         faint = peaks[i] <= 2.5 * 2.0**-15 and step(i) <= 2.0**-15 and peaks[i] <= 2.5 * step(i)
         if faint or levels[i] <= 1e-7 * abs(offsets[i]):
             return True
-        return not loud[i] and _is_idle_noise(spectra()[i], spectra()[loud])
+        if loud[i]:
+            return False
+        own = slice(max(spectra().shape[1] * lengths[i] // len(x), 1))  # the frames before its file ends
+        return _is_idle_noise(spectra()[i, own], spectra()[loud, own])
 
     def is_copy(i: int, j: int) -> bool:
         gain = covariance[i, j] / covariance[j, j]

@@ -169,6 +169,11 @@ class _Timing:
             tried.add(frozenset(pair))
             if frames := self._search(*pair):
                 self._join(*pair, frames.time_map)
+        # A channel that shares no sound with the first still has the clock of its file.
+        by_file = {self.infos[k].file: self.maps[k] for k in reversed(self.columns) if self.roots[k] == 0}
+        for k in self.columns:
+            if self.roots[k]:
+                self.maps[k] = by_file.get(self.infos[self.roots[k]].file, TimeMap()).then(self.maps[k])
 
     def repeat(self, links: tuple[Link, ...]) -> None:
         """Time another recording so that each talker has the delays that a saved demixer expects."""
@@ -192,9 +197,8 @@ class _Timing:
         k = self.recording.used.index(known.channel)
         found = Clock.of(known.channel, self.maps[k], self.rate)
         stated = found.changed(**known.model_dump(exclude_none=True)).time_map(self.rate)
-        for j in [j for j in self.columns if self._recorder(j) == self._recorder(k) != self._recorder(0)] or [
-            k
-        ]:
+        together = [j for j in self.columns if self._recorder(j) == self._recorder(k)]
+        for j in [k] if 0 in together else together:
             self.maps[j], self.roots[j] = stated, 0
         self.only_leaks = False
 

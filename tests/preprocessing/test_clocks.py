@@ -125,6 +125,14 @@ def test_a_file_with_nothing_in_common_is_named_and_kept_whole(tmp_path):
     assert snr(loaded.x[:, 1], other) > 100
 
 
+def test_a_recorders_other_channels_follow_it_or_are_found_dead(tmp_path):
+    a, b = room().T
+    other, hiss = room(first_voice=2)[:, 0], 1e-4 * np.random.default_rng(1).normal(size=N)
+    loaded = from_files(saved(tmp_path, a, np.c_[b, other, hiss][2 * RATE :]))
+    assert loaded.used == (1, 2, 3)
+    assert_clocks(loaded, (2, 0), (2, 0))
+
+
 def test_one_recorder_is_left_exactly_as_it_is():
     t = np.arange(N) / RATE
     tones = np.c_[np.sin(2 * np.pi * 440 * t), np.sign(np.sin(2 * np.pi * 300 * t + 0.1))]

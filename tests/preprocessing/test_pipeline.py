@@ -65,8 +65,15 @@ def test_a_recording_saved_in_format_1_gives_the_numbers_that_it_gave_then(tmp_p
 
 def test_a_recording_saved_in_format_2_keeps_its_stages(tmp_path):
     write_two_files(tmp_path)
-    sources = bssworkbench.run(shutil.copy(SAVED / "format-2-recording.toml", tmp_path)).sources
-    assert sources.sum(axis=1).mean() == pytest.approx(0.02, abs=2e-3)  # its DC removal is off
+    result = bssworkbench.run(shutil.copy(SAVED / "format-2-recording.toml", tmp_path)).runs[0]
+    notes = " ".join(result.notes)
+    for stated in (
+        "began 0.250 s later and runs 3.0 ppm fast",
+        "from 2.00 to 2.50 s",
+        "repaired in channel 1:",
+    ):
+        assert stated in notes
+    assert result.sources.sum(axis=1).mean() == pytest.approx(0.02, abs=2e-3)  # its DC removal is off
 
 
 @pytest.mark.parametrize("name", ["w.npz", "w.mat"])
