@@ -96,8 +96,6 @@ def open_audio(path: Path) -> Iterator[AudioFile]:
         except FileNotFoundError:
             raise MissingFileError(path) from None
         except OSError as error:
-            if getattr(error, "winerror", None) == 123:  # ERROR_INVALID_NAME: a wildcard that matched nothing
-                raise MissingFileError(path) from None
             raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
         yield audio
 

@@ -18,5 +18,7 @@ def version(path: Path) -> FileVersion:
     except (FileNotFoundError, NotADirectoryError):
         raise MissingFileError(path) from None
     except (OSError, ValueError) as error:
+        if getattr(error, "winerror", None) == 123:  # ERROR_INVALID_NAME: a wildcard that matched nothing
+            raise MissingFileError(path) from None
         raise InputError(f"{path}: cannot be read ({error})") from None
     return FileVersion(path, status.st_mtime_ns, status.st_size)
