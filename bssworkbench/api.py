@@ -29,6 +29,7 @@ def separate(
     algorithm: str = "auto",
     n_sources: int | None = None,
     *,
+    microphone: int | str = "auto",
     preprocessing: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Separation:
@@ -44,6 +45,9 @@ def separate(
         A name from ``bssworkbench list algorithms``, or one given to `register`.
     n_sources : int, optional
         How many sources to look for. By default one per channel, or as many as "auto" finds.
+    microphone : "auto", "all" or int, default "auto"
+        Where the sources are heard: each at its best microphone, or all at one channel, counted from 1.
+        "all" is "auto", but `save` then writes each source with a channel for every microphone.
     preprocessing : dict, optional
         Settings of the preprocessing stages, such as ``{"dc": {"enabled": False}}``.
     **parameters
@@ -71,6 +75,7 @@ def separate(
     """
     experiment = Experiment.parse(
         {"algorithm": AlgorithmConfig.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
+        | Experiment.for_microphone(microphone)
     )
     if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
         raise InputError(

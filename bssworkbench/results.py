@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.memo import remembered
 from bssworkbench.evaluation import measures
 from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.comparison import Comparison
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import folder as export
-from bssworkbench.export.audio import export_run, run_files
+from bssworkbench.export.audio import as_recorded, export_run, run_files
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.figures.render import as_csv
 
@@ -37,9 +38,20 @@ class Separation:
 
     @property
     def sources(self) -> np.ndarray:
-        """(samples, sources), aligned with the input, at the scale heard by the first microphone in use."""
-        run, recording = self.state, self.state.scene.recording
-        return recording.as_recorded(run.outputs, run.demixer.microphones) if recording else run.outputs
+        """(samples, sources), aligned with the input, each as one of the `microphones` hears it."""
+        return as_recorded(self.state.outputs, self.state.demixer.microphones, self.state.scene.recording)
+
+    @property
+    def microphones(self) -> tuple[int, ...] | None:
+        """For each source, the input channel (from 1) at which it is given. None for raw outputs."""
+        microphones = self.state.demixer.microphones
+        return microphones and tuple(self.state.scene.channels[m] for m in microphones)
+
+    @remembered
+    def images(self) -> np.ndarray:
+        """(samples, sources, microphones): every source as each of the channels in use hears it."""
+        scene = self.state.scene
+        return as_recorded(self.state.demixer.images(scene.x), None, scene.recording)
 
     @property
     def heard(self) -> np.ndarray | None:
@@ -60,7 +72,10 @@ class Separation:
     def notes(self) -> list[str]:
         """Sentences on what was done to the input, and on what the algorithm chose."""
         run, recording = self.state, self.state.scene.recording
-        notes = [*(recording.notes if recording else ()), *([run.explanation] if run.explanation else [])]
+        notes = [
+            *(recording.notes if recording else ()),
+            *filter(None, [run.explanation, run.microphones_note]),
+        ]
         late = run.config.experiment.edits[run.edits_applied :]
         if late and run.status != "diverged":
             notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")
@@ -77,6 +92,7 @@ class Separation:
             "samples": len(run.scene.x)
             - max(run.scene.recording.delays if run.scene.recording else (), default=0),
             "channels": list(self.demixer.channels),
+            "microphones": self.microphones and list(self.microphones),
             "seconds": run.seconds,
             "notes": [*self.notes, *([run.remedy] if run.status == "diverged" else [])],
         }

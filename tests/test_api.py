@@ -24,7 +24,7 @@ def error_db(sources, images):
 @pytest.mark.parametrize("algorithm", ["auto", "fastica", "natural-gradient", "auxiva"])
 def test_sources_are_aligned_and_at_the_first_microphones_scale(algorithm):
     x = (30_000 * voices() @ MIXING.T).astype(np.int16)
-    result = bssworkbench.separate(x, RATE, algorithm)
+    result = bssworkbench.separate(x, RATE, algorithm, microphone=1)
     assert result.sources.shape == x.shape
     assert error_db(result.sources, 30_000 * voices() * MIXING[0]) < -10
     assert (result.heard is not None) == (algorithm == "natural-gradient")
@@ -33,9 +33,9 @@ def test_sources_are_aligned_and_at_the_first_microphones_scale(algorithm):
 def test_dead_and_duplicated_channels_are_left_out_with_a_note():
     a, b = MIXING @ voices().T
     result = bssworkbench.separate(np.c_[0 * a, a, -a, b], RATE, "fastica")
-    assert result.summary()["channels"] == [2, 4]
+    assert result.summary()["channels"] == result.summary()["microphones"] == [2, 4]
     assert result.notes[0] == "Channel 1 is dead and is left out."
-    assert error_db(result.sources, voices() * MIXING[0]) < -20
+    assert error_db(result.sources, voices() * MIXING.diagonal()) < -20
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,9 @@ class Problem:
         How many outputs to give.
     sources_known : bool
         False if the user gave no count, so that `n_sources` is only a default.
+    microphone : int or None
+        The one, from 0, to which the outputs will be projected back; None for each source's best. Most
+        algorithms can ignore it, since projection back follows them.
 
     Examples
     --------
@@ -41,6 +44,7 @@ class Problem:
     sample_rate: int
     n_sources: int
     sources_known: bool = True
+    microphone: int | None = 0
 
     @property
     def n_microphones(self) -> int:

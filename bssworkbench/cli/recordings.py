@@ -20,6 +20,9 @@ def separate(
     output: options.Folder,
     algorithm: Annotated[str, Option(metavar="NAME", help="One of 'list algorithms'.")] = "auto",
     sources: Annotated[int | None, Option(metavar="N", help="How many sources to look for.")] = None,
+    microphone: Annotated[
+        str, Option(metavar="auto|all|K", help="Each source where it is heard best, at all, or at channel K.")
+    ] = "auto",
     channels: options.Channels = None,
     start: options.Start = 0,
     end: options.End = None,
@@ -53,7 +56,8 @@ def separate(
             {"files": paths, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
         )  # fmt: skip
-        return Experiment.parse({"recording": recording, "algorithm": choice}).with_changes(stages)
+        table = {"recording": recording, "algorithm": choice} | Experiment.for_microphone(microphone)
+        return Experiment.parse(table).with_changes(stages)
 
     if each:
         from bssworkbench.cli.each import separate_each

@@ -1,6 +1,6 @@
 """The signal that a run works on, with the truth behind it where that is known."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -17,6 +17,7 @@ from bssworkbench.mixing.sources import Source, load_sources
 from bssworkbench.mixing.system import MixingSystem, add_noise
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording, load_recording
+from bssworkbench.preprocessing.references import load_references
 from bssworkbench.preprocessing.stage import LoadedRecording
 
 
@@ -93,6 +94,33 @@ class Scene:
             return self.truth.mixing.images(self.truth.sources.samples, 0)
         return self.recording.references if self.recording else None
 
+    def references_at(self, microphone: int) -> np.ndarray:
+        """The same for any microphone, from 0."""
+        if microphone and self.truth:
+            return self.truth.mixing.images(self.truth.sources.samples, microphone)
+        if microphone and (recording := self.recording):
+            paths, first = recording.reference_files, recording.first_row - recording.origin
+            found = load_references(paths, self.x[:, microphone:], self.sample_rate, first)[0]
+            if found is not None:
+                return found
+        assert self.references is not None
+        return self.references
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """The number, from 1, by which users know each microphone."""
+        return self.recording.used if self.recording else tuple(range(1, self.x.shape[1] + 1))
+
+    def problem_for(self, settings: Experiment) -> Problem:
+        """The problem, with the microphone at which the settings want the outputs."""
+        if settings.microphone is None:
+            best = settings.outputs in ("best-microphone", "all-microphones")
+            return replace(self.problem, microphone=None if best else 0)
+        if settings.microphone not in self.channels:
+            in_use = ", ".join(map(str, self.channels))
+            raise InputError(f"microphone: {settings.microphone} is not among the channels in use ({in_use})")
+        return replace(self.problem, microphone=self.channels.index(settings.microphone))
+
     @remembered
     def peak(self) -> float:
         return float(max(self.x.max(), -self.x.min()))
@@ -148,10 +176,18 @@ def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_
 
 
 @lru_cache(maxsize=2)
-def bss_evaluator(scene: Scene, own_microphones: bool) -> BssEval:
-    """BSS Eval against the references. It can take 100 MB, so scenes do not each keep one."""
-    if own_microphones and (truth := scene.truth):
-        images = [truth.mixing.images(truth.sources.samples, j)[:, j] for j in range(scene.problem.n_sources)]
-        return BssEval(np.stack(images, axis=1))
-    assert scene.references is not None
-    return BssEval(scene.references)
+def bss_evaluator(scene: Scene, microphones: frozenset[int], own: bool = False) -> BssEval:
+    """BSS Eval against each source at that one of the outputs' `microphones` which hears it best.
+
+    With `own`, source j is at microphone j. It can take 100 MB, so scenes do not each keep one.
+    """
+    images = {m: scene.references_at(m) for m in sorted(microphones)}
+    n_sources = min(each.shape[1] for each in images.values())
+    if own and scene.truth:
+        chosen = list(range(n_sources))
+    elif len(images) > 1:
+        sdr = [BssEval(each[:, :n_sources]).pairs(scene.x[:, [m]])[0][:, 0] for m, each in images.items()]
+        chosen = [list(images)[k] for k in np.nan_to_num(sdr, nan=-np.inf).argmax(axis=0)]
+    else:
+        chosen = list(images) * n_sources
+    return BssEval(np.stack([images[m][:, j] for j, m in enumerate(chosen)], axis=1))

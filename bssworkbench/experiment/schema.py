@@ -190,10 +190,14 @@ class Experiment(Settings):
         label="Noise level",
         live=True,
     )
-    outputs: Literal["first-microphone", "raw"] = setting(
-        "first-microphone",
-        "Scale each output as the first microphone hears its source, or leave it as the algorithm made it.",
+    outputs: Literal["best-microphone", "all-microphones", "first-microphone", "raw"] = setting(
+        "best-microphone",
+        "Where each source is heard: at the microphone that hears it best; the same, but exported with a "
+        "channel for every microphone; at the first microphone; or as the algorithm made it.",
         advanced=True,
+    )
+    microphone: int | None = setting(
+        None, "Hear every source at this microphone instead.", low=1, high=limits.MAX_CHANNELS, advanced=True
     )
     frozen: bool = False  # adaptation is stopped; live edits set this
     extra_passes: int = Field(default=0, ge=0, le=1_000_000)  # added by looping
@@ -240,6 +244,16 @@ class Experiment(Settings):
         listed = (path for part in (self.mixing, self.recording) for path in getattr(part, "files", ()))
         references = self.recording.references if self.recording else ()
         return (*(source.path for source in self.sources if source.kind == "file"), *listed, *references)
+
+    @staticmethod
+    def for_microphone(choice: int | str) -> dict[str, Any]:
+        """The settings for a user's choice of "auto", "all" or a microphone's number."""
+        named = {"auto": {}, "all": {"outputs": "all-microphones"}}
+        if str(choice) in named:
+            return named[str(choice)]
+        if not str(choice).isdecimal():
+            raise InputError(f"microphone: should be auto, all or a channel's number, not {choice!r:.40}")
+        return {"microphone": int(choice)}
 
     @classmethod
     def full_key(cls, key: str) -> str:

@@ -1,6 +1,7 @@
 """The files of one run: its sources, the mixture without each, and its demixer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,8 @@ def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bo
 def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     scene = run.scene
     with np.errstate(all="ignore"):
-        outputs = run.outputs
+        everywhere = run.settings.outputs == "all-microphones" and not run.settings.microphone
+        outputs = run.demixer.images(scene.x) if everywhere else run.outputs
     files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, scene.recording)
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
@@ -41,7 +43,7 @@ def audio_files(
     without: bool,
     recording: LoadedRecording | None = None,
 ) -> tuple[Files, list[str]]:
-    """The sources; `without`, microphone 1 less each; and the mixture, unless it is a `recording`."""
+    """The sources or their images; `without`, the mixture less each; the mixture, unless a `recording`."""
     notes = []
 
     def writers(signals: dict[str, np.ndarray], what: str) -> Files:
@@ -57,16 +59,43 @@ def audio_files(
 
         return {name: writer(signal) for name, signal in signals.items()}
 
-    timed = recording.as_recorded(sources, demixer.microphones) if recording else sources
-    files = writers({f"source-{k}.wav": y for k, y in enumerate(timed.T, 1)}, "The sources were")
+    def numbered(name: str, signals: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"{name}-{k + 1}.wav": signals[:, k] for k in range(signals.shape[1])}
+
+    files = writers(
+        numbered("source", as_recorded(sources, demixer.microphones, recording)), "The sources were"
+    )
     if without:
-        at_first = demixer.project_back(0)
-        images = sources if at_first is demixer else at_first.apply(x)
-        rests = recording.as_recorded(x[:, :1] - images) if recording else x[:, :1] - images
-        files |= writers(
-            {f"without-{k}.wav": rest for k, rest in enumerate(rests.T, 1)},
-            "The mixtures without each source were",
-        )
+        rests = _without(demixer, x, sources, recording)
+        files |= writers(numbered("without", rests), "The mixtures without each source were")
     if recording is None:
         files |= writers({"mixture.wav": x}, "The mixture was")
     return files, notes
+
+
+def as_recorded(
+    signals: np.ndarray, microphones: Sequence[int] | None, recording: LoadedRecording | None
+) -> np.ndarray:
+    """Sources at their `microphones`, or (samples, sources, microphones) images, timed as the input was."""
+    if recording is None:
+        return signals
+    if signals.ndim == 2:
+        return recording.as_recorded(signals, microphones)
+    _, n_sources, n_microphones = signals.shape
+    timed = recording.as_recorded(signals.reshape(len(signals), -1), [*range(n_microphones)] * n_sources)
+    return timed.reshape(-1, n_sources, n_microphones)
+
+
+def _without(
+    demixer: Demixer, x: np.ndarray, sources: np.ndarray, recording: LoadedRecording | None
+) -> np.ndarray:
+    """The sum of the microphones at which the sources are heard, less each source's part in it."""
+    if sources.ndim == 3:
+        return as_recorded(x[:, None] - sources, None, recording)
+
+    def rests(m: int) -> np.ndarray:
+        own = np.equal(demixer.microphones or -1, m)
+        images = sources if own.all() else np.where(own, sources, demixer.project_back(m).apply(x))
+        return as_recorded(x[:, [m]] - images, [m] * sources.shape[1], recording)
+
+    return reduce(np.add, map(rests, set(demixer.microphones or [0])))

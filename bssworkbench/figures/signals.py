@@ -25,13 +25,20 @@ _REACH = 4.0  # standard deviations shown
 AMPLITUDES = np.linspace(-5, 5, 81)  # the centres of a histogram's bins, in standard deviations
 
 
+def _excerpt_start(x: np.ndarray) -> int:
+    return max(0, len(x) - _EXCERPT) // 2
+
+
 def _excerpt(x: np.ndarray) -> np.ndarray:
-    start = max(0, len(x) - _EXCERPT) // 2
-    return x[start : start + _EXCERPT]
+    return x[_excerpt_start(x) :][:_EXCERPT]
 
 
 def _outputs(run: RunState) -> np.ndarray:
-    return np.nan_to_num(run.demixer.apply(_excerpt(run.scene.x)))
+    """In the algorithm's order, like their colours."""
+    x = run.scene.x
+    return np.nan_to_num(run.demixer.from_sample(_excerpt_start(x)).apply(_excerpt(x)))[
+        :, np.argsort(run.order)
+    ]
 
 
 def _thinned(x: np.ndarray) -> np.ndarray:

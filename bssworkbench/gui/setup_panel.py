@@ -22,6 +22,7 @@ from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
 
 _SIGNAL_SETTINGS = ("duration", "sample_rate", "level", "seed", "shuffle", "noise", "noise_db")
+_OUTPUT_SETTINGS = ("outputs", "microphone")
 _USUAL_CONTROLS = ("algorithm.step_size",)
 
 
@@ -66,7 +67,7 @@ class SetupPanel(QScrollArea):
                 "Preprocessing", "What is corrected before separating.", self.preprocessing
             ),
             "algorithm": Section("3  Algorithm", "How they are separated.", self.algorithm, self.parameters),
-            "signal": Section("Signal and noise", "Length, sample rate, seed and sensor noise.", self.signal),
+            "signal": Section("Signal and noise", "Further settings of the signals.", self.signal),
         }
         self.sections["signal"].set_open(False)
         self.sections["preprocessing"].set_open(False)
@@ -128,17 +129,21 @@ class SetupPanel(QScrollArea):
             "recording": settings.recording and controls is None,
             "preprocessing": settings.recording and controls is None,
             "algorithm": controls is None or "algorithm" in controls or parameters,
-            "signal": settings.mixing and signal,
+            "signal": signal if settings.mixing else settings.recording and controls is None,
         }
         if settings.mixing:
             self.sources.show_value(settings.sources)
             self.mixing.show_value(
                 settings.mixing, len(settings.sources), settings.sample_rate, settings.seed
             )
-            self.signal.show_value(settings, (*signal, "outputs") if controls is None and signal else signal)
+            self.signal.show_value(
+                settings, (*signal, *_OUTPUT_SETTINGS) if controls is None and signal else signal
+            )
         if settings.recording:
             self.recording.show_value(settings.recording, run.scene.recording)
             self.preprocessing.show_value(settings.preprocessing)
+            self.signal.show_value(settings, _OUTPUT_SETTINGS)
+        self.sections["signal"].heading.setText("Signal and noise" if settings.mixing else "Outputs")
         self._algorithm_name = settings.algorithm.name
         self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)

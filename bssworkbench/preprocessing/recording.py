@@ -61,7 +61,10 @@ def load_recording(recording: Recording, stages: Preprocessing | None = None) ->
     references, names, notes = load_references(
         recording.references, loaded.x, rate, loaded.first_row - loaded.origin
     )
-    return replace(loaded, references=references, reference_names=names).noting(*notes)
+    loaded = replace(
+        loaded, references=references, reference_names=names, reference_files=recording.references
+    )
+    return loaded.noting(*notes)
 
 
 def load_array(

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -50,6 +51,7 @@ class LoadedRecording:
     notes: tuple[str, ...] = ()
     references: np.ndarray | None = None  # (samples, sources), aligned with x
     reference_names: tuple[str, ...] = ()
+    reference_files: tuple[Path, ...] = ()
 
     def found(self, kind: type[F]) -> F:
         """The findings of one stage, by their type."""

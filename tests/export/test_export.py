@@ -16,7 +16,7 @@ def names(folder):
 
 def test_the_saved_demixer_reproduces_the_exported_audio(tmp_path):
     x = mixture()
-    result = bssworkbench.separate(x, RATE, "fastica")
+    result = bssworkbench.separate(x, RATE, "fastica", microphone=1)
     assert result.save(tmp_path, without=True) == []
     assert len(names(tmp_path)) == 6
     again = bssworkbench.load_demixer(tmp_path / "demixer.mat").apply(x, RATE)

@@ -112,8 +112,8 @@ def test_a_late_leak_is_cancelled_and_the_tracks_keep_their_timing(tmp_path, ord
     assert late_db > max(prompt_db - 3, 3)
     np.testing.assert_allclose(result.demixer.apply(x, RATE), result.sources, atol=1e-5)
     result.save(tmp_path, without=True)
-    first, rest = (soundfile.read(tmp_path / f"{name}-1.wav")[0] for name in ("source", "without"))
-    np.testing.assert_allclose(first + rest, x[:, 0], atol=1e-3)
+    rests = sum(soundfile.read(tmp_path / f"without-{k}.wav")[0] for k in (1, 2))
+    np.testing.assert_allclose(rests, x.sum(axis=1), atol=1e-3)
 
 
 def test_a_file_with_nothing_in_common_is_named_and_kept_whole(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.spectrograms import short_stft, spectrogram_overlap, spectrograms
@@ -60,6 +61,10 @@ class Excerpt:
             self._analysis = (None, None)
             self._analysis = ((make, stft), make(self.x, stft))
         return self._analysis[1]
+
+    def microphones(self, demixer: Demixer, wanted: int | None) -> tuple[int, ...]:
+        """Where each output is to be heard: at the `wanted` microphone, or else at its best."""
+        return best_microphones(demixer, self.x) if wanted is None else (wanted,) * demixer.shape[0]
 
     def overlap(self, demixer: Demixer) -> float:
         return spectrogram_overlap(demixer.apply(self.x), self.sample_rate, self.bin_weights)

@@ -5,10 +5,10 @@ little tells them apart. Here the outputs y are resynthesised and analysed again
 they are sparse, and taken to be Gaussian with their own local power r as variance. The score ψ = y / r
 goes back to the long windows. Separated outputs have G_ij = Σ ψ_i y_j* = 0 in every bin, and a Newton
 step towards that, with curvature h_ij = Σ |y_j|² / r_i, moves sound from one output to another. So the
-outputs always add up to microphone 1, and no scale has to be restored.
+outputs always add up to a microphone, and no scale has to be restored.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar
 
@@ -28,6 +28,7 @@ _FLOORS = (5e-3, 3e-4)  # added to r at the first and the last step: the cross-t
 _STEP_SIZE = 0.8
 _MOMENTUM = 0.65
 _SMOOTHING = 16  # bins
+_SUM = -1  # in place of a microphone: the sum of several
 _SUMS = 8  # the most partial sums to keep, however many blocks there are
 
 
@@ -39,24 +40,36 @@ class RefinementTrial:
 
     fft_size: int
     n_sources: int
-    outputs: np.ndarray  # the sources and, if microphones are spare, one more row: together, microphone 1
+    microphones: tuple[int, ...]  # at which each source is refined
+    outputs: dict[int, np.ndarray]  # by microphone: the sources and a row for the rest, which add up to it
     spare: np.ndarray  # what the spare microphones hear besides the sources
-    velocity: np.ndarray
+    velocities: dict[int, np.ndarray]
+    components: Components | None  # for the images at other microphones, unless the inverse gives them
     steps: int = 0
 
     @classmethod
-    def starting_from(cls, trial: NarrowbandTrial, fft_size: int) -> "RefinementTrial":
+    def starting_from(
+        cls, trial: NarrowbandTrial, fft_size: int, microphones: tuple[int, ...] = ()
+    ) -> "RefinementTrial":
+        """With no microphone to spare, any reference that holds every source serves all microphones."""
         assert trial.rows is not None
-        n_sources = trial.n_sources
-        outputs, spare = (
-            np.ascontiguousarray(interpolated(matrices, fft_size).transpose(1, 2, 0), np.complex64)
-            for matrices in (trial.demixer.matrices, trial.rows[:, n_sources:])
-        )
-        if n_sources < outputs.shape[1]:
-            rest = -outputs.sum(axis=0, keepdims=True)
-            rest[0, 0] += 1
-            outputs = np.concatenate([outputs, rest])
-        return cls(fft_size, n_sources, outputs, spare, np.zeros_like(outputs))
+        start, (n_sources, n_microphones) = trial.demixer, trial.demixer.shape
+        microphones = microphones or (0,) * n_sources
+
+        def longer(matrices: np.ndarray) -> np.ndarray:
+            return np.ascontiguousarray(interpolated(matrices, fft_size).transpose(1, 2, 0), np.complex64)
+
+        outputs = {m: longer(start.source_components().matrices((m,) * n_sources)) for m in set(microphones)}
+        for m, images in outputs.items() if n_sources < n_microphones else ():
+            rest = -images.sum(axis=0, keepdims=True)
+            rest[0, m] += 1
+            outputs[m] = np.concatenate([images, rest])
+        if n_sources == n_microphones and len(outputs) > 1:
+            outputs, microphones = {_SUM: np.sum(list(outputs.values()), axis=0)}, (_SUM,) * n_sources
+        velocities = {m: np.zeros_like(images) for m, images in outputs.items()}
+        components = start.components if n_sources < n_microphones else None
+        spare = longer(trial.rows[:, n_sources:])
+        return cls(fft_size, n_sources, microphones, outputs, spare, velocities, components)
 
     @property
     def stft(self) -> Stft:
@@ -64,32 +77,33 @@ class RefinementTrial:
 
     @property
     def demixer(self) -> SpectralDemixer:
-        matrices = self.outputs[: self.n_sources].transpose(2, 0, 1).copy()
-        return SpectralDemixer(matrices, self.fft_size, self.stft.hop, microphones=(0,) * self.n_sources)
-
-    def result(self) -> SpectralDemixer:
-        """The demixer with its components, which the spare rows make exact for every microphone."""
-        rows = np.concatenate([self.outputs[: self.n_sources], self.spare]).transpose(2, 0, 1)
-        components = Components.of(rows, self.n_sources)
-        components.mixing[:, 0] = 1
-        return replace(self.demixer, components=components)
+        rows = (
+            np.array([self.outputs[m][n] for n, m in enumerate(self.microphones)]).transpose(2, 0, 1).copy()
+        )
+        return SpectralDemixer(
+            rows,
+            self.fft_size,
+            self.stft.hop,
+            self.components,
+            microphones=None if _SUM in self.microphones else self.microphones,
+        )
 
     def step(self, excerpt: Excerpt) -> None:
         long = excerpt.analysis(LongWindows, self.stft)
         floors = np.geomspace(*_FLOORS, self.n_steps * _ITERATIONS).reshape(self.n_steps, -1)
-        spare = long.whitening(self.spare)[:, None] * self.spare
-        gains = long.whitening(self.outputs)[:, None]
-        for floor in floors[self.steps]:
-            white = gains * self.outputs
-            references = np.concatenate([white[: self.n_sources], spare])
-            gradient, curvature = long.derivatives(white, references, excerpt.sample_rate, float(floor))
-            own = np.arange(self.n_sources)
-            curvature[own, own] += np.abs(gradient[own, own])
-            gradient[own, own] = 0  # an output is never filtered by itself: projection back fixes that
-            moves = _newton_moves(gradient * gains, curvature * gains**2)
-            self.velocity *= _MOMENTUM
-            self.velocity -= _STEP_SIZE * np.einsum("ijf,jmf->imf", moves, references)
-            self.outputs += self.velocity
+        spare, own = long.whitening(self.spare)[:, None] * self.spare, np.arange(self.n_sources)
+        for microphone, outputs in self.outputs.items():
+            gains, velocity = long.whitening(outputs)[:, None], self.velocities[microphone]
+            for floor in floors[self.steps]:
+                white = gains * outputs
+                references = np.concatenate([white[: self.n_sources], spare])
+                gradient, curvature = long.derivatives(white, references, excerpt.sample_rate, float(floor))
+                curvature[own, own] += np.abs(gradient[own, own])
+                gradient[own, own] = 0  # an output is never filtered by itself: projection back fixes that
+                moves = _newton_moves(gradient * gains, curvature * gains**2)
+                velocity *= _MOMENTUM
+                velocity -= _STEP_SIZE * np.einsum("ijf,jmf->imf", moves, references)
+                outputs += velocity
         self.steps += 1
 
 

@@ -82,11 +82,6 @@ class Search(BatchAlgorithm[Settings]):
     def demixer(self) -> Demixer:
         return self.state.shown.for_levels(self._excerpt.levels)
 
-    def result(self) -> Demixer:
-        if isinstance(best := self.state.best, RefinementTrial) and len(best.spare):
-            return best.result().for_levels(self._excerpt.levels)
-        return super().result()
-
     def tracks(self) -> dict[str, float]:
         return {"overlap": self.state.overlap}
 
@@ -143,4 +138,5 @@ class Search(BatchAlgorithm[Settings]):
         best = state.best
         assert isinstance(best, NarrowbandTrial)
         sizes = [k * best.fft_size for k in _REFINEMENT_FACTORS if k * best.fft_size <= MAX_FFT_SIZE]
-        state.pending = [RefinementTrial.starting_from(best, size) for size in sizes]
+        microphones = self._excerpt.microphones(best.demixer, self.problem.microphone)
+        state.pending = [RefinementTrial.starting_from(best, size, microphones) for size in sizes]

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bssworkbench.algorithms.demixers.projection import Components
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.arrays import CheckedArrays
 
@@ -36,6 +37,7 @@ class Demixer(ABC):
     """
 
     kind: ClassVar[str]  # its name in saved files
+    output_axes: ClassVar[dict[str, int]] = {}  # the arrays that have an entry for each output, and its axis
 
     microphones: tuple[int, ...] | None = field(default=None, kw_only=True)
 
@@ -77,7 +79,38 @@ class Demixer(ABC):
 
     def images(self, x: np.ndarray) -> np.ndarray:
         """Every source at every microphone: (samples, microphones) to (samples, sources, microphones)."""
-        return np.stack([self.project_back(m).apply(x) for m in range(self.shape[1])], axis=2)
+        n_sources, n_microphones = self.shape
+        require_memory(x.itemsize * (n_sources + 1) * x.size, "every source at every microphone")
+        images = np.empty((len(x), n_sources, n_microphones), x.dtype)
+        for m in range(n_microphones):
+            images[..., m] = self.project_back(m).apply(x)
+        if len(set(self.microphones or ())) > 1:  # its own outputs can be more exact than the others
+            images[:, range(n_sources), self.microphones] = self.apply(x)
+        return images
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        """The same outputs, once projected back, in another order: output k was output `order[k]`."""
+        assert self.microphones and self.output_axes
+        changes: dict[str, Any] = {"microphones": tuple(self.microphones[k] for k in order)}
+        for name, axis in self.output_axes.items():
+            array = getattr(self, name)  # entries beyond the outputs, such as noise, stay where they are
+            changes[name] = array.take([*order, *range(len(order), array.shape[axis])], axis)
+        if components := getattr(self, "components", None):
+            changes["components"] = components.regrouped(np.eye(len(order), dtype=bool)[list(order)])
+        return replace(self, **changes)
+
+    def stationary(self) -> "Demixer":
+        """The linear filter that it is on average: itself, if it is linear."""
+        return self
+
+    def source_components(self) -> Components:
+        """What `stationary` projects back from."""
+        linear: Any = self.stationary()
+        return getattr(linear, "components", None) or linear._project_back((0,) * self.shape[0]).components
+
+    def stretches(self, n_samples: int) -> list[tuple["Demixer", slice]]:
+        """Each time-invariant demixer that it uses in so many samples, and where."""
+        return [(self, slice(0, n_samples))]
 
     def at_sample(self, sample: int) -> "Demixer":
         """The time-invariant demixer that is in force at a sample of the recording."""

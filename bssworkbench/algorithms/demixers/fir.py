@@ -1,7 +1,7 @@
 """Demixers that are a matrix, or a matrix of FIR filters."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class FirDemixer(Demixer):
     """
 
     kind = "fir"
+    output_axes: ClassVar = {"taps": 0}
 
     taps: np.ndarray
     origin: int = 0

@@ -1,7 +1,7 @@
 """FastMNMF's demixer: a multichannel Wiener filter that follows each source's spectrogram."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class LowRankDemixer(Demixer):
     """
 
     kind = "low-rank"
+    output_axes: ClassVar = {"gains": 0, "bases": 0}
 
     matrices: np.ndarray  # W: complex (bins, components, microphones)
     mixing: np.ndarray  # A: complex (bins, microphones, components)

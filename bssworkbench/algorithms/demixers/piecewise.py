@@ -1,6 +1,7 @@
 """A demixer that changes with time, for talkers who move and for algorithms that adapt."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -70,6 +71,15 @@ class PiecewiseDemixer(Demixer):
 
     def filters(self) -> FirMatrix:
         return self.pieces[-1].filters()
+
+    def reordered(self, order: Sequence[int]) -> Self:
+        return replace(self, pieces=tuple(piece.reordered(order) for piece in self.pieces))
+
+    def stretches(self, n_samples: int) -> list[tuple[Demixer, slice]]:
+        edges = np.clip((0, *self.changes, n_samples), 0, n_samples).tolist()
+        return [
+            (piece, slice(a, b)) for piece, a, b in zip(self.pieces, edges, edges[1:], strict=False) if a < b
+        ]
 
     def at_sample(self, sample: int) -> Demixer:
         return self.pieces[bisect_right(self.changes, sample)]

@@ -11,7 +11,8 @@ import numpy as np
 from bssworkbench.base.limits import MAX_CHANNELS
 from bssworkbench.io.arrays import CheckedArrays
 
-OUTPUTS = range(1, MAX_CHANNELS + 1)  # how many outputs or components a saved demixer may have
+OUTPUTS = range(1, MAX_CHANNELS + 1)  # how many a saved demixer may have
+_COMPONENTS = range(1, MAX_CHANNELS**2 + 1)
 _RIDGE = 1e-14  # keeps a singular W from stopping the solver
 
 
@@ -36,21 +37,30 @@ class Components:
             return gains.diagonal(0, 1, 2)[..., None] * self.rows
         return (self.shares * gains) @ self.rows
 
+    def regrouped(self, groups: np.ndarray) -> "Components":
+        """New sources, each the sum of the old ones that its row of the Boolean `groups` marks."""
+        if self.shares is not None:
+            return Components(self.rows, self.mixing, groups @ self.shares)
+        return Components(self.rows, self.mixing, np.broadcast_to(groups, (len(self.rows), *groups.shape)))
+
     def for_levels(self, levels: np.ndarray) -> "Components":
         """From those for x / levels, the components for x."""
         levels = levels.astype(self.rows.real.dtype)
         return Components(self.rows / levels, self.mixing * levels[:, None], self.shares)
 
     @classmethod
-    def from_arrays(cls, saved: CheckedArrays, bins: int, n_sources: int, n: int) -> "Components | None":
+    def from_arrays(
+        cls, saved: CheckedArrays, bins: int | range, n_sources: int, n: int
+    ) -> "Components | None":
         """Those in a file for `n` microphones, if it has any."""
         if "rows" not in saved:
             return None
-        rows = saved.array("rows", bins, OUTPUTS if "shares" in saved else n_sources, n, kinds="cfiu")
-        shares = (
-            saved.array("shares", bins, n_sources, rows.shape[1], kinds="fiub") if "shares" in saved else None
-        )
-        return cls(rows, saved.array("mixing", bins, n, rows.shape[1], kinds="cfiu"), shares)
+        rows = saved.array("rows", bins, _COMPONENTS if "shares" in saved else n_sources, n, kinds="cfiu")
+        bins, n_components, _ = rows.shape
+        mixing = saved.array("mixing", bins, n, n_components, kinds="cfiu")
+        if "shares" not in saved:
+            return cls(rows, mixing)
+        return cls(rows, mixing, saved.array("shares", bins, n_sources, n_components, kinds="fiub"))
 
 
 def mixing_matrices(rows: np.ndarray, levels: np.ndarray | float = 1.0) -> np.ndarray:

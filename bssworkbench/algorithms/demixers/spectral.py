@@ -1,7 +1,7 @@
 """The demixer that is one matrix per frequency."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,7 +24,8 @@ class SpectralDemixer(Demixer):
     fft_size, hop : int
         The length of the Hann window and the step between frames, in samples.
     components : Components, optional
-        What it was projected back from, so that it can be projected to other microphones.
+        What it was projected back from, so that it can be projected to other microphones. They may be those
+        of a shorter window.
 
     Examples
     --------
@@ -34,6 +35,7 @@ class SpectralDemixer(Demixer):
     """
 
     kind = "spectral"
+    output_axes: ClassVar = {"matrices": 1}
 
     matrices: np.ndarray
     fft_size: int
@@ -70,13 +72,19 @@ class SpectralDemixer(Demixer):
         return replace(self, matrices=self.matrices * gains, components=components)
 
     def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
-        return self.of(self.components or Components.of(self.matrices, self.shape[0]), self.stft, microphones)
+        components = self.components or Components.of(self.matrices, self.shape[0])
+        size = 2 * (len(components.rows) - 1)
+        stft = self.stft if len(components.rows) == len(self.matrices) else Stft(size, size // 4)
+        return self.of(components, stft, microphones)
 
     @classmethod
     def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
         stft = saved_stft(saved)
         matrices = saved.array("matrices", stft.n_bins, OUTPUTS, n_microphones, kinds="cfiu")
-        return cls(matrices, stft.fft_size, stft.hop, Components.from_arrays(saved, *matrices.shape))
+        bins = range(min(stft.n_bins, 3), stft.n_bins + 1)
+        return cls(
+            matrices, stft.fft_size, stft.hop, Components.from_arrays(saved, bins, *matrices.shape[1:])
+        )
 
     def _gains(self) -> np.ndarray:
         return np.ascontiguousarray(self.matrices.transpose(1, 2, 0), np.complex64)

@@ -5,7 +5,7 @@ Gaussian density, 1 / (det R_n (xᴴ R_n⁻¹ x)^M) (Ito, Araki and Nakatani, EU
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class WienerDemixer(Demixer):
     """How loud each source is in a frame is judged from that frame alone, whatever its level."""
 
     kind = "wiener"
+    output_axes: ClassVar = {"factors": 1}
 
     factors: np.ndarray  # L: complex (bins, sources, microphones, microphones), with R = L Lᴴ
     fft_size: int

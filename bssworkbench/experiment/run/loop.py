@@ -54,7 +54,7 @@ class Run:
         self.settings = self.config.experiment.changed(edits=())
         self.scene = self._given_scene or build_scene(self.settings)
         started = time.perf_counter()
-        self.algorithm = self.settings.algorithm.start(self.scene.problem)
+        self.algorithm = self.settings.algorithm.start(self.scene.problem_for(self.settings))
         self.seconds = time.perf_counter() - started
         self.position = self._edits_applied = 0
         self._diverged = False
@@ -197,7 +197,8 @@ class Run:
         if scene.x.shape != self.scene.x.shape:
             raise InputError("the number of microphones cannot change mid-run")
         continues = settings.algorithm.continues(self.settings.algorithm)
-        return settings, scene, self.algorithm if continues else settings.algorithm.start(scene.problem)
+        algorithm = self.algorithm if continues else settings.algorithm.start(scene.problem_for(settings))
+        return settings, scene, algorithm
 
     def can_take(self, changes: Mapping[str, Any]) -> bool:
         """Whether it could go on with these changes, rather than start again."""

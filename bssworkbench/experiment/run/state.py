@@ -8,6 +8,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run_config import RunConfig
@@ -35,7 +36,7 @@ class HistoryPoint:
     def overall(self) -> FirMatrix:
         """The global system P = W A, from the sources to the outputs."""
         assert self.truth
-        return self.demixer.filters() @ self.truth.mixing.filters_at(self.sample)
+        return self.demixer.at_sample(self.sample).filters() @ self.truth.mixing.filters_at(self.sample)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,13 +65,40 @@ class RunState:
         return self.history[: bisect_right(self.history, position, key=lambda point: point.position)]
 
     @remembered
+    def _projected(self) -> Demixer:
+        """The demixer projected back as the settings ask, with its outputs in the algorithm's order."""
+        settings, raw = self.settings, self.now.demixer
+        if settings.outputs == "raw" or not self.now.position:  # the starting identity has no sources yet
+            return raw
+        demixer = self.result or (raw if raw.microphones else raw.project_back(0))
+        wanted = self.scene.problem_for(settings).microphone
+        if settings.microphone:
+            return demixer.project_back(wanted or 0)
+        if wanted == 0 or not demixer.microphones or any(demixer.microphones):
+            return demixer  # at the first microphone, or where the algorithm itself put the outputs
+        return demixer.project_back(best_microphones(demixer, self.scene.x))
+
+    @remembered
+    def order(self) -> list[int]:
+        """Which of the algorithm's outputs each of `outputs` is: they go in their microphones' order."""
+        demixer = self._projected
+        return np.argsort(demixer.microphones or range(demixer.shape[0]), kind="stable").tolist()
+
+    @remembered
     def demixer(self) -> Demixer:
-        """What users get: as a rule, each source as the first microphone hears it."""
-        raw = self.now.demixer
-        # The identity that a run starts from has no sources to project back.
-        if self.result or self.settings.outputs == "raw" or raw.microphones or not self.now.position:
-            return self.result or raw
-        return raw.project_back(0)
+        """What users get: as a rule, each source at the microphone that hears it best."""
+        return self._projected if self.order == sorted(self.order) else self._projected.reordered(self.order)
+
+    @property
+    def microphones_note(self) -> str:
+        """Where the sources are heard, if that was chosen blindly and is not the first microphone."""
+        microphones = self.demixer.microphones or ()
+        if self.settings.microphone or self.settings.algorithm.method.own_microphones or not any(microphones):
+            return ""
+        numbers = [str(self.scene.channels[m]) for m in microphones]
+        if len(set(numbers)) == 1:
+            return f"The sources are given as microphone {numbers[0]} hears them, which is best."
+        return f"Each source is given where it is heard best: at microphones {', '.join(numbers)}."
 
     @remembered
     def outputs(self) -> np.ndarray:
@@ -79,7 +107,8 @@ class RunState:
 
     @property
     def evaluator(self) -> BssEval:
-        return bss_evaluator(self.scene, self.settings.algorithm.method.own_microphones)
+        own = self.settings.algorithm.method.own_microphones and not self.settings.microphone
+        return bss_evaluator(self.scene, frozenset(self.demixer.microphones or [0]), own)
 
     @remembered
     def bss_metrics(self) -> BssMetrics | None:

@@ -94,6 +94,8 @@ def input_columns(scene: Scene) -> list[Column]:
 def output_column(run: RunState, as_heard: bool) -> Column:
     """The outputs as they were heard while adapting, or else this moment's demixer applied to everything."""
     carried = carried_sources(run)
+    if run.scene.truth and not (as_heard and run.heard is not None):
+        carried = [carried[k] for k in run.order]
     labels = [
         f"Output {i + 1}" + (f": source {source + 1}" if run.scene.truth and source is not None else "")
         for i, source in enumerate(carried)

@@ -72,6 +72,7 @@ class NotesCard(QFrame):
             snapshot.experiment.title,
             run.settings.algorithm.name,
             run.explanation,
+            run.result and run.microphones_note,
             ready and (rule, self.words.width(), self.words.font(), self.devicePixelRatio()),
         )
         if (key := (*key, run.scene.recording, self.brief, theme)) != self._key:
@@ -188,7 +189,7 @@ def _words(snapshot: Snapshot, rule: str, brief: bool, theme: Theme) -> str:
         parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *recording.notes))), theme))
     reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'
     sections = {
-        "What was chosen": _plain(run.explanation),
+        "What was chosen": _plain(f"{run.explanation} {run.microphones_note if run.result else ''}".strip()),
         "What this shows": _plain(notes.shows),
         "What to try": _plain(notes.to_try),
         "What to notice": _plain(notes.to_notice),

@@ -122,7 +122,7 @@ def test_another_algorithm_takes_over_for_the_rest_of_the_run():
 
 
 def test_an_earlier_moment_is_at_the_microphones_scale_too():
-    run = Run(RunConfig(experiment("fastica")))
+    run = Run(RunConfig(experiment("fastica").changed(microphone=1)))
     finish(run)
     earlier = run.state_at(run.position - 1)
     np.testing.assert_allclose(earlier.outputs.sum(axis=1), run.scene.x[:, 0], atol=1e-9)
