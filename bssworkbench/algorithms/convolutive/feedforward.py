@@ -1,7 +1,8 @@
 """Amari's natural gradient for a matrix of FIR filters (Der, sections 2.3.2 and 2.3.3, Eqs 14-15).
 
-`block_update` applies it once a block. The per-sample form is a special case of Matsuoka's rule, with no taps
-before lag 0, and so uses `mdp.sample_update`. Either may learn from the LP residual (section 2.5).
+`block_update` applies it once a block, to the outputs u that `BlockFilter` has computed. The per-sample form
+is `mdp.sample_update` with no taps before lag 0 and `whitening` at 1: there p is called u, and u is called y.
+Either form may learn from the linear prediction (LP) residual (section 2.5).
 """
 
 from dataclasses import dataclass
@@ -32,9 +33,9 @@ $p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
 def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: float, whitening: float) -> None:
     """Eq. 14 averaged over a block. w[i, j, k] is entry (i, j) of W_k.
 
-    u[i] is blocks b − 1 and b of output i, and phi[i] is φ(u) over block b − 1. shares[i, j] is what output i
-    adds to p_j over both blocks. `whitening` is 1 in the report. The steps of its section 2.3.3 are done as
-    direct sums, which at its sizes are quicker than transforms.
+    u[i] is output i over blocks b − 1 and b (2 L samples), and phi[i] is φ(u_i) over block b − 1.
+    shares[i, j] is the term for output i in p_j (Eq. 15), over both blocks. `whitening` is 1 in Der's rule.
+    His section 2.3.3 finds these sums by FFT; at his sizes, direct sums are quicker.
     """
     n, _, length = w.shape
     p, weighted, phi_p = aligned_empty(2 * length), aligned_empty(2 * length), aligned_empty(length)
@@ -42,12 +43,12 @@ def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: floa
         p[:] = 0
         for i in range(n):
             shares[i, j, length:] = 0
-            correlate(w[i, j], u[i], shares[i, j, length:])
+            correlate(w[i, j], u[i], shares[i, j, length:])  # the sum over q, for block b
             for t in range(2 * length):
                 p[t] += shares[i, j, t]  # Eq. 15: p_j(t) = Σ_i Σ_q w[i, j, L − 1 − q] u_i(t − q)
-        for i in range(n if mu else 0):
+        for i in range(n if mu else 0):  # mu is 0 in silence, and while frozen
             for t in range(2 * length):
-                weighted[t] = p[t] - (1 - whitening) * shares[i, j, t]  # just p in the report
+                weighted[t] = p[t] - (1 - whitening) * shares[i, j, t]  # p_j itself in Der's rule
             phi_p[:] = 0  # Σ_t φ(u_i(t − L + 1)) p_j(t − k), from k = L − 1 down
             correlate(phi[i], weighted[1:], phi_p)
             for k in range(length):

@@ -1,7 +1,8 @@
 """Matsuoka's minimal distortion principle: the separator whose outputs y are nearest its inputs x.
 
-Equation numbers are his, and φ has the sign of y. `sample_update` is his rule. `block_update` averages it
-through the FFT; its score and its step for each frequency are not the paper's.
+Equation numbers are his, and φ has the sign of y. The taps run from τ = −L1 to L2, L0 = L1 + L2, and
+L3 = 2 L1 + L2. `sample_update` is his rule. `block_update` averages it through the FFT;
+its score and its step for each frequency are not the paper's.
 """
 
 import math
@@ -51,39 +52,45 @@ def sample_update(
     w: ndarray, taper: ndarray, l0: int, lines: Lines, now: int, oldest: int,
     errors: ndarray, weights: tuple, outputs: ndarray,
 ) -> None:  # fmt: skip
-    """Eqs 9-11, which equal Eq. 8. One sweep applies the last sample's update and finds this one's outputs.
+    """Eqs 9-11, the fast form of Eq. 8. One sweep applies the last sample's update, then finds the outputs.
 
-    w[i, j, k] is entry (i, j) of W_τ, with k = L1 + τ, and α_τ is alpha times taper[k]. x, u and V are
-    k samples old at `now + k`, and y runs forwards from `oldest`. outputs[0] gathers y, and outputs[1]
-    the same for `block`, the input before pre-whitening. `whitening` is 0, or 1 for Amari's rule.
+    Entry (i, j) of Eq. 11 is ΔW_τ = −α_τ [φ(y_i) u_j − φ(y_i) V_ij + β (y_i − x_i) V_ij], where y and x are
+    L3 samples old, and u and V a further τ. `whitening` is 0 for that rule, or 1 for Amari's (Der, Eq. 14).
+
+    w[i, j, k] is entry (i, j) of W_τ, with k = L1 + τ, and α_τ = alpha taper[k]. In the delay lines x, u and
+    v, index `now + k` is k samples old; y runs forwards in time from index `oldest`. outputs[0] receives y,
+    and outputs[1] the same filters applied to `block`, the input before pre-whitening.
     """
     (alpha, beta, whitening), (block, x, y, u, v), last = weights, lines, now + np.uint64(1)
     for j in range(len(w)):
         for i in range(len(w)):
             phi, distortion = errors[0, i], errors[1, i]  # φ(y_i) and y_i − x_i, at t − L3
             of_u, of_w = alpha * phi, alpha * whitening  # what multiplies u, W and V in Eq. 11
-            of_v = alpha * (beta * distortion - phi + whitening * phi)  # whitening undoes the off-diag
+            of_v = alpha * (beta * distortion - phi + whitening * phi)  # Amari's rule has no −φ V
             y_i = out_i = v_ij = np.float32(0)
             for k in range(np.uint64(len(taper))):
                 tap = w[i, j, k]
                 tap -= taper[k] * (of_u * u[j, last + k] + of_v * v[i, j, last + k] - of_w * tap)  # Eq. 11
                 w[i, j, k] = tap
-                y_i += tap * x[j, now + k]  # y(t) = Σ W_τ x(t − τ)
+                y_i += tap * x[j, now + k]  # Eq. 2: y(t) = Σ W_τ x(t − τ)
                 out_i += tap * block[j, now + k]
-                v_ij += tap * y[i, oldest + k]  # Eq. 10
+                v_ij += tap * y[i, oldest + k]  # Eq. 10: V_ij = Σ_r y_i(t − L0 + r) W_r[i, j]
             outputs[0, i], outputs[1, i], v[i, j, now] = outputs[0, i] + y_i, outputs[1, i] + out_i, v_ij
     for j in range(len(w)):
         u[j, now] = 0
         for i in range(len(w)):
             v[i, j, now] += w[i, j, l0] * outputs[0, i]  # the last term of Eq. 10, which had to wait for y_i
-            u[j, now] += v[i, j, now]  # Eq. 9
+            u[j, now] += v[i, j, now]  # Eq. 9: u_j = Σ_i V_ij
 
 
 @kernel
 def block_update(
     settings: tuple, i: int, w: ndarray, y: ndarray, phi: ndarray, distortion: ndarray, out: ndarray
 ) -> None:
-    """Row i of Eq. 8, in each bin f: C W, where C is the brace. The signals are [block, output, bin].
+    """Add row i of Eq. 8 to out[input, bin]. In each bin the sum over r is a product, C(f) W(f).
+
+    C is the matrix in the braces of Eq. 8. y, phi = φ(y) and distortion = y − x are spectra, [block, output,
+    bin], and w is [output, input, bin].
 
     Each entry of C is divided by the cost's curvature, from the mean `slope` of φ and the outputs' `power`.
     With divisors of 1, this is exactly Eq. 8 averaged over the blocks. `noise` is the spectrum of ε.
@@ -97,7 +104,7 @@ def block_update(
         else:
             c, penalty = cross_spectrum(distortion, i, y, i), np.zeros_like(noise)  # Eq. 8: diag (y − x) yᵀ
             for k in range(n):
-                for f in range(n_bins):  # Eq. 16, corrected: ε ‖w_i(f)‖²
+                for f in range(n_bins):  # Eq. 16, read as ε Σ_k W_k W_(k+τ)ᵀ: ε ‖w_i(f)‖²
                     penalty[f] += noise[f] * (w[i, k, f].real ** 2 + w[i, k, f].imag ** 2)
             for f in range(n_bins):
                 c[f] = (c[f] + penalty[f]) * (beta / (power[i, f] + penalty[f]))
@@ -190,7 +197,7 @@ class Parameters(Settings):
 
 
 def _prewhitener(x: ndarray, order: int, n_fft: int) -> tuple[Prewhitener, ndarray]:
-    """The filter that flattens x at unit RMS, and the spectrum after it of white noise as strong as x."""
+    """A filter that whitens x to unit RMS, and the power spectrum that it gives white noise as loud as x."""
     taps, silence = analysis_filter(x, order, _WHITENING_FLOOR), np.zeros((order, x.shape[1]))
     taps /= common_rms(Prewhitener(taps, silence).process(x)[order:])
     return Prewhitener(taps, silence), np.abs(np.fft.rfft(taps * common_rms(x), n_fft)) ** 2

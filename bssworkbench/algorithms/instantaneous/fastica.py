@@ -1,4 +1,7 @@
-"""FastICA: Newton's method on the white outputs' non-Gaussianity, all rows at once (Der, section 2.4.2)."""
+"""FastICA: Newton's method on the white outputs' non-Gaussianity, all rows at once (Der, section 2.4.2).
+
+Numbers in comments are those of the equations in `RULE`.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -15,34 +18,32 @@ from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import inline_kernel, kernel
 from bssworkbench.dsp.whitening import nearest_rotation, whiten
 
-_TILE = 1024  # samples that stay in the nearest cache
+_TILE = 1024  # samples that fit in the processor's first-level cache
 
 RULE = r"""
 Whiten $x$ to $z$. With $u = W z$:
-$w_i \leftarrow E[z g(u_i)] - E[g^{\prime}(u_i)] w_i$
-$W \leftarrow (W W^T)^{-1/2} W$
+(1) $w_i \leftarrow E[z g(u_i)] - E[g^{\prime}(u_i)] w_i$
+(2) $W \leftarrow (W W^T)^{-1/2} W$
 """
 
 
 def update(w: np.ndarray, z: np.ndarray, n_samples: int, cube: bool) -> np.ndarray:
     """The next W, whose row i is w_iᵀ, from the white signal z[channel, :n_samples]."""
-    w = time_average(partial(_newton_sums, w.astype(np.float32), z, cube), n_samples)
-    return nearest_rotation(w)  # W ← (W Wᵀ)^(−1/2) W
+    w = time_average(partial(_newton_sums, w.astype(np.float32), z, cube), n_samples)  # (1)
+    return nearest_rotation(w)  # (2), symmetric decorrelation
 
 
 @kernel
 def _newton_sums(w: np.ndarray, z: np.ndarray, cube: bool, start: int, stop: int) -> np.ndarray:
-    """The Newton step of every row, with sums over some samples in place of the means."""
+    """(1) for every row, with sums over the samples from `start` to `stop` in place of the means."""
     sums, scratch = np.zeros(w.shape), aligned_empty(_TILE)
     for first in range(start, stop, _TILE):
         u = scratch[: stop - first]
         for i in range(len(w)):
             multiply(w[i], z, first, u)  # u_i = w_iᵀ z
-            g_prime = _apply_g(u, cube)  # and now u holds g(u_i)
+            g_prime = _apply_g(u, cube)  # Σ g′(u_i); u now holds g(u_i)
             for j in range(len(w)):
-                sums[i, j] += (
-                    dot(z[j, first : first + len(u)], u) - g_prime * w[i, j]
-                )  # w_i ← E[z g(u_i)] − E[g′(u_i)] w_i
+                sums[i, j] += dot(z[j, first : first + len(u)], u) - g_prime * w[i, j]  # (1)
     return sums
 
 
@@ -94,7 +95,7 @@ class FastIca(BatchAlgorithm[Parameters]):
         old = self.state.rotation
         new = update(old, self._z, len(self.problem.x), self.parameters.nonlinearity == "cube")
         cosines = np.sum(new * old, axis=1, keepdims=True)
-        # The rule flips the rows of peaked sources at every step, which would only confuse the plots.
+        # (1) negates a super-Gaussian source's row at every step. The sign is arbitrary, so it is kept.
         self.state = State(np.where(cosines < 0, -new, new), float(1 - np.abs(cosines).min()))
 
     @property

@@ -17,8 +17,8 @@ $W \leftarrow W + \mu [(W^T)^{-1} + \varphi(u) x^T]$ (Eq. 1)
 
 @inline_kernel
 def update(w: ndarray, x: ndarray, u: ndarray, phi: ndarray, mu: float, inverse: ndarray) -> None:
-    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u)."""
-    invert(w, inverse)
+    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u), as in −2 tanh u."""
+    invert(w, inverse)  # inverse[j, i] is entry (i, j) of (Wᵀ)⁻¹
     for i in range(len(w)):
         for j in range(len(w)):
             w[i, j] += mu * (inverse[j, i] + phi[i] * x[j])  # Eq. 1

@@ -1,6 +1,7 @@
 """The natural gradient (Der, Eq. 2): the entropy gradient times WᵀW.
 
-It needs no inverse, and its course depends on W A alone, so every mixing matrix is equally easy.
+It needs no inverse. It is equivariant: its progress depends only on the product of W and the mixing matrix A,
+so every A is equally easy.
 """
 
 from functools import partial
@@ -20,7 +21,7 @@ $W \leftarrow W + \mu [I + \varphi(u) u^T] W$ (Eq. 2)
 
 @inline_kernel
 def update(w: ndarray, x: ndarray, u: ndarray, phi: ndarray, mu: float, scratch: ndarray) -> None:
-    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u)."""
+    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u), as in −2 tanh u."""
     n, uw = len(w), scratch[0]
     multiply(u, w, 0, uw)  # the row vector uᵀW
     for i in range(n):

@@ -1,7 +1,8 @@
 """Independent vector analysis by auxiliary functions (Ono, 2011 and 2012).
 
 In frequency bin f and frame t the outputs are y = W x, and row k of the demixing matrix W is w_kᴴ. All bins
-of a source share one magnitude r_k(t), which ties them together, so no permutation arises.
+of a source share one magnitude r_k(t), which ties them together, so no permutation arises. Here r² is
+the mean of |y|² over the bins; Ono takes the sum, which changes only the scale of W.
 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
 it is given as `tile`; `over_tiles` runs it on all of them.
@@ -55,11 +56,11 @@ def iterative_projection(tile: Tile, phi: VectorArray) -> None:
     """
     w = tile.w
     V = algebra.mean_outer_products(tile, phi)  # (3): V[k] = E[φ_k y yᴴ]
-    old_w, inverse = algebra.columns_and_identity(tile)  # by columns: inverse[k] is T⁻¹ e_k
+    old_w, inverse = algebra.columns_and_identity(tile)  # old_w[m] is W e_m, and inverse[k] is T⁻¹ e_k
     for k in range(len(w)):
-        V_k = V[min(k, len(V) - 1)]  # outputs beyond the sources share the last
+        V_k = V[min(k, len(V) - 1)]  # outputs beyond the sources all have φ = 1, and share the last V
         u, uVu = algebra.solve(tile, V_k, inverse[k])  # (4): u = V_k⁻¹ T⁻¹ e_k = (T V_k)⁻¹ e_k
-        scale = 1 / sqrt(uVu)  # (5)
+        scale = 1 / sqrt(uVu)  # (5): uVu is uᴴ V_k u
         for m in range(w.shape[1]):
             w[k, m] = algebra.inner(u, old_w[m]) * scale  # row k of T W
         algebra.update_inverse(inverse, k, u, scale)

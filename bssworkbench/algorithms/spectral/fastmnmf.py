@@ -5,7 +5,8 @@ output m of Q x with a gain g_nm that all bins share, so echo longer than the wi
 may outnumber microphones. Its variance λ is low-rank, as in ILRMA, with bases w and activations h.
 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
-it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, and y is ỹ.
+it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, y is ỹ, lam is λ,
+and ga and gb are Σ_m g a and Σ_m g b. In the class, Q is `state.w`.
 """
 
 from dataclasses import dataclass
@@ -51,15 +52,16 @@ def iterate(
     """Update Q if `adapt`, then the bases unless `flat`, and add this bin's terms to the sums in (8)."""
     w, y, a = as_real(bases)[tile.number], tile.scratch[0][: len(tile.w)], tile.scratch[1][: len(tile.w)]
     b, ga, gb = tile.phi, tile.scratch[2][: len(g)], tile.scratch[3][: len(g)]
-    variances(w, h, g, ga, y)  # (1) and (2); λ is not kept
+    lam = ga  # λ is needed only to find ỹ, so it shares this memory
+    variances(w, h, g, lam, y)  # (1) and (2)
     if adapt:
         iterative_projection(tile, algebra.reciprocal(y, tile.phi))  # (3) to (5), as in AuxIVA
     x2 = algebra.output_powers(tile, tile.powers)
     if not flat:
         gradient_parts(x2, y, g, a, b, ga, gb)  # (6)
         ilrma.update_bases(w, h, ga, gb)  # (7): w *= sqrt(Σ_t h ga / Σ_t h gb)
-        variances(w, h, g, ga, y)
-    gradient_parts(x2, y, g, a, b, ga, gb)
+        variances(w, h, g, lam, y)  # (1) and (2) with the new bases
+    gradient_parts(x2, y, g, a, b, ga, gb)  # (6)
     ilrma.add_activation_terms(w, ga, gb, tile.bin_weight, sums)  # for (8): Σ_f w ga and Σ_f w gb
     tile.contrast[0] += tile.bin_weight * ilrma.contrast(x2, b)
 
@@ -90,7 +92,7 @@ def gradient_parts(
 def gain_sums(tile: Tile, sums: VectorArray, bases: np.ndarray, h: np.ndarray, g: np.ndarray) -> None:
     """Add this bin's terms to the two sums in (9)."""
     lam, a, b = tile.scratch[0][: len(g)], algebra.output_powers(tile, tile.powers), tile.phi
-    variances(as_real(bases)[tile.number], h, g, lam, b)
+    variances(as_real(bases)[tile.number], h, g, lam, b)  # (1) and (2): a holds x̃, and b now holds ỹ
     ilrma.gradient_parts(a, b, a, b)  # (6), in place
     for m in range(len(a)):
         sum_a, sum_b = algebra.row_products(lam, a[m], b[m])
@@ -101,7 +103,10 @@ def gain_sums(tile: Tile, sums: VectorArray, bases: np.ndarray, h: np.ndarray, g
 
 @kernel
 def wiener_filter(outputs: np.ndarray, bases: np.ndarray, h: np.ndarray, g: np.ndarray) -> np.ndarray:
-    """Tiles of (sources, frames, bins) at one microphone, from those of Q x times that row of Q⁻¹."""
+    """(10): the source images at one microphone, as tiles of (sources, frames, bins).
+
+    `outputs` is tiles of z_m = (Q⁻¹)_im (Q x)_m, where i is that microphone.
+    """
     z, w = as_complex(outputs), as_real(bases)
     n_tiles, n_outputs, n_frames = z.shape
     result = np.empty((n_tiles, len(g), *outputs.shape[2:]), np.float32)
@@ -193,7 +198,11 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         )
 
     def _bounded_mixing(self) -> np.ndarray:
-        """Where the model gives a few frames a vast variance, outputs can be vast and cancel each other."""
+        """Q⁻¹ as (bins, microphones, outputs), scaled down where an output would exceed `_LOUDEST`.
+
+        Where the model gives a few frames a very large variance, outputs can be very large and cancel each
+        other in the sum. The Wiener filter would undo that cancellation.
+        """
         spectra, w = self.spectra, self.state.w
         n_bins, mixing = spectra.stft.n_bins, spectra.mixing(w)
         outputs = spectra.covariances(w).diagonal(0, 1, 2).real

@@ -36,7 +36,7 @@ For each source, in bin $i$ and frame $j$:
 (7) $v_{kj} \leftarrow v_{kj} \sqrt{\sum_i a_{ij} t_{ik} / \sum_i b_{ij} t_{ik}}$
 """
 
-FLOOR = 1e-8  # of every factor: a multiplicative update never leaves zero
+FLOOR = 1e-8  # the least value of t and v: a multiplicative update could never raise a zero
 _JITTER = 0.1  # of the random start: enough to tell the bases apart; more locks in wrong permutations
 _FEW_SOURCES = 4
 
@@ -58,6 +58,7 @@ def iterate(tile: Tile, sums: VectorArray, bases: np.ndarray, v: np.ndarray, ada
 
 @subroutine
 def variances(t: VectorArray, v: np.ndarray, r: VectorArray) -> VectorArray:
+    """Fill in r, and return it."""
     for n in range(len(t)):
         algebra.weighted_sum(t[n], v[n], r[n])  # (1): r[n, j] = Σ_k t[n, k] v[n, k, j]
     return r
@@ -75,7 +76,7 @@ def gradient_parts(y2: VectorArray, r: VectorArray, a: VectorArray, b: VectorArr
 @subroutine
 def update_bases(t: VectorArray, v: np.ndarray, a: VectorArray, b: VectorArray) -> None:
     for n in range(len(t)):
-        sum_av, sum_bv = algebra.row_products(v[n], a[n], b[n])
+        sum_av, sum_bv = algebra.row_products(v[n], a[n], b[n])  # Σ_j a v and Σ_j b v, for each k
         for k in range(t.shape[1]):
             t[n, k] = maximum(t[n, k] * sqrt(sum_av[k] / sum_bv[k]), FLOOR)  # (6)
 
@@ -93,7 +94,7 @@ def add_activation_terms(
 
 
 def multiplicative_update(v: np.ndarray, sums: np.ndarray) -> np.ndarray:
-    """The new value of a factor that all bins share, once they have added up `sums`."""
+    """The next value of a factor that all bins share. `sums` is the numerator and the denominator."""
     return np.maximum(v * np.sqrt(sums[0] / sums[1]), np.float32(FLOOR))  # (7)
 
 
