@@ -20,6 +20,10 @@ def ask(parent: QWidget, question: str, buttons: Buttons) -> Buttons:
     return answer
 
 
+def confirm(parent: QWidget, question: str) -> bool:
+    return ask(parent, question, Buttons.Yes | Buttons.No) == Buttons.Yes
+
+
 def ask_for_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
     name = QFileDialog.getExistingDirectory(parent, title, str(folder))
     return Path(name) if name else None
@@ -35,10 +39,7 @@ def ask_for_name(parent: QWidget, title: str, suggested: Path, patterns: str) ->
         return path
     # The dialog asked about the name as typed, not about the one with its ending added.
     path = path.with_name(path.name + (pattern or patterns).partition("*")[2].partition(")")[0])
-    replace = (
-        not path.exists() or ask(parent, f"Replace {path.name}?", Buttons.Yes | Buttons.No) == Buttons.Yes
-    )
-    return path if replace else None
+    return path if not path.exists() or confirm(parent, f"Replace {path.name}?") else None
 
 
 _AUDIO = " ".join(f"*{suffix}" for suffix in AUDIO_SUFFIXES)

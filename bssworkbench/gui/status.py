@@ -1,4 +1,4 @@
-"""The status bar: what the run is doing, and a way out of long work."""
+"""The status bar: what the run is doing, and a button that cancels long work."""
 
 import time
 
@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.controls import Label, configured
 
-_PATIENCE_SECONDS = 0.3
-_NEWS_SECONDS = 6.0
+_PATIENCE_SECONDS = 0.3  # of work, before the progress bar appears
+_NEWS_SECONDS = 6.0  # for which an announcement stays
 
 
 class Status(QStatusBar):
@@ -46,9 +46,7 @@ class Status(QStatusBar):
         text = self._news[0] if now < self._news[1] else _state(snapshot)
         if compiling and snapshot and snapshot.running and not snapshot.run.position:
             text = "Compiling this algorithm for your processor. This happens once."
-        text = f"{doing}…" if doing and waiting else text
-        if text != self.label.text():
-            self.label.show_text(text)
+        self.label.show_text(f"{doing}…" if doing and waiting else text)
 
 
 def _state(snapshot: Snapshot | None) -> str:

@@ -1,4 +1,4 @@
-"""Assembles the rest."""
+"""The main window: it makes the models, panels and actions, and connects them."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from bssworkbench.gui.actions.commands import Toolbar, fill_menus, make_actions
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
-from bssworkbench.gui.actions.run_controls import RunControls
+from bssworkbench.gui.actions.run_controls import RunControls, Timeline
 from bssworkbench.gui.appearance import Appearance
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.dialogs.launcher import Dialogs
@@ -20,7 +20,6 @@ from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.status import Status
 from bssworkbench.gui.theme import icon
-from bssworkbench.gui.timeline import Timeline
 from bssworkbench.gui.workspace import Workspace
 
 
@@ -59,7 +58,7 @@ class Window(QMainWindow):
         session, workspace = self.session, self.workspace
         session.ticked.connect(self._refresh)
         session.opened.connect(workspace.forget)
-        session.began.connect(workspace.banner.clear_complaint)
+        session.began.connect(workspace.banner.clear_message)
         session.diverged.connect(workspace.banner.say)
         workspace.setup.edited.connect(session.edit)
         workspace.setup.run_selected.connect(
@@ -85,10 +84,8 @@ class Window(QMainWindow):
             self.workspace.refresh(snapshot, idle=not self.session.doing)
 
     def _is_idle(self) -> bool:
-        snapshot, busy = (
-            self.session.snapshot,
-            self.session.doing or self.exports.doing or self.playback.sounding,
-        )
+        snapshot = self.session.snapshot
+        busy = self.session.doing or self.exports.doing or self.playback.sounding
         return not (busy or (snapshot and snapshot.running) or QApplication.mouseButtons())
 
     def _cancel(self) -> None:

@@ -30,21 +30,17 @@ class Workspace(QWidget):
         self.notes = NotesCard(presenter)
         self._middle = QSplitter(Qt.Orientation.Vertical, handleWidth=6)
         self._across = QSplitter(Qt.Orientation.Horizontal, handleWidth=6)
-        self._own_layout: tuple[QByteArray, QByteArray] | None = None  # put by while presenting
+        self._own_layout: tuple[QByteArray, QByteArray] | None = None  # saved while presenting
         for index, (widget, stretch) in enumerate([(self.views, 3), (self.signals, 2)]):
             self._middle.addWidget(widget)
             self._middle.setStretchFactor(index, stretch)
         side = QWidget()
-        self._side = column(side)
-        self._side.addWidget(self.notes, 1)
+        self._side = column(side, self.notes, stretch=[self.notes])
         for widget in (self.setup, self._middle, side):
             self._across.addWidget(widget)
         self._across.setStretchFactor(1, 1)
         self._across.setCollapsible(1, False)
-        layout = column(self)
-        layout.setContentsMargins(6, 6, 6, 4)
-        layout.addWidget(self.banner)
-        layout.addWidget(self._across, 1)
+        column(self, self.banner, self._across, stretch=[self._across], margins=(6, 6, 6, 4))
         self.views.room_edited.connect(self.setup.change_mixing)
         for source in (self.setup, self.views):
             source.rejected.connect(self.banner.say)

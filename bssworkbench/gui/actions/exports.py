@@ -7,9 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QWidget
 
-from bssworkbench.base.cancel import Cancelled
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.files import save_experiment
 from bssworkbench.experiment.run.transport import Transport
@@ -23,7 +21,7 @@ from bssworkbench.figures.render import save_figure
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.files import EXPERIMENTS
 from bssworkbench.gui.model.worker import Worker
-from bssworkbench.gui.prompts import AUDIO_FILES, Buttons, ask, ask_for_folder, ask_for_name, choose_files
+from bssworkbench.gui.prompts import AUDIO_FILES, ask_for_folder, ask_for_name, choose_files, confirm
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.preprocessing.recording import Recording
 
@@ -61,36 +59,23 @@ class Exports(QObject):
             QGuiApplication.clipboard().setText(python_script(experiment))
             self._status.announce("A script that repeats this experiment is on the clipboard.")
 
-    def export_figure(self, figure: Figure | Table, view: tuple[QWidget, Banner] | None = None) -> None:
+    def export_figure(self, figure: Figure | Table, banner: Banner | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
-        self._write_file("Export view", f"{name}.png", _FIGURES, lambda path: save_figure(figure, path), view)
+        self._write_file("Export view", f"{name}.png", _FIGURES, partial(save_figure, figure), banner)
 
-    def save_comparison(self, experiment: Experiment, view: tuple[QWidget, Banner]) -> None:
-        def write(path: Path) -> None:
-            save_experiment(experiment, path)
-
-        self._write_file("Save comparison", "comparison.toml", EXPERIMENTS, write, view)
+    def save_comparison(self, experiment: Experiment, banner: Banner) -> None:
+        write = partial(save_experiment, experiment)
+        self._write_file("Save comparison", "comparison.toml", EXPERIMENTS, write, banner)
 
     def _write_file(
-        self,
-        title: str,
-        name: str,
-        patterns: str,
-        write: Callable[[Path], None],
-        view: tuple[QWidget, Banner] | None,
+        self, title: str, name: str, patterns: str, write: Callable[[Path], None], banner: Banner | None
     ) -> None:
-        """`view` is the window that asked and its banner, if not the main one."""
-        parent, banner = view or (self._window, self._banner)
-        if path := ask_for_name(parent, title, (self._folder or self._preferences.folder) / name, patterns):
+        """`banner` is that of the window that asked, if it is not the main one."""
+        say = partial(banner.say, trouble=False) if banner else self._status.announce
+        banner, folder = banner or self._banner, self._folder or self._preferences.folder
+        if path := ask_for_name(banner.window(), title, folder / name, patterns):
             self._folder = path.parent
-
-            def done(_: None) -> None:
-                if view:
-                    banner.say(f"Saved {path}", trouble=False)
-                else:
-                    self._status.announce(f"Saved {path}")
-
-            self._worker.submit(lambda: write(path), done, lambda error: self._fail(error, banner))
+            self._worker.submit(partial(write, path), lambda _: say(f"Saved {path}"), banner.report)
 
     def _export_audio(self) -> None:
         # Taken now: the run may go on, or start again, while the user chooses a folder.
@@ -123,18 +108,10 @@ class Exports(QObject):
 
         def failed(error: BaseException) -> None:
             if not isinstance(error, WouldOverwrite):
-                self._fail(error, self._banner)
+                self._banner.report(error)
                 return
             names = ", ".join(path.name for path in error.paths[:12])
-            if (
-                ask(self._window, f"Replace what is in {folder}?\n\n{names}", Buttons.Yes | Buttons.No)
-                == Buttons.Yes
-            ):
+            if confirm(self._window, f"Replace what is in {folder}?\n\n{names}"):
                 self._worker.submit(lambda: write(folder, True), done, failed)
 
         self._worker.submit(lambda: write(folder, False), done, failed)
-
-    @staticmethod
-    def _fail(error: BaseException, banner: Banner) -> None:
-        if not isinstance(error, Cancelled):
-            banner.report(error)

@@ -23,6 +23,7 @@ from bssworkbench.gui.prompts import (
     ask_for_name,
     by_name,
     choose_files,
+    confirm,
 )
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 
@@ -123,7 +124,7 @@ class FileActions(QObject):
         return True
 
     def _may_replace(self, path: Path, saved: Experiment | None) -> bool:
-        """Without a question only if the file is just as the workbench wrote it."""
+        """Asks first, unless the file is exactly as this window saved it."""
         if saved is None:
             return False
         try:
@@ -135,7 +136,7 @@ class FileActions(QObject):
             "and any comments? Choose No to save under another name."
         )
         untouched = text == experiment_text(saved, path.parent)
-        return untouched or ask(self._window, question, Buttons.Yes | Buttons.No) == Buttons.Yes
+        return untouched or confirm(self._window, question)
 
     def may_leave(self) -> bool:
         version = self._session.document.current

@@ -1,12 +1,71 @@
-"""What the Run and Sound menus do."""
+"""Controlling the run: the timeline, and the Run and Sound menus."""
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
 from bssworkbench.experiment.run.group import Snapshot
-from bssworkbench.experiment.run.transport import LaneKey, Transport, opening_pace
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run.transport import MAX, PACES, LaneKey, Transport, opening_pace
 from bssworkbench.gui.actions.context import WindowContext
-from bssworkbench.gui.timeline import Timeline
+from bssworkbench.gui.editors.base import row
+from bssworkbench.gui.editors.controls import DropDown, Label, configured, describe
 from bssworkbench.gui.views.lanes import LanesView
+
+_NOTCHES = 1000
+
+
+class Timeline(QWidget):
+    """The pace, and the run's position. Dragging the handle shows any earlier position."""
+
+    scrubbed = Signal(object)  # a position, which may not fit Qt's integers
+    pace_chosen = Signal(float)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._length = 1
+        self.pace = DropDown("Pace", "How fast the run goes. At 1× an online run is heard as it adapts.")
+        self.slider = configured(
+            QSlider(Qt.Orientation.Horizontal), maximum=_NOTCHES, singleStep=10, pageStep=100, minimumWidth=70
+        )
+        describe(
+            self.slider, "Timeline", "Drag back to see and hear an earlier moment. Run resumes from there."
+        )
+        self.reading = Label()
+        row(self.pace, self.slider, self.reading, parent=self, stretch=[self.slider], spacing=8)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.show_pace(1.0)
+        self.pace.activated.connect(lambda: self.pace_chosen.emit(self.pace.currentData()))
+        self.slider.actionTriggered.connect(self._scrub)
+
+    def show_pace(self, pace: float) -> None:
+        self.pace.clear()
+        for each in sorted({*PACES, pace}):
+            self.pace.addItem("Max" if each == MAX else f"{each:g}×".replace("0.25", "¼"), each)
+        self.pace.setCurrentIndex(self.pace.findData(pace))
+
+    def show_snapshot(self, snapshot: Snapshot) -> None:
+        run = snapshot.runs[snapshot.lead]
+        self._length = max(
+            1, run.position if run.status == "converged" else run.end, run.history[-1].position
+        )
+        if not self.slider.isSliderDown():
+            self.slider.setValue(round(_NOTCHES * run.position / self._length))
+        self.slider.setEnabled(not run.scene.live)
+        self.pace.setEnabled(not run.scene.live)
+        self.reading.setMinimumWidth(self.fontMetrics().horizontalAdvance("iteration 888"))
+        self.reading.show_text(_reading(run))
+
+    def _scrub(self) -> None:
+        self.scrubbed.emit(self._length * self.slider.sliderPosition() // _NOTCHES)
+
+
+def _reading(run: RunState) -> str:
+    if not run.online:
+        return f"iteration {run.position:,}"
+    seconds, length = run.position / run.scene.sample_rate, len(run.scene.x)
+    if run.scene.live or run.end <= length:
+        return f"{seconds:.1f} s"
+    return f"{seconds:.1f} s, pass {max(0, run.position - 1) // length + 1}"
 
 
 class RunControls(QObject):
@@ -40,7 +99,7 @@ class RunControls(QObject):
         session.changed.connect(self._follow_algorithm)
 
     def _begin(self) -> None:
-        """A made-up mixture is heard as it runs. A recording or a live input is silent until asked."""
+        """A simulated mixture is heard as it runs. A recording or a live input is silent until asked."""
         assert self._session.snapshot
         run = self._session.snapshot.run
         self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
@@ -50,12 +109,11 @@ class RunControls(QObject):
 
     def _follow_algorithm(self) -> None:
         """A change in the run's length gets a pace to suit, unless the user has chosen one."""
-        snapshot = self._session.snapshot
-        if (
-            snapshot
-            and not snapshot.run.position
-            and self._timeline.pace.currentData() == self._suggested_pace
-        ):
+        snapshot, untouched = (
+            self._session.snapshot,
+            self._timeline.pace.currentData() == self._suggested_pace,
+        )
+        if snapshot and not snapshot.run.position and untouched:
             self._suggested_pace = opening_pace(snapshot.run)
             self._set_pace(self._suggested_pace)
 
@@ -97,13 +155,12 @@ class RunControls(QObject):
 
     def _hear(self, column: str) -> None:
         """The first lane of a column, or the next one if that column is being heard."""
+        columns = self._lanes.columns
         lanes = [
-            (lane, each) for each in self._lanes.columns for lane in each.lanes if lane.key.column == column
+            (lane, each.sample_rate) for each in columns for lane in each.lanes if lane.key.column == column
         ]
-        chosen = self._playback.chosen
+        chosen, following = self._playback.chosen, 0
+        if chosen and chosen.column == column and self._playback.sounding:
+            following = chosen.index + 1
         if lanes:
-            following = (
-                chosen.index + 1 if chosen and chosen.column == column and self._playback.sounding else 0
-            )
-            lane, owner = lanes[following % len(lanes)]
-            self._playback.click(lane, owner.sample_rate)
+            self._playback.click(*lanes[following % len(lanes)])

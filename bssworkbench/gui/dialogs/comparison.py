@@ -25,7 +25,8 @@ from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, RunMetric
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Display, Experiment, Notes, Sweep, Variant
 from bssworkbench.figures.comparison import median_curves, quality_against_time
-from bssworkbench.gui.editors.base import column, row, stack
+from bssworkbench.gui.actions.exports import Exports
+from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import DropDown, Label, configured, describe, em
 from bssworkbench.gui.editors.fields import NumberField
 from bssworkbench.gui.model.worker import Worker
@@ -51,8 +52,15 @@ class _TickList(QListWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if item := self.itemAt(event.position().toPoint()):
-            ticked = item.checkState() == Qt.CheckState.Checked
-            item.setCheckState(Qt.CheckState.Unchecked if ticked else Qt.CheckState.Checked)
+            _set_ticked(item, not _is_ticked(item))
+
+
+def _is_ticked(item: QListWidgetItem) -> bool:
+    return item.checkState() == Qt.CheckState.Checked
+
+
+def _set_ticked(item: QListWidgetItem, on: bool) -> None:
+    item.setCheckState(Qt.CheckState.Checked if on else Qt.CheckState.Unchecked)
 
 
 class ComparisonForm(QWidget):
@@ -70,7 +78,7 @@ class ComparisonForm(QWidget):
         )
         for name, (_, summary) in ALGORITHMS.items():
             item = QListWidgetItem(name, self.algorithms)
-            item.setCheckState(Qt.CheckState.Unchecked)
+            _set_ticked(item, False)
             item.setToolTip(summary)
         self.swept = DropDown(
             "Sweep", "A setting to try several values of. An algorithm that lacks it runs once."
@@ -82,10 +90,7 @@ class ComparisonForm(QWidget):
             self._rows.addRow(_NUMBERS[key][0], field)
             field.entered.connect(lambda number, key=key: self._enter(key, number))
             field.rejected.connect(self.rejected)
-        layout = column(self)
-        layout.addWidget(Label("Algorithms"))
-        layout.addWidget(self.algorithms, 1)
-        layout.addLayout(self._rows)
+        column(self, Label("Algorithms"), self.algorithms, self._rows, stretch=[self.algorithms])
         self.algorithms.itemChanged.connect(self._tick)
         self.swept.activated.connect(self._choose_sweep)
 
@@ -94,9 +99,7 @@ class ComparisonForm(QWidget):
         own = experiment.algorithm.name
         ticked = {variant.set.get("algorithm.name", own) for variant in experiment.runs} or {own}
         for index, name in enumerate(ALGORITHMS):
-            self.algorithms.item(index).setCheckState(
-                Qt.CheckState.Checked if name in ticked else Qt.CheckState.Unchecked
-            )
+            _set_ticked(self.algorithms.item(index), name in ticked)
         sweep = experiment.sweep
         if experiment.display.comparison or experiment.recording:  # a recording is the same for every seed
             self._numbers["seeds"] = sweep.seeds
@@ -106,10 +109,7 @@ class ComparisonForm(QWidget):
         self._touched = not experiment.display.comparison
 
     def ticked(self) -> list[str]:
-        states = (self.algorithms.item(index).checkState() for index in range(len(ALGORITHMS)))
-        return [
-            name for name, state in zip(ALGORITHMS, states, strict=True) if state == Qt.CheckState.Checked
-        ]
+        return [name for index, name in enumerate(ALGORITHMS) if _is_ticked(self.algorithms.item(index))]
 
     def experiment(self) -> Experiment:
         """The algorithm of the main window keeps its settings; the others take their defaults."""
@@ -155,10 +155,8 @@ class ComparisonForm(QWidget):
         }
         if base.mixing:
             found |= {f"mixing.{each.name}": each for each in base.mixing.declarations()}
-            found |= {each.name: each for each in base.declarations() if each.name in ("duration", "level")}
-            found |= {
-                each.name: each for each in base.declarations() if each.name == "noise_db" and base.noise
-            }
+            names = ["duration", "level", *["noise_db"] * bool(base.noise)]
+            found |= {each.name: each for each in base.declarations() if each.name in names}
         self._sweepable = found
         self.swept.clear()
         self.swept.addItem("Nothing", "")
@@ -169,8 +167,7 @@ class ComparisonForm(QWidget):
 
     def _choose_sweep(self) -> None:
         self._touched = True
-        declared = self._sweepable.get(self.swept.currentData())
-        if declared and declared.kind in (int, float):
+        if declared := self._swept_number():
             self._numbers["low"], self._numbers["high"] = _suggested_range(declared)
         self._show_numbers()
 
@@ -178,13 +175,14 @@ class ComparisonForm(QWidget):
         self._numbers[key], self._touched = number, True
         self._show_numbers()
 
-    def _show_numbers(self) -> None:
+    def _swept_number(self) -> Declaration | None:
         declared = self._sweepable.get(self.swept.currentData())
+        return declared if declared and declared.kind in (int, float) else None
+
+    def _show_numbers(self) -> None:
         for key, field in self.fields.items():
             field.show_number(self._numbers[key])
-            self._rows.setRowVisible(
-                field, key == "seeds" or bool(declared and declared.kind in (int, float))
-            )
+            self._rows.setRowVisible(field, key == "seeds" or bool(self._swept_number()))
 
 
 def _suggested_range(declared: Declaration) -> tuple[float, float]:
@@ -198,11 +196,8 @@ def _suggested_range(declared: Declaration) -> tuple[float, float]:
 
 class ComparisonWindow(QWidget):
     run_chosen = Signal(object)
-    save_requested = Signal(object)
-    copy_requested = Signal(object)
-    export_requested = Signal(object)
 
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, exports: Exports) -> None:
         super().__init__(parent, Qt.WindowType.Window)
         self.setWindowTitle("Compare – BSS Workbench")
         self.comparison: Comparison | None = None
@@ -214,10 +209,8 @@ class ComparisonWindow(QWidget):
         self._familiar: list[Experiment] = []  # what the form is for, and the runs opened from the results
         self.form, self.banner, self.subject = ComparisonForm(), Banner(), Label(dim=True)
         self.start = configured(QPushButton("Compare", autoDefault=True), objectName="primary")
-        self.save, self.copy = (
-            QPushButton("Save…", autoDefault=True),
-            QPushButton("Copy as Python", autoDefault=True),
-        )
+        self.save = QPushButton("Save…", autoDefault=True)
+        self.copy = QPushButton("Copy as Python", autoDefault=True)
         self.bar = configured(QProgressBar(textVisible=False), maximumHeight=8, accessibleName="Progress")
         self.curves, self.scatter = Card("Median SIR, with quartiles"), Card("Quality against time")
         self.results = Card("Results")
@@ -225,17 +218,15 @@ class ComparisonWindow(QWidget):
         self._lay_out()
         self._timer.timeout.connect(self._show_progress)
         self.start.clicked.connect(self._start_or_cancel)
-        self.save.clicked.connect(lambda: self._offer(self.save_requested.emit))
-        self.copy.clicked.connect(lambda: self._offer(self.copy_requested.emit))
+        self.save.clicked.connect(lambda: self._offer(partial(exports.save_comparison, banner=self.banner)))
+        self.copy.clicked.connect(lambda: self._offer(exports.copy_python))
         self.form.rejected.connect(self.banner.say)
         self.results.table.itemActivated.connect(self._open_cell)
         for card in (self.curves, self.scatter, self.results):
-            card.export_requested.connect(self.export_requested)
+            card.export_requested.connect(lambda figure: exports.export_figure(figure, self.banner))
 
     def _lay_out(self) -> None:
-        left = column()
-        left.addWidget(self.form, 1)
-        stack(left, self.start, self.bar, row(self.save, self.copy))
+        left = column(None, self.form, self.start, self.bar, row(self.save, self.copy), stretch=[self.form])
         self.form.setFixedWidth(14 * em(self))
         grid = QGridLayout(self)
         grid.addWidget(self.banner, 0, 0, 1, 3)
@@ -321,9 +312,8 @@ class ComparisonWindow(QWidget):
         if self.comparison is None:
             self._clear("")
         if isinstance(ending, Comparison):
-            if problems := [
-                f"{each.config.label}: {each.problem}" for each in ending.outcomes if each.problem
-            ]:
+            problems = [f"{each.config.label}: {each.problem}" for each in ending.outcomes if each.problem]
+            if problems:
                 self.banner.say(
                     f"{len(problems)} of {len(ending.outcomes)} runs gave no result. {problems[0]}"
                 )

@@ -58,15 +58,8 @@ class Dialogs(QObject):
 
     def _compare(self, experiment: Experiment) -> None:
         if self.comparison is None:
-            view = self.comparison = ComparisonWindow(self._context.window)
-            view.run_chosen.connect(self._open_run)
-            view.save_requested.connect(
-                lambda experiment: self._exports.save_comparison(experiment, (view, view.banner))
-            )
-            view.copy_requested.connect(self._exports.copy_python)
-            view.export_requested.connect(
-                lambda figure: self._exports.export_figure(figure, (view, view.banner))
-            )
+            self.comparison = ComparisonWindow(self._context.window, self._exports)
+            self.comparison.run_chosen.connect(self._open_run)
         self.comparison.show_experiment(experiment)
 
     def _open_run(self, experiment: Experiment) -> None:
@@ -103,14 +96,13 @@ class Dialogs(QObject):
     def _list_loudspeakers(self) -> None:
         self.loudspeakers.clear()
         try:
-            names = {"": "The system's default"} | {
-                device.name: device.name for device in devices.connected("output")
-            }
+            names = ["", *(device.name for device in devices.connected("output"))]
         except WorkbenchError as error:
             self.loudspeakers.addAction(str(error)).setEnabled(False)
             return
-        for name, text in names.items():
-            action = self.loudspeakers.addAction(text.replace("&", "&&"), partial(self._play_through, name))
+        for name in dict.fromkeys(names):
+            text = name.replace("&", "&&") or "The system's default"
+            action = self.loudspeakers.addAction(text, partial(self._play_through, name))
             action.setCheckable(True)
             action.setChecked(name == self._context.preferences.get("loudspeaker", ""))
 

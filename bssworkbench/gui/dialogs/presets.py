@@ -2,7 +2,7 @@
 
 from html import escape
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QDialog,
@@ -17,9 +17,8 @@ from PySide6.QtWidgets import (
 )
 
 from bssworkbench.experiment.presets import COLLECTIONS, Preset, list_presets
+from bssworkbench.gui.editors.base import stack
 from bssworkbench.gui.editors.controls import configured, em
-
-_PRESET = Qt.ItemDataRole.UserRole
 
 
 class PresetBrowser(QDialog):
@@ -43,20 +42,16 @@ class PresetBrowser(QDialog):
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Open | QDialogButtonBox.StandardButton.Cancel
         )
-        self._presets = {preset.name: preset for preset in list_presets()}
-        self._items: dict[str, QTreeWidgetItem] = {}
         self._headings = headings = {name: self._heading(title) for name, title in COLLECTIONS.items()}
-        for name, preset in self._presets.items():
-            self._items[name] = QTreeWidgetItem(headings[name.partition("/")[0]], [preset.title])
-            self._items[name].setData(0, _PRESET, name)
+        self._presets = {
+            QTreeWidgetItem(headings[preset.name.partition("/")[0]], [preset.title]): preset
+            for preset in list_presets()
+        }
         self.tree.expandAll()
         middle = QHBoxLayout()
         middle.addWidget(self.tree, 3)
         middle.addWidget(self.about, 2)
-        layout = QVBoxLayout(self)
-        layout.addWidget(self.search)
-        layout.addLayout(middle, 1)
-        layout.addWidget(buttons)
+        stack(QVBoxLayout(self), self.search, middle, buttons, stretch=[middle])
         self.search.textChanged.connect(self._filter)
         self.tree.currentItemChanged.connect(self._describe)
         self.tree.itemDoubleClicked.connect(self.accept)
@@ -73,40 +68,35 @@ class PresetBrowser(QDialog):
 
     def browse(self, current: str) -> None:
         self.search.clear()
-        self.tree.setCurrentItem(self._items.get(current) or next(iter(self._items.values())))
-        self.resize(
-            (self.screen().availableSize() * 0.9).boundedTo(type(self.size())(52 * em(self), 36 * em(self)))
-        )
+        items = {preset.name: item for item, preset in self._presets.items()}
+        self.tree.setCurrentItem(items.get(current) or next(iter(self._presets)))
+        self.resize((self.screen().availableSize() * 0.9).boundedTo(QSize(52, 36) * em(self)))
         self.search.setFocus()
         self.show()
 
     def _current(self) -> Preset | None:
         item = self.tree.currentItem()
-        return self._presets.get(item.data(0, _PRESET)) if item and not item.isHidden() else None
+        return self._presets.get(item) if item and not item.isHidden() else None
 
     def _filter(self, text: str) -> None:
         words = text.casefold().split()
-        for name, item in self._items.items():
-            item.setHidden(not all(word in self._presets[name].text.casefold() for word in words))
-        found = [self._presets[name] for name, item in self._items.items() if not item.isHidden()]
-        for collection, heading in self._headings.items():
-            heading.setHidden(not any(preset.name.startswith(collection) for preset in found))
+        found = {}  # by item: how many of the words are in its name or title
+        for item, preset in self._presets.items():
+            item.setHidden(not all(word in preset.text.casefold() for word in words))
+            if not item.isHidden():
+                found[item] = sum(word in (preset.name + preset.title).casefold() for word in words)
+        for heading in self._headings.values():
+            heading.setHidden(not any(item.parent() is heading for item in found))
         if found:
-            best = max(
-                found,
-                key=lambda preset: sum(word in (preset.name + preset.title).casefold() for word in words),
-            )
-            self.tree.setCurrentItem(self._items[best.name])
+            self.tree.setCurrentItem(max(found, key=found.__getitem__))
         self._describe()
 
     def _describe(self) -> None:
-        preset = self._current()
-        parts = preset and (
-            f"<b>{escape(preset.title)}</b>",
-            escape(preset.summary),
-            f"<small>{preset.name}</small>",
-        )
-        self.about.setText("".join(f"<p>{part}</p>" for part in parts or ["Nothing matches."]))
+        text = "<p>Nothing matches.</p>"
+        if preset := self._current():
+            title, summary = escape(preset.title), escape(preset.summary)
+            text = f"<p><b>{title}</b></p><p>{summary}</p><p><small>{preset.name}</small></p>"
+        self.about.setText(text)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """The arrows move through the list even while typing."""

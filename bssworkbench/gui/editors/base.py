@@ -5,15 +5,16 @@ from itertools import pairwise
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QLayout, QWidget
 
 from bssworkbench.base.errors import InputError
 
 SPACING = 4
+Part = QWidget | QLayout
 
 
 class Editor(QWidget):
-    """Shows a frozen value and proposes new ones.
+    """Shows a frozen value and proposes new ones. A subclass lists any context that its `show_value` takes.
 
     `edited` carries a validated value, and only ever follows a user's action. `rejected` carries the reason
     why an edit was refused; the editor then shows its last value again. `show_value` emits nothing.
@@ -28,7 +29,7 @@ class Editor(QWidget):
         self._context: tuple = ()
         self._layout = column(self)
 
-    def _show(self, value: Any, *context: Any) -> None:
+    def show_value(self, value: Any, *context: Any) -> None:
         """Display `value`, unless it is on display already in the same context."""
         if value != self.value or context != self._context:
             self.value, self._context = value, context
@@ -38,7 +39,7 @@ class Editor(QWidget):
         raise NotImplementedError
 
     def _propose(self, make: Callable[[], Any], quiet: bool = False) -> None:
-        """Emit what `make` returns, or its complaint. A drag passes `quiet`ly through invalid values."""
+        """Emit what `make` returns, or its error. With `quiet`, as in a drag, an error is ignored."""
         try:
             value = make()
         except InputError as error:
@@ -72,80 +73,75 @@ class Editor(QWidget):
         field.entered.connect(enter)
         field.rejected.connect(self._reject)
 
-    def _host(self, part: "Editor") -> None:
-        """Pass on the edits of a part that edits the same value."""
-        part.edited.connect(self._accept)
+    def _host(self, part: "Editor", edited: Callable[[Any], None] | None = None) -> None:
+        """Pass on a part's errors, and its edits: to `edited`, or else as edits of the whole value."""
+        part.edited.connect(edited or self._accept)
         part.rejected.connect(self.rejected)
 
     def _reorder_tabs(self) -> None:
         """Qt puts a widget made later last in the window's tab order; follow the layout instead."""
-        for first, second in pairwise(_tab_stops(self._outermost())):
+        outermost: QWidget = self  # the column that holds this editor
+        while (parent := outermost.parentWidget()) and isinstance(parent.layout(), QBoxLayout):
+            outermost = parent
+        for first, second in pairwise(_tab_stops(outermost)):
             QWidget.setTabOrder(first, second)
 
-    def _outermost(self) -> QWidget:
-        """The column that holds this editor: its furthest ancestor through plain box layouts."""
-        widget: QWidget = self
-        while (parent := widget.parentWidget()) and isinstance(parent.layout(), QBoxLayout):
-            widget = parent
-        return widget
 
-
-class Throttle(QObject):
-    """Fires at once, then at most twenty times a second for as long as it is asked to."""
-
-    fired = Signal()
+class Throttle(QTimer):
+    """Does the first request at once, and then the latest one at most twenty times a second."""
 
     def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        self._pending = False
-        self._timer = QTimer(self, singleShot=True, interval=50)
-        self._timer.timeout.connect(self._catch_up)
+        super().__init__(parent, singleShot=True, interval=50)
+        self._pending: Callable[[], None] | None = None
+        self.timeout.connect(self._catch_up)
 
-    def request(self) -> None:
-        self._pending = True
-        if not self._timer.isActive():
+    def request(self, action: Callable[[], None]) -> None:
+        self._pending = action
+        if not self.isActive():
             self._catch_up()
 
-    def cancel(self) -> None:
-        self._pending = False
-        self._timer.stop()
-
     def _catch_up(self) -> None:
-        if self._pending:
-            self._pending = False
-            self._timer.start()
-            self.fired.emit()
+        if action := self._pending:
+            self._pending = None
+            self.start()
+            action()
 
 
-def column(parent: QWidget | None = None) -> QVBoxLayout:
-    layout = QVBoxLayout(parent) if parent else QVBoxLayout()
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(SPACING)
-    return layout
-
-
-def stack(layout: QBoxLayout, *parts: QWidget | QLayout) -> None:
-    """Add widgets and rows to a column."""
+def stack(layout: QBoxLayout, *parts: Part, stretch: Sequence[Part] = ()) -> None:
+    """Add widgets and layouts. Those in `stretch` take up the spare room; with none there, all do."""
     for part in parts:
-        layout.addLayout(part) if isinstance(part, QLayout) else layout.addWidget(part)
+        share = int(part in stretch)
+        layout.addLayout(part, share) if isinstance(part, QLayout) else layout.addWidget(part, share)
 
 
-def row(*widgets: QWidget, stretch: Sequence[QWidget] = ()) -> QBoxLayout:
-    """Widgets side by side. Those in `stretch` take up the slack; with none there, all do."""
-    layout = QHBoxLayout()
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(SPACING)
-    for widget in widgets:
-        layout.addWidget(widget, int(widget in stretch))
+def column(
+    parent: QWidget | None = None,
+    *parts: Part,
+    stretch: Sequence[Part] = (),
+    margins: tuple[int, int, int, int] = (0, 0, 0, 0),
+    spacing: int = SPACING,
+) -> QBoxLayout:
+    """The layout of `parent`, with `parts` from top to bottom. The margins are left, top, right, bottom."""
+    layout = QBoxLayout(QBoxLayout.Direction.TopToBottom, parent)
+    layout.setContentsMargins(*margins)
+    layout.setSpacing(spacing)
+    stack(layout, *parts, stretch=stretch)
     return layout
 
 
-def _tab_stops(holder: QWidget | QLayout) -> Iterator[QWidget]:
+def row(*parts: Part, parent: QWidget | None = None, **options: Any) -> QBoxLayout:
+    """Like `column`, from left to right."""
+    layout = column(parent, *parts, **options)
+    layout.setDirection(QBoxLayout.Direction.LeftToRight)
+    return layout
+
+
+def _tab_stops(holder: Part) -> Iterator[QWidget]:
     if isinstance(holder, QLayout):
         # Not `itemAt`: PySide's wrappers of layout items outlive the items.
         owner = holder.parentWidget()
         children = [*holder.children(), *(owner.children() if owner else ())]
-        parts = {holder.indexOf(child): child for child in children if isinstance(child, QWidget | QLayout)}
+        parts = {holder.indexOf(child): child for child in children if isinstance(child, Part)}
         for index in sorted(parts.keys() - {-1}):
             yield from _tab_stops(parts[index])
     elif holder.focusPolicy() & Qt.FocusPolicy.TabFocus:

@@ -64,11 +64,14 @@ class Label(QLabel):
         self.setTextFormat(Qt.TextFormat.PlainText)
         self._elision = Qt.TextElideMode.ElideMiddle if keep_end else Qt.TextElideMode.ElideRight
         self._opacity = 0.7 if dim else 1.0
+        self._shown: tuple = ()
         self.show_text(text, tip)
 
     def show_text(self, text: str, tip: str = "") -> None:
-        self.setText(" ".join(text.splitlines()))
-        describe(self, text, tip or text)
+        if (text, tip) != self._shown:
+            self._shown = text, tip
+            self.setText(" ".join(text.splitlines()))
+            describe(self, text, tip or text)
 
     def minimumSizeHint(self) -> QSize:
         return QSize(min(em(self), self.sizeHint().width()), super().minimumSizeHint().height())
@@ -148,8 +151,8 @@ class Fold(QWidget):
         self.heading = Button(title, tip)
         self.heading.setAutoRaise(True)
         self.heading.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
-        self.heading.clicked.connect(self._toggle)
         self._contents = QWidget()
+        self.heading.clicked.connect(lambda: self.set_open(self._contents.isHidden()))
         self.body = column(self._contents)
         layout = column(self)
         layout.addWidget(self.heading, alignment=Qt.AlignmentFlag.AlignLeft)
@@ -159,9 +162,6 @@ class Fold(QWidget):
     def set_open(self, is_open: bool) -> None:
         self._contents.setVisible(is_open)
         self.heading.setArrowType(Qt.ArrowType.DownArrow if is_open else Qt.ArrowType.RightArrow)
-
-    def _toggle(self) -> None:
-        self.set_open(self._contents.isHidden())
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.FontChange, QEvent.Type.Polish):

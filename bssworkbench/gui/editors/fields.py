@@ -123,7 +123,7 @@ class NumberField(TextField):
 
 
 class NumberSlider(QSlider):
-    """A slider over round numbers from `low` to `high`. `moved` is throttled, and follows a release too."""
+    """A slider over the numbers in `stops`. `moved` is throttled in a drag, and emitted on release too."""
 
     moved = Signal(float)
 
@@ -136,7 +136,6 @@ class NumberSlider(QSlider):
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         describe(self, name, tip)
         self._throttle = Throttle(self)
-        self._throttle.fired.connect(self._emit)
         self.valueChanged.connect(self._moved)
         self.sliderReleased.connect(self._released)
 
@@ -149,9 +148,9 @@ class NumberSlider(QSlider):
     def _moved(self) -> None:
         self._dragged = self.isSliderDown()
         if self._dragged:
-            self._throttle.request()
+            self._throttle.request(self._emit)
         else:
-            self._throttle.cancel()
+            self._throttle.stop()
             self._emit()
 
     def _released(self) -> None:

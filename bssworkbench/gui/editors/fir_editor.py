@@ -94,7 +94,6 @@ class TapPlot(Canvas):
         self._grip: QPointF | None = None  # from the pointer to the tap that it holds
         self.dragged: tuple[int, float] | None = None
         self._throttle = Throttle(self)
-        self._throttle.fired.connect(self._emit_dragged)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def show_taps(self, taps: Taps, current: int | None, source: int, axes: Extent) -> None:
@@ -130,10 +129,6 @@ class TapPlot(Canvas):
         lag = min(self._taps, key=distance, default=None)
         return lag if lag is not None and distance(lag) <= 0.5 * em(self) else None
 
-    def _emit_dragged(self) -> None:
-        if self.dragged:
-            self.moved.emit(*self.dragged)
-
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (lag := self._nearest(event.position())) is None:
             return
@@ -149,11 +144,11 @@ class TapPlot(Canvas):
             if lag == self._current or lag not in self._taps:
                 self.dragged = (lag, gain)
                 self.update()
-                self._throttle.request()
+                self._throttle.request(lambda: self.moved.emit(lag, gain))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         tap, self.dragged, self._grip = self.dragged, None, None
-        self._throttle.cancel()
+        self._throttle.stop()
         self._axes = self._wanted_axes
         self.update()
         if tap:
@@ -223,9 +218,10 @@ class FirEditor(Editor):
         self.remove = Button("×", "Remove the chosen tap.", "Remove the tap", small=True)
         self.set_1 = Button("Set I", "Der's first test set, for two sources: three echoes far apart.")
         self.set_2 = Button("Set II", "Der's second test set, for two sources: eight adjacent taps.")
-        stack(self._layout, self.filters, self.plot)
-        tap = (Label("Lag"), self.lag, Label("Gain"), self.gain, self.add, self.remove)
-        stack(self._layout, row(*tap, stretch=[self.lag, self.gain]), row(self.set_1, self.set_2))
+        fields = (Label("Lag"), self.lag, Label("Gain"), self.gain)
+        tap = row(*fields, self.add, self.remove, stretch=[self.lag, self.gain])
+        stack(self._layout, self.filters, self.plot, tap, row(self.set_1, self.set_2))
+        self._sets = {"set-1": self.set_1, "set-2": self.set_2}
 
         self.filters.chosen.connect(self._display)
         self.plot.picked.connect(self._pick)
@@ -236,21 +232,19 @@ class FirEditor(Editor):
         self.gain.entered.connect(self._enter_gain)
         self.lag.rejected.connect(self._reject)
         self.gain.rejected.connect(self._reject)
-        self.add.clicked.connect(self._append)
+        self.add.clicked.connect(lambda: self._add(max(self._taps(), default=-5) + 5, 0.2))
         self.remove.clicked.connect(self._remove)
-        for button in (self.set_1, self.set_2):
+        for name, button in self._sets.items():
             button.setCheckable(True)
-            button.clicked.connect(self._use_set)
+            button.clicked.connect(lambda _=False, name=name: self._change(filters=name))
 
-    def show_value(self, mixing: FirMixing) -> None:
-        self._show(mixing)
-
-    def _ends(self) -> tuple[int, int]:
+    def _path(self) -> tuple[int, int]:
+        """The chosen filter's microphone and source, from 1."""
         microphone, source = self.filters.current
         return microphone + 1, source + 1
 
     def _taps(self) -> Taps:
-        return self.value.paths().get(self._ends(), {})
+        return self.value.paths().get(self._path(), {})
 
     def _other_taps(self) -> Taps:
         return {lag: gain for lag, gain in self._taps().items() if lag != self._lag}
@@ -265,14 +259,14 @@ class FirEditor(Editor):
         self.gain.show_number(None if self._lag is None else taps[self._lag])
         for control in (self.lag, self.gain, self.remove):
             control.setEnabled(bool(taps))
-        for button, name in ((self.set_1, "set-1"), (self.set_2, "set-2")):
+        for name, button in self._sets.items():
             button.setChecked(self.value.filters == name)
             button.setEnabled(self.value.n_sources == 2)
 
     def _with_taps(self, taps: Taps) -> FirMixing:
         if taps == self._taps():
             return self.value
-        return FirMixing.from_paths(self.value.paths() | {self._ends(): taps})
+        return FirMixing.from_paths(self.value.paths() | {self._path(): taps})
 
     def _put(self, others: Taps, lag: int, gain: float) -> None:
         def make() -> FirMixing:
@@ -294,9 +288,6 @@ class FirEditor(Editor):
     def _add(self, lag: int, gain: float) -> None:
         self._put(self._taps(), lag, gain)
 
-    def _append(self) -> None:
-        self._add(max(self._taps(), default=-5) + 5, 0.2)
-
     def _remove(self) -> None:
         self._propose(lambda: self._with_taps(self._other_taps()))
 
@@ -307,6 +298,3 @@ class FirEditor(Editor):
     def _enter_gain(self, gain: float) -> None:
         if self._lag is not None:
             self._move(self._lag, gain)
-
-    def _use_set(self) -> None:
-        self._change(filters="set-1" if self.sender() is self.set_1 else "set-2")

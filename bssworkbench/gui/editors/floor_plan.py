@@ -289,7 +289,6 @@ class PlanCanvas(Canvas):
         self._grip: tuple[Projection, QPointF] | None = None  # the view at the press; pointer to item
         self._hovered: RoomItem | None = None
         self._throttle = Throttle(self)
-        self._throttle.fired.connect(self._emit_dragged)
         self.setMouseTracking(True)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
 
@@ -354,10 +353,10 @@ class PlanCanvas(Canvas):
         with suppress(InputError):  # over something else, it waits at its last free place
             self.dragged = slid(self._room, self.current, shift)
             self.update()
-            self._throttle.request()
+            self._throttle.request(self._emit_dragged)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        self._throttle.cancel()
+        self._throttle.stop()
         self._emit_dragged()
         self._grip = self.dragged = None
         self._hover(self._thing_at(event.position()))
@@ -404,9 +403,6 @@ class FloorPlan(Editor):
         self.canvas.slid.connect(self._slide)
         self.frequency.moved.connect(self._tune)
         self.canvas.setEnabled(False)  # until there is a room to edit
-
-    def show_value(self, room: RoomMixing) -> None:
-        self._show(room)
 
     def show_demixer(
         self, demixer: FirMatrix | None, sample_rate: int, colour_indices: Sequence[int | None]

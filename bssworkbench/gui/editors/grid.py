@@ -1,5 +1,7 @@
 """Square grids with a row for each microphone and a column for each source."""
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPen, QResizeEvent
@@ -45,9 +47,8 @@ class Grid(Canvas):
         return [(i, j) for i in range(self.order) for j in range(self.order)]
 
     def _cell_at(self, point: QPointF) -> Cell | None:
-        return next(
-            (c for c in self._cells() if self.cell_rect(c).adjusted(-1, -1, 1, 1).contains(point)), None
-        )
+        hit = (cell for cell in self._cells() if self.cell_rect(cell).adjusted(-1, -1, 1, 1).contains(point))
+        return next(hit, None)
 
     def _choose(self, cell: Cell) -> None:
         self.current = cell
@@ -103,7 +104,6 @@ class NumberGrid(Grid):
         self._press: tuple[QPointF, float] | None = None
         self.dragged: float | None = None  # the current cell's number, during a drag
         self._throttle = Throttle(self)
-        self._throttle.fired.connect(self._emit_dragged)
         self.setCursor(Qt.CursorShape.SizeVerCursor)
         self.field = NumberField(name, tip, step)
         self.field.setParent(self)
@@ -116,6 +116,7 @@ class NumberGrid(Grid):
     def show_numbers(self, numbers: np.ndarray) -> None:
         if len(numbers) != self.order:
             self._press = self.dragged = None
+            self._throttle.stop()
             self.field.setModified(False)
             self._close_field()
         self._numbers = np.array(numbers, float)
@@ -126,10 +127,6 @@ class NumberGrid(Grid):
         rows = self._numbers.tolist()
         rows[self.current[0]][self.current[1]] = number
         self.entered.emit(rows)
-
-    def _emit_dragged(self) -> None:
-        if self.dragged is not None:
-            self._enter(self.dragged)
 
     def _stepped(self, number: float, steps: float) -> float:
         return max(self._lowest, round(number + round(steps) * self._step, 9))
@@ -199,12 +196,12 @@ class NumberGrid(Grid):
         if self.dragged is not None or moved.manhattanLength() >= 4:
             self.dragged = self._stepped(number, (moved.x() - moved.y()) / 2)
             self.update()
-            self._throttle.request()
+            self._throttle.request(partial(self._enter, self.dragged))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         pressed, number = self._press, self.dragged
         self._press = self.dragged = None
-        self._throttle.cancel()
+        self._throttle.stop()
         self.update()
         if number is not None:
             self._enter(number)

@@ -13,7 +13,6 @@ from bssworkbench.gui.editors.grid import NumberGrid
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import MATRIX_FILES, choose_files
 from bssworkbench.mixing.base import Rows, as_rows
-from bssworkbench.mixing.filters import DelayMixing
 from bssworkbench.mixing.matrix import MatrixMixing, random_matrix
 from bssworkbench.mixing.matrix_text import format_matrix, parse_matrix, read_matrix
 
@@ -24,6 +23,8 @@ _CONDITION_TIP = (
 
 
 class MatrixEditor(Editor):
+    """Its context is the number of sources and the seed, which a random matrix depends on."""
+
     def __init__(self) -> None:
         super().__init__()
         self.grid = NumberGrid("Mixing matrix", "How strongly each source s reaches each microphone x.")
@@ -62,9 +63,6 @@ class MatrixEditor(Editor):
         self.load.clicked.connect(self._start_import)
         self._poll.timeout.connect(self._finish_import)
         self._host(self.floor)
-
-    def show_value(self, mixing: MatrixMixing, n_sources: int, seed: int) -> None:
-        self._show(mixing, n_sources, seed)
 
     def _matrix(self) -> np.ndarray:
         return self.value.matrix(*self._context)
@@ -133,6 +131,8 @@ class MatrixEditor(Editor):
 
 
 class DelaysEditor(Editor):
+    """Its context is the sample rate."""
+
     def __init__(self) -> None:
         super().__init__()
         self.gains = NumberGrid("Gains", "How strongly each source s reaches each microphone x.")
@@ -141,9 +141,6 @@ class DelaysEditor(Editor):
         stack(self._layout, Label("Gains"), self.gains, self._caption, self.delays)
         self._bind(self.gains, "gains")
         self._bind(self.delays, "delays")
-
-    def show_value(self, mixing: DelayMixing, sample_rate: int) -> None:
-        self._show(mixing, sample_rate)
 
     def _display(self) -> None:
         self.gains.show_numbers(self.value.gains)

@@ -24,6 +24,8 @@ def ask_for_responses(parent: QWidget) -> MeasuredMixing | None:
 
 
 class MeasuredEditor(Editor):
+    """Its context is the number of sources."""
+
     def __init__(self) -> None:
         super().__init__()
         self.files = Label(keep_end=True)
@@ -51,9 +53,6 @@ class MeasuredEditor(Editor):
         caption = Label(name, tip)
         self._layout.addLayout(row(caption, field, stretch=[caption, field]))
         return field
-
-    def show_value(self, mixing: MeasuredMixing, n_sources: int) -> None:
-        self._show(mixing, n_sources)
 
     def _display(self) -> None:
         self.files.show_text(*name_files(self.value.files))
@@ -84,6 +83,8 @@ _KINDS: dict[str, tuple[str, Callable[[], Editor]]] = {
 
 
 class MixingEditor(Editor):
+    """Its context is the number of sources, the sample rate and the seed."""
+
     def __init__(self) -> None:
         super().__init__()
         names = [(kind, name) for kind, (name, _) in _KINDS.items()]
@@ -93,17 +94,13 @@ class MixingEditor(Editor):
         self.parts: dict[str, Any] = {}  # each kind's editor, made when first needed
         self._last: dict[str, Mixing] = {}  # so that trying another kind loses nothing
 
-    def show_value(self, mixing: Mixing, n_sources: int, sample_rate: int, seed: int) -> None:
-        self._show(mixing, n_sources, sample_rate, seed)
-
     def _display(self) -> None:
         kind, (n_sources, sample_rate, seed) = self.value.kind, self._context
         self._last[kind] = self.value
         self.kind.show_key(kind)
         if kind not in self.parts:
             self.parts[kind] = part = _KINDS[kind][1]()
-            part.edited.connect(self._take)
-            part.rejected.connect(self.rejected)
+            self._host(part, self._take)
             self._layout.addWidget(part)
             self._reorder_tabs()
         context = {"matrix": (n_sources, seed), "delays": (sample_rate,), "measured": (n_sources,)}
@@ -124,8 +121,7 @@ class MixingEditor(Editor):
                 return self.value
             if kind == "measured":
                 return ask_for_responses(self) or self.value
-            return (
-                self._last[kind].resized(n_sources) if kind in self._last else default_mixing(kind, n_sources)
-            )
+            last = self._last.get(kind)
+            return last.resized(n_sources) if last else default_mixing(kind, n_sources)
 
         self._propose(make)

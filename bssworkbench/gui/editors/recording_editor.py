@@ -28,7 +28,7 @@ from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files, name_files
 from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
 from bssworkbench.preprocessing.recording import Recording
-from bssworkbench.preprocessing.stage import MIN_SECONDS, LoadedRecording
+from bssworkbench.preprocessing.stage import MIN_SECONDS
 
 Region = tuple[float, float]  # in seconds
 _METER_RANGE_DB = 70
@@ -183,6 +183,8 @@ class Meter(Canvas):
 
 
 class RecordingEditor(Editor):
+    """Its context is the LoadedRecording, or None while the files are being read."""
+
     def __init__(self) -> None:
         super().__init__()
         self.files = Label(keep_end=True)
@@ -210,10 +212,6 @@ class RecordingEditor(Editor):
         self.region.selected.connect(self._select)
         self.choose.clicked.connect(self._choose_references)
         self.clear.clicked.connect(lambda: self._change(references=()))
-
-    def show_value(self, recording: Recording, loaded: LoadedRecording | None) -> None:
-        """`loaded` is None while there is nothing to show of these files, as when they are being read."""
-        self._show(recording, loaded)
 
     def _display(self) -> None:
         recording, (loaded,) = self.value, self._context

@@ -63,9 +63,6 @@ class RoomEditor(Editor):
         for field in (*self.sides, *self.coordinates):
             field.rejected.connect(self._reject)
 
-    def show_value(self, room: RoomMixing) -> None:
-        self._show(room)
-
     def _display(self) -> None:
         room = self.value
         self.plan.show_value(room)

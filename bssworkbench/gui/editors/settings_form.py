@@ -6,11 +6,15 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from bssworkbench.base.settings import Declaration, Settings
+from bssworkbench.base.settings import Declaration
 from bssworkbench.gui.editors.base import Editor, column, row, stack
 from bssworkbench.gui.editors.controls import CheckBox, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider, log_stops
 from bssworkbench.preprocessing.pipeline import Preprocessing
+
+
+def _choice(value: object) -> str:
+    return "auto" if value is None else str(value)
 
 
 class SettingRow(QWidget):
@@ -25,17 +29,16 @@ class SettingRow(QWidget):
         self.slider: NumberSlider | None = None
         self.control: CheckBox | DropDown | NumberField
         label, tip = declared.label, _tip(declared)
-        layout = column(self)
-        layout.setSpacing(0)
+        layout = column(self, spacing=0)
         if declared.kind is bool:
             self.control = CheckBox(label, tip)
             self.control.clicked.connect(lambda on: self.entered.emit(on))
             layout.addWidget(self.control)
             return
         if declared.choices:
-            names = ["auto"] * (declared.default is None) + list(declared.choices)
-            self.control = DropDown(label, tip, [(str(name), str(name)) for name in names])
-            self.control.activated.connect(self._choose)
+            values = [None] * (declared.default is None) + list(declared.choices)
+            self.control = DropDown(label, tip, [(_choice(value), _choice(value)) for value in values])
+            self.control.activated.connect(lambda index: self.entered.emit(values[index]))
         else:
             blank = "auto" if declared.default is None else ""
             self.control = NumberField(label, tip, 1 if declared.kind is int else None, blank)
@@ -52,15 +55,12 @@ class SettingRow(QWidget):
         if isinstance(self.control, CheckBox):
             self.control.setChecked(value)
         elif isinstance(self.control, DropDown):
-            self.control.show_key("auto" if value is None else str(value))
+            self.control.show_key(_choice(value))
         elif self.slider is None:
             self.control.show_number(value)
         elif not self.slider.isSliderDown():
             self.control.show_number(value)
             self.slider.show_number(value or 0)
-
-    def _choose(self, index: int) -> None:
-        self.entered.emit(([None] * (self.declared.default is None) + list(self.declared.choices))[index])
 
     def _slide(self, number: float) -> None:
         assert self.slider is not None and isinstance(self.control, NumberField)
@@ -71,6 +71,8 @@ class SettingRow(QWidget):
 
 
 class SettingsForm(Editor):
+    """Shows every declared setting. Given names as its context, it shows only those, in order, unfolded."""
+
     def __init__(self) -> None:
         super().__init__()
         self.rows: dict[str, SettingRow] = {}
@@ -80,10 +82,6 @@ class SettingsForm(Editor):
         stack(self._layout, self._plain, self.advanced)
         self.advanced.hide()
 
-    def show_value(self, value: Settings, only: Sequence[str] | None = None) -> None:
-        """Show every declared setting, or `only` those named, in that order and none folded."""
-        self._show(value, None if only is None else tuple(only))
-
     def _display(self) -> None:
         shape = (type(self.value), *self._context)
         if shape != self._shape:
@@ -92,7 +90,7 @@ class SettingsForm(Editor):
         for name, setting_row in self.rows.items():
             setting_row.show_value(getattr(self.value, name))
 
-    def _rebuild(self, only: tuple[str, ...] | None) -> None:
+    def _rebuild(self, only: Sequence[str] | None = None) -> None:
         for old in self.rows.values():
             old.blockSignals(True)  # losing the focus must not deliver half-typed text to the new value
             old.hide()
@@ -137,9 +135,6 @@ class PreprocessingEditor(Editor):
             self._layout.addWidget(form)
             form.edited.connect(lambda stage, key=key: self._change(**{key: stage}))
             form.rejected.connect(self.rejected)
-
-    def show_value(self, stages: Preprocessing) -> None:
-        self._show(stages)
 
     def _display(self) -> None:
         for key, stage in self.value:

@@ -3,12 +3,12 @@
 from functools import partial
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QSizePolicy, QWidget
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import Editor, row, stack
-from bssworkbench.gui.editors.controls import Button, DropDown, describe, draw_badge, em
+from bssworkbench.gui.editors.controls import Button, Canvas, DropDown, describe, draw_badge, em
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files
 from bssworkbench.io.voices import VOICES
@@ -18,32 +18,29 @@ _BROWSE = "browse"
 _PITCHES = (440, 311, 523, 197, 659, 263, 787, 139)  # in Hz, with no harmonics in common
 
 
-class Chip(QWidget):
+class Chip(Canvas):
     """A source's number on its colour."""
 
     def __init__(self, index: int) -> None:
-        super().__init__()
+        super().__init__(f"Source {index + 1} colour", f"Source {index + 1} has this colour in every plot.")
         self._index = index
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        describe(self, f"Source {index + 1} colour", f"Source {index + 1} has this colour in every plot.")
 
     def sizeHint(self) -> QSize:
         return QSize(em(self) + 4, em(self) + 4)
 
-    def paintEvent(self, event: QPaintEvent) -> None:
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            draw_badge(painter, QPointF(self.width(), self.height()) / 2, self.height() / 2 - 1, self._index)
+    def _paint(self, painter: QPainter) -> None:
+        draw_badge(painter, QPointF(self.width(), self.height()) / 2, self.height() / 2 - 1, self._index)
 
 
 class SourceRow(Editor):
-    """One source: a line to choose it, and its settings folded beneath."""
+    """One source: a line to choose it, and its settings folded beneath. Its context is the other sources."""
 
     removed = Signal()
 
     def __init__(self, index: int) -> None:
         super().__init__()
-        self.index = index
         self._name = name = f"Source {index + 1}"
         self.choice = DropDown(name, "")
         for voice, description in VOICES.items():
@@ -61,19 +58,13 @@ class SourceRow(Editor):
         )
         self.form = SettingsForm()
         self.form.setContentsMargins(em(self) + 8, 0, 0, 4)
-        stack(
-            self._layout,
-            row(Chip(index), self.choice, self.more, self.remove, stretch=[self.choice]),
-            self.form,
-        )
+        line = row(Chip(index), self.choice, self.more, self.remove, stretch=[self.choice])
+        stack(self._layout, line, self.form)
         self.form.hide()
         self._host(self.form)
         self.choice.activated.connect(self._choose)
         self.more.toggled.connect(self._unfold)
         self.remove.clicked.connect(self.removed)
-
-    def show_value(self, source: Source, others: tuple[Source, ...]) -> None:
-        self._show(source, others)
 
     def _display(self) -> None:
         source = self.value
@@ -114,18 +105,13 @@ class SourcesEditor(Editor):
         super().__init__()
         self._layout.setSpacing(2)
         self.rows = [SourceRow(index) for index in range(MAX_SOURCES)]
-        for source_row in self.rows:
-            source_row.edited.connect(partial(self._splice, source_row.index))
-            source_row.removed.connect(partial(self._splice, source_row.index))
-            source_row.rejected.connect(self.rejected)
-            self._layout.addWidget(source_row)
+        for index, source_row in enumerate(self.rows):
+            self._host(source_row, partial(self._splice, index))
+            source_row.removed.connect(partial(self._splice, index))
             source_row.hide()
         self.add = Button("Add a source", f"Add another voice, up to {MAX_SOURCES} sources in all.")
         self.add.clicked.connect(self._add)
-        self._layout.addWidget(self.add)
-
-    def show_value(self, sources: tuple[Source, ...]) -> None:
-        self._show(tuple(sources))
+        stack(self._layout, *self.rows, self.add)
 
     def _display(self) -> None:
         sources = self.value

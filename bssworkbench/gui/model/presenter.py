@@ -7,23 +7,24 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from bssworkbench.base.cancel import Cancelled
 from bssworkbench.gui.model.worker import Worker
 
 _QUICK_SECONDS = 0.02
-_REST = 3  # while a run goes on, a product rests this many times as long as it took
+_REST = 3  # while a run goes on, a result is computed again only after this many times its own cost
 
 
 @dataclass
 class _Product:
+    """One thing that a view wants computed, again and again."""
+
     key: Any = None  # of what was last asked for
     busy: bool = False
-    cost: float = 0.0
-    due: float = 0.0
+    cost: float = 0.0  # processor seconds, last time
+    due: float = 0.0  # by time.monotonic: when it may next be computed during a run
 
 
 class Presenter(QObject):
-    """Costly products have a thread of their own, so that they never hold up the cheap ones."""
+    """Slow computations have a thread of their own, so that they never hold up the quick ones."""
 
     failed = Signal(object)
 
@@ -63,7 +64,7 @@ class Presenter(QObject):
 
         def failed(error: BaseException) -> None:
             product.busy, product.due = False, time.monotonic() + 1
-            if not isinstance(error, Cancelled) and self._products.get(name) is product:
+            if self._products.get(name) is product:
                 self.failed.emit(error)
 
         (self._slow if slow or product.cost > _QUICK_SECONDS else self._quick).submit(timed, done, failed)

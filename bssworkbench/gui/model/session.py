@@ -9,7 +9,7 @@ from typing import Any
 from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 
 from bssworkbench.api import load_experiment
-from bssworkbench.base.cancel import Cancelled, check_cancelled
+from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.presets import DEFAULT_PRESET
@@ -19,8 +19,7 @@ from bssworkbench.experiment.run.transport import Transport, listen_for_scene
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
-from bssworkbench.gui.model.runner import Runner
-from bssworkbench.gui.model.worker import Job, Worker
+from bssworkbench.gui.model.worker import Job, Runner, Worker
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.preprocessing.recording import Recording
 
@@ -31,7 +30,7 @@ _TICK_MILLISECONDS = 25
 class Session(QObject):
     ticked = Signal()  # the display's clock; `snapshot` is the newest there is
     opened = Signal()  # another experiment, not merely a change to this one
-    began = Signal()  # to act on something that the user did
+    began = Signal()  # it has started on something that the user asked for
     changed = Signal()  # the document
     diverged = Signal(str)  # with a remedy
     comparison_opened = Signal(object)
@@ -102,24 +101,7 @@ class Session(QObject):
 
     def open_files(self, paths: Sequence[Path]) -> None:
         """A saved experiment, or a recording in one file or several."""
-
-        def read() -> Version:
-            suffixes = {path.suffix.lower() for path in paths}
-            if suffixes & {".npz", ".mat"}:
-                raise InputError(
-                    "to use a saved demixer, choose File > Apply; for a room, choose Measured room"
-                )
-            if ".toml" in suffixes and len(paths) > 1:
-                raise InputError("open one experiment, or the files of one recording, at a time")
-            if ".toml" in suffixes:
-                return Version.as_opened(load_experiment(paths[0]), path=paths[0].absolute())
-            recording = Recording.parse({"files": paths})
-            title = ", ".join(path.name for path in paths)
-            return Version.as_opened(
-                Experiment(title=title, recording=recording, algorithm=AlgorithmConfig.of("auto"))
-            )
-
-        self._open(read)
+        self._open(partial(_read_files, paths))
 
     def open_version(self, version: Version) -> None:
         self._open(lambda: version)
@@ -130,27 +112,20 @@ class Session(QObject):
         self._submit_opening(read)
 
     def _submit_opening(self, read: Callable[[], Version]) -> None:
-        def work() -> Version | Experiment | tuple[Version, MissingFileError]:
+        def work() -> Callable[[], None]:
+            """Returns what is left to do on the window's thread."""
             self._swapping = True
             version = read()
             if version.experiment.display.comparison:
-                return version.experiment
+                return partial(self.comparison_opened.emit, version.experiment)
             try:
                 group = RunGroup(version.experiment)
             except MissingFileError as error:
-                return version, error
+                return partial(self.file_missing.emit, version, error)
             self._install(lambda transport: transport.install(group))
-            return version
+            return partial(self._arrive, version)
 
-        def done(outcome: Version | Experiment | tuple[Version, MissingFileError]) -> None:
-            if isinstance(outcome, Experiment):
-                self.comparison_opened.emit(outcome)
-            elif isinstance(outcome, tuple):
-                self.file_missing.emit(*outcome)
-            else:
-                self._arrive(outcome)
-
-        self._submit("Opening", work, done)
+        self._submit("Opening", work, lambda rest: rest())
 
     def open_microphones(self, open_device: Callable[[], Microphone], name: str) -> None:
         def work() -> Version:
@@ -182,7 +157,7 @@ class Session(QObject):
         self.runner.call(command)
 
     def edit(self, changes: dict[str, Any]) -> None:
-        """Change settings: live if the run can go on, else from the start. A drag's backlog collapses."""
+        """Change settings: live if the run can go on, else from the start."""
         if changes:
             self.began.emit()
             keys = frozenset(changes)
@@ -293,11 +268,7 @@ class Session(QObject):
                 self._fell_back = True
                 self._submit_opening(partial(_preset, DEFAULT_PRESET))
 
-        return self._loader.submit(work, partial(finish, done), partial(finish, self._report), label, key)
-
-    def _report(self, error: BaseException) -> None:
-        if not isinstance(error, Cancelled):
-            self.failed.emit(error)
+        return self._loader.submit(work, partial(finish, done), partial(finish, self.failed.emit), label, key)
 
     def _refresh(self) -> None:
         newest = self.runner.newest
@@ -314,6 +285,20 @@ class Session(QObject):
         if not self._swapping:
             self._refresh()
         self.ticked.emit()
+
+
+def _read_files(paths: Sequence[Path]) -> Version:
+    suffixes = {path.suffix.lower() for path in paths}
+    if suffixes & {".npz", ".mat"}:
+        raise InputError("to use a saved demixer, choose File > Apply; for a room, choose Measured room")
+    if ".toml" in suffixes and len(paths) > 1:
+        raise InputError("open one experiment, or the files of one recording, at a time")
+    if ".toml" in suffixes:
+        return Version.as_opened(load_experiment(paths[0]), path=paths[0].absolute())
+    title, recording = ", ".join(path.name for path in paths), Recording.parse({"files": paths})
+    return Version.as_opened(
+        Experiment(title=title, recording=recording, algorithm=AlgorithmConfig.of("auto"))
+    )
 
 
 def _preset(name: str) -> Version:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QSizePolicy
 
+from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.gui.editors.base import row
 from bssworkbench.gui.editors.controls import Button
 
 
@@ -20,12 +22,11 @@ class Banner(QFrame):
         self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.buttons: dict[str, QPushButton] = {}
         self.details = ""  # the traceback of an unexpected error
-        self._dismiss = Button("✕", "Dismiss this message.", "Dismiss", small=True)
-        self._dismiss.clicked.connect(self.hide)
-        self._layout = QHBoxLayout(self)
-        self._layout.setContentsMargins(10, 4, 4, 4)
-        self._layout.addWidget(self.label, 1)
-        self._layout.addWidget(self._dismiss)
+        dismiss = Button("✕", "Dismiss this message.", "Dismiss", small=True)
+        dismiss.clicked.connect(self.hide)
+        self._layout = row(
+            self.label, dismiss, parent=self, stretch=[self.label], margins=(10, 4, 4, 4), spacing=6
+        )
         self.hide()
 
     def say(
@@ -46,16 +47,17 @@ class Banner(QFrame):
         self.show()
 
     def report(self, error: BaseException) -> None:
+        """Say what went wrong. Cancelled work is not reported."""
         if isinstance(error, WorkbenchError):
             self.say(str(error))
         elif isinstance(error, MemoryError):
             self.say("There is not enough memory for that. Try a shorter stretch or fewer channels.")
-        else:
+        elif not isinstance(error, Cancelled):
             self.details = details = "".join(traceback.format_exception(error))
             text = f"Something unexpected went wrong, but your work is safe. {type(error).__name__}: {error}"
             self.say(text, {"Copy details": lambda: QGuiApplication.clipboard().setText(details)})
 
-    def clear_complaint(self) -> None:
+    def clear_message(self) -> None:
         """Hide a message that offers nothing, now that the user has moved on."""
         if not self.buttons:
             self.hide()

@@ -6,7 +6,6 @@ import math
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
-    QAbstractItemView,
     QFrame,
     QHeaderView,
     QLabel,
@@ -22,7 +21,7 @@ from PySide6.QtWidgets import (
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.table import Table
 from bssworkbench.figures.model import Figure
-from bssworkbench.gui.editors.base import column, row, stack
+from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, Label, em
 from bssworkbench.gui.views.plot import FigurePlot
 
@@ -47,9 +46,9 @@ class TableView(QTableWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
-        self.setHorizontalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setHorizontalScrollMode(self.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
         self.setShowGrid(False)
         self.setAlternatingRowColors(True)
@@ -98,7 +97,9 @@ class Card(QFrame):
         self._legend = QLabel(wordWrap=True, textFormat=Qt.TextFormat.RichText, indent=6)
         self._legend.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.menu = QMenu(self)
-        self.export = self.menu.addAction("Export as picture or CSV…", self._request_export)
+        self.export = self.menu.addAction(
+            "Export as picture or CSV…", lambda: self.export_requested.emit(self.content)
+        )
         self.more = Button("•••", "Export this view, and more.", "View menu", small=True)
         self.more.setMenu(self.menu)
         self.more.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
@@ -106,11 +107,8 @@ class Card(QFrame):
         for page in (self._message, self.plot, self.table):
             self.stack.addWidget(page)
         heading = _bold_label(title) if isinstance(title, str) else title
-        layout = column(self)
-        layout.setContentsMargins(4, 3, 4, 4)
-        layout.setSpacing(0)
-        stack(layout, row(heading, self.more, stretch=[heading]), self._legend)
-        layout.addLayout(self.stack, 1)
+        top = row(heading, self.more, stretch=[heading])
+        column(self, top, self._legend, self.stack, stretch=[self.stack], margins=(4, 3, 4, 4), spacing=0)
         self.show_message("")
 
     def sizeHint(self) -> QSize:
@@ -137,9 +135,6 @@ class Card(QFrame):
             self.plot.show_figure(content)
             self.plot.setAccessibleName(content.title)
             self.show_page(self.plot, content, _legend(content))
-
-    def _request_export(self) -> None:
-        self.export_requested.emit(self.content)
 
 
 def _bold_label(text: str) -> Label:

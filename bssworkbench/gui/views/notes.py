@@ -2,9 +2,12 @@
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from html import escape
+from operator import setitem
+from typing import Any
 
 from PySide6.QtCore import QEvent, QPointF, QSize, Qt, QUrl
 from PySide6.QtGui import QColor, QFontInfo, QImage, QPainter, QPainterPath, QPolygonF, QTextDocument
@@ -15,7 +18,7 @@ from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.evaluation.measures import lookup, mean, summary
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.formulas import FORMULA, outline
-from bssworkbench.gui.editors.base import column, stack
+from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
@@ -25,7 +28,7 @@ _FORMULA_SCALE = 1.3  # of the text's size: the serif letters of formulas are sm
 
 
 class NotesCard(QFrame):
-    """The words stand still above; the numbers, which change, have a pane of their own below."""
+    """The notes above, and the results below in a pane of their own, so that updates do not move the text."""
 
     def __init__(self, presenter: Presenter) -> None:
         super().__init__()
@@ -33,40 +36,33 @@ class NotesCard(QFrame):
         self._presenter = presenter
         self.words, self.numbers = _Page("Notes"), _Page("Results")
         self.brief = False  # when presenting, the small print is left out
-        self._verdicts: list[ClaimResult] = []
-        self._summary: dict[str, list[float]] = {}
-        self._typeset: tuple[str, dict[str, QPainterPath]] = ("", {})  # a rule, and its formulas
+        self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "rule"
         self._key: tuple = ()
         self._divider = configured(
             QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain), enabled=False
         )
-        layout = column(self)
-        layout.setContentsMargins(4, 4, 2, 4)
-        layout.addWidget(self.words, 1)
-        stack(layout, self._divider, self.numbers)
+        column(self, self.words, self._divider, self.numbers, stretch=[self.words], margins=(4, 4, 2, 4))
 
     def sizeHint(self) -> QSize:
         return QSize(280, 400)
 
     def forget(self) -> None:
-        self._verdicts, self._summary = [], {}
+        self._computed.update(claims=[], summary={})
         self.words.verticalScrollBar().setValue(0)
 
     def refresh(self, snapshot: Snapshot) -> None:
         run = snapshot.run
         # While it runs, the numbers change slowly enough to be read.
         moment = (snapshot.experiment.claims, 40 * run.position // run.end) if snapshot.running else snapshot
-        self._presenter.want(
-            "claims", moment, partial(evaluate_claims, snapshot), self._take_verdicts, slow=True
-        )
+        claims = self._latest("claims", moment, partial(evaluate_claims, snapshot)) or []
         if snapshot.running or not run.position:
-            self._summary = {}
+            self._computed["summary"] = {}
         else:
-            self._presenter.want("summary", run, partial(summary, run), self._take_summary, slow=True)
-        theme, values = theme_of(self), {} if self.brief else self._summary
+            self._latest("summary", run, partial(summary, run))
+        theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
         rule = run.settings.algorithm.method.rule
-        self._presenter.want("rule", rule, partial(_typeset, rule), self._take_typeset, slow=True)
-        ready = self._typeset[0] == rule
+        typeset = self._latest("rule", rule, partial(_typeset, rule))
+        ready = typeset and typeset[0] == rule
         key: tuple = (
             snapshot.experiment.notes,
             snapshot.experiment.title,
@@ -77,23 +73,19 @@ class NotesCard(QFrame):
         )
         if (key := (*key, run.scene.recording, self.brief, theme)) != self._key:
             self._key = key
-            shown_rule = self.words.with_formulas(*self._typeset, theme.text) if ready else ""
+            shown_rule = self.words.with_formulas(rule, typeset[1], theme.text) if ready else ""
             self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
-        self.numbers.show_html(_claims(self._verdicts, theme) + _results(values, run.config.label, theme))
+        self.numbers.show_html(_claims(claims, theme) + _results(values, run.config.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._divider):
-            widget.setVisible(bool(self._verdicts or values))
+            widget.setVisible(bool(claims or values))
 
-    def _take_typeset(self, typeset: tuple[str, dict[str, QPainterPath]]) -> None:
-        self._typeset = typeset
-
-    def _take_verdicts(self, verdicts: list[ClaimResult]) -> None:
-        self._verdicts = verdicts
-
-    def _take_summary(self, values: dict[str, list[float]]) -> None:
-        self._summary = values
+    def _latest(self, name: str, key: object, compute: Callable[[], Any]) -> Any:
+        """Have it computed if `key` is new, and meanwhile return the last value, if any."""
+        self._presenter.want(name, key, compute, partial(setitem, self._computed, name), slow=True)
+        return self._computed.get(name)
 
 
 class _Page(QTextBrowser):
@@ -209,23 +201,18 @@ def _table(left: str, right: str, rows: list[tuple[str, str]], theme: Theme) -> 
     return f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
 
 
-def _claims(verdicts: list[ClaimResult], theme: Theme) -> str:
+def _claims(results: list[ClaimResult], theme: Theme) -> str:
     rows = []
-    for verdict in verdicts:
-        claim = verdict.claim
-        shade = {"holds": theme.good, "pending": theme.dim}.get(verdict.outcome, theme.trouble)
-        bound = verdict.bound.replace(" ", "\N{NO-BREAK SPACE}")
+    for result in results:
+        claim = result.claim
+        shade = {"holds": theme.good, "pending": theme.dim}.get(result.outcome, theme.trouble)
+        bound = result.bound.replace(" ", "\N{NO-BREAK SPACE}")
         small = f"{claim.what} ({bound})" if claim.what else bound
-        if verdict.outcome == "does not reproduce":
+        if result.outcome == "does not reproduce":
             small += f". Does not reproduce: {claim.does_not_reproduce}"
-        got = f"{verdict.measured.strip('–')} {_OUTCOMES[verdict.outcome]}"
+        got = f"{result.measured.strip('–')} {_OUTCOMES[result.outcome]}"
         said = f'{_plain(claim.paper)}<br><small style="color:{theme.dim}">{_plain(small)}</small>'
-        rows.append(
-            (
-                said,
-                f'<b style="color:{shade}">{_plain(got)}</b>',
-            )
-        )
+        rows.append((said, f'<b style="color:{shade}">{_plain(got)}</b>'))
     return _table("Paper says", "We get", rows, theme)
 
 

@@ -1,6 +1,7 @@
 """Draws any Figure, live. Items are reused, and lines that look alike are drawn as one."""
 
 import html
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,9 +48,8 @@ class FigurePlot(pg.PlotWidget):
 
     def show_figure(self, figure: Figure) -> None:
         self.figure = figure
-        if self._is_new(
-            "axes", (figure.title, figure.x_label, figure.y_label, figure.x_ticks, figure.y_ticks)
-        ):
+        axes = (figure.title, figure.x_label, figure.y_label, figure.x_ticks, figure.y_ticks)
+        if self._is_new("axes", axes):
             self._zoomed = False
             self._label_axes(figure)
         lines = [self._on_axes(series, figure) for series in figure.series]
@@ -92,13 +92,9 @@ class FigurePlot(pg.PlotWidget):
 
     @staticmethod
     def _on_axes(series: Series, figure: Figure) -> Series:
-        if not (figure.log_x or figure.log_y):
-            return series
         with np.errstate(all="ignore"):
-            x, y = (
-                np.log10(v) if log else v for v, log in ((series.x, figure.log_x), (series.y, figure.log_y))
-            )
-        return Series(x, y, series.label, series.colour, series.style, series.extra)
+            x = np.log10(series.x) if figure.log_x else series.x
+            return replace(series, x=x, y=np.log10(series.y) if figure.log_y else series.y)
 
     def _fit(self, figure: Figure, lines: list[Series]) -> None:
         tops = [line.extra for line in lines if line.style == "band" and line.extra is not None]
@@ -116,9 +112,8 @@ class FigurePlot(pg.PlotWidget):
         alike: dict[tuple, list[Series]] = {}
         for index, line in enumerate(lines):
             hollow = line.style == "squares" and line.extra is not None and bool(line.extra[0] < 0)
-            alike.setdefault((line.style, line.colour, index if line.style == "band" else hollow), []).append(
-                line
-            )
+            key: tuple = (line.style, line.colour, index if line.style == "band" else hollow)
+            alike.setdefault(key, []).append(line)
         smooth = sum(len(line.x) for line in lines if line.style != "dots") <= _SMOOTH_POINTS
         for key in self._items.keys() - alike.keys():
             self._box.removeItem(self._items.pop(key))
@@ -129,9 +124,8 @@ class FigurePlot(pg.PlotWidget):
             if style in ("band", "squares"):
                 item.setPath(_outline(group))
                 continue
-            x, y = (
-                np.concatenate([np.append(getattr(line, name), np.nan) for line in group]) for name in "xy"
-            )
+            x = np.concatenate([np.append(line.x, np.nan) for line in group])
+            y = np.concatenate([np.append(line.y, np.nan) for line in group])
             known = np.isfinite(x) & np.isfinite(y)
             low, high = self._box.viewRange()[1]
             y = y.clip(low - _FAR * (high - low), high + _FAR * (high - low))
@@ -169,6 +163,7 @@ class FigurePlot(pg.PlotWidget):
         if not self._is_new("marks", marks):
             return
         theme = theme_of(self)
+        labelled, cursor = pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine), pg.mkPen(theme.accent, width=2)
         while len(self._marks) < len(marks):
             self._marks.append(pg.InfiniteLine(label=" ", labelOpts={"position": 1.0, "rotateAxis": (1, 0)}))
             self._box.addItem(self._marks[-1], ignoreBounds=True)
@@ -178,11 +173,7 @@ class FigurePlot(pg.PlotWidget):
                 position, label = marks[index]
                 line.label.anchors = [(1, 0), (1, 1)]  # the label keeps to the side of the line that has room
                 line.setPos(position)
-                line.setPen(
-                    pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine)
-                    if label
-                    else pg.mkPen(theme.accent, width=2)
-                )
+                line.setPen(labelled if label else cursor)
                 line.label.setColor(theme.dim)
                 line.label.setFont(self.font())
                 line.label.setFormat(label.replace("{", "{{").replace("}", "}}"))
@@ -203,9 +194,8 @@ class FigurePlot(pg.PlotWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
-        if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange) and self.__dict__.get(
-            "figure"
-        ):
+        restyled = event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange)
+        if restyled and self.__dict__.get("figure"):  # the event can come before __init__ has ended
             self._redraw()
 
 

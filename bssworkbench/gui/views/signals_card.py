@@ -1,5 +1,6 @@
 """The lanes, kept up to date with the run and with what is being heard."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -38,13 +39,10 @@ class SignalsCard(QFrame):
         self.export = Button(
             "•••", "Export the waveforms as a picture or CSV.", "Export waveforms", small=True
         )
-        layout = column(self)
-        layout.setContentsMargins(8, 4, 8, 2)
-        layout.setSpacing(0)
-        layout.addWidget(self.lanes, 1)
-        footer = row(self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint])
-        footer.setSpacing(12)
-        layout.addLayout(footer)
+        footer = row(
+            self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint], spacing=12
+        )
+        column(self, self.lanes, footer, stretch=[self.lanes], margins=(8, 4, 8, 2), spacing=0)
         self.lanes.clicked.connect(playback.click)
         self.spectrograms.toggled.connect(self.lanes.show_spectrograms)
         self.export.clicked.connect(self._request_export)
@@ -54,23 +52,18 @@ class SignalsCard(QFrame):
         self.lanes.show_columns([])
 
     def refresh(self, snapshot: Snapshot) -> None:
-        run, pinned, want = snapshot.run, snapshot.pinned, self._presenter.want
-        scene, long = run.scene, run.scene.x.size > _LONG
-        inputs = (scene, run.position if scene.live else 0)
-        want("inputs", inputs, partial(input_columns, scene), partial(self._take, "inputs"), long)
-        want("pinned", pinned, partial(pinned_columns, pinned), partial(self._take, "pinned"), slow=True)
+        def want(part: str, key: object, compute: Callable[[], list[Column]], slow: bool) -> None:
+            self._presenter.want(part, key, compute, partial(self._take, part), slow)
+
+        run, scene, pinned = snapshot.run, snapshot.run.scene, snapshot.pinned
+        long = scene.x.size > _LONG
+        want("inputs", (scene, run.position if scene.live else 0), partial(input_columns, scene), slow=long)
+        want("pinned", pinned, partial(pinned_columns, pinned), slow=True)
         as_heard = run.heard is not None and (snapshot.running or self.as_heard.isChecked())
         if long and (snapshot.running or not run.position):
             self._take("outputs", [])
         else:
-            outputs = partial(self._take, "outputs")
-            want(
-                "outputs",
-                (run, as_heard),
-                lambda: [output_column(run, as_heard)],
-                outputs,
-                long or not as_heard,
-            )
+            want("outputs", (run, as_heard), lambda: [output_column(run, as_heard)], long or not as_heard)
         self.as_heard.setVisible(run.online)
         self._show_hearing(snapshot)
 
@@ -91,8 +84,7 @@ class SignalsCard(QFrame):
             hint = "Click another to switch, or the same to stop"
         elif snapshot.run.scene.live:
             hint = "Wear headphones, then click a signal to hear it"
-        if hint != self.hint.text():
-            self.hint.show_text(hint)
+        self.hint.show_text(hint)
 
     def _request_export(self) -> None:
         """Every lane, one above the other, over the stretch of time that is shown."""

@@ -26,18 +26,18 @@ def directivity_inputs(run: RunState) -> tuple[FirMatrix, int, list[int | None]]
 
 
 class ViewCard(Card):
-    chosen = Signal()
-    room_edited = Signal(object)
-    rejected = Signal(str)
-
-    def __init__(self) -> None:
+    def __init__(self, grid: "ViewGrid", index: int) -> None:
         self.choice = DropDown("View", "Choose what this view shows.")
         self.choice.setObjectName("title")
         super().__init__(self.choice)
         self.name = ""
         self.floor_plan: FloorPlan | None = None
         self._offered: tuple[str, ...] = ()
+        self._grid, self._index = grid, index
         self.choice.activated.connect(self._choose)
+        self.export_requested.connect(grid.export_requested)
+        self.menu.addAction("Add another view", grid.add_view)
+        self.menu.addAction("Remove this view", lambda: grid.replace_view(index))
 
     def offer(self, name: str, names: tuple[str, ...]) -> None:
         if (name, names) != (self.name, self._offered):
@@ -62,8 +62,8 @@ class ViewCard(Card):
             return
         if self.floor_plan is None:
             self.floor_plan = FloorPlan()
-            self.floor_plan.edited.connect(self.room_edited)
-            self.floor_plan.rejected.connect(self.rejected)
+            self.floor_plan.edited.connect(self._grid.room_edited)
+            self.floor_plan.rejected.connect(self._grid.rejected)
             self.stack.addWidget(self.floor_plan)
         plan = self.floor_plan
         if idle or plan.value is None:
@@ -84,7 +84,7 @@ class ViewCard(Card):
 
     def _choose(self) -> None:
         self.offer(self.choice.currentData(), self._offered)
-        self.chosen.emit()
+        self._grid.replace_view(self._index, self.name)
 
 
 class ViewGrid(QWidget):
@@ -110,14 +110,10 @@ class ViewGrid(QWidget):
 
     def refresh(self, snapshot: Snapshot, idle: bool) -> None:
         run = snapshot.run
-        mixing = run.settings.mixing
-        asked: tuple = (
-            run.settings.algorithm.name,
-            run.scene.x.shape,
-            mixing and mixing.kind,
-            run.scene.has_references,
-        )
-        if (asked := (*asked, snapshot.experiment.display, tuple(run.history[-1].tracks))) != self._asked:
+        mixing, tracks = run.settings.mixing, tuple(run.history[-1].tracks)
+        problem = (run.scene.x.shape, mixing and mixing.kind, run.scene.has_references)
+        asked = (problem, run.settings.algorithm.name, snapshot.experiment.display, tracks)
+        if asked != self._asked:  # all that decides which views apply
             self._asked, self._opening = asked, opening_views(snapshot)
             self._suitable = tuple(name for name, view in VIEWS.items() if view.suits(run))
         self._arrange(self.chosen or self._opening)
@@ -129,6 +125,10 @@ class ViewGrid(QWidget):
         unused = [name for name in self._suitable if name not in self._names]
         self._set((*self._names, *unused[:1])[:MOST_VIEWS])
 
+    def replace_view(self, index: int, *replacement: str) -> None:
+        """Replace one view, or remove it."""
+        self._set((*self._names[:index], *replacement, *self._names[index + 1 :]))
+
     def _set(self, names: tuple[str, ...]) -> None:
         self.chosen = names or self._names
         self._presenter.forget()
@@ -138,7 +138,7 @@ class ViewGrid(QWidget):
         if len(names) == before:
             return
         while len(self.cards) < len(names):
-            self.cards.append(self._new_card(len(self.cards)))
+            self.cards.append(ViewCard(self, len(self.cards)))
         down = 1 if len(names) <= 2 else 2
         for index, card in enumerate(self.cards):
             self._layout.removeWidget(card)
@@ -149,15 +149,3 @@ class ViewGrid(QWidget):
         for index in range(3):
             self._layout.setColumnStretch(index, index * down < len(names))
             self._layout.setRowStretch(index, index < down)
-
-    def _new_card(self, index: int) -> ViewCard:
-        card = ViewCard()
-        card.export_requested.connect(self.export_requested)
-        card.room_edited.connect(self.room_edited)
-        card.rejected.connect(self.rejected)
-        card.chosen.connect(lambda: self._set((*self._names[:index], card.name, *self._names[index + 1 :])))
-        card.menu.addAction("Add another view", self.add_view)
-        card.menu.addAction(
-            "Remove this view", lambda: self._set(self._names[:index] + self._names[index + 1 :])
-        )
-        return card

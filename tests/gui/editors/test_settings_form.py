@@ -92,6 +92,6 @@ def test_escape_and_a_change_of_form_drop_what_was_half_typed(host):
     assert form.rows["step"].control.text() == "0.0001"
     form.rows["size"].control.setFocus()
     user.keys("32")
-    form.show_value(Example(), only=["safe", "step"])
+    form.show_value(Example(), ["safe", "step"])
     assert list(form.rows) == ["safe", "step"] and not user.edits
     user.qtbot.waitUntil(form.rows["safe"].isVisible)
