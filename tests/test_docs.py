@@ -45,7 +45,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
                 subprocess.run([sys.executable, "-m", "bssworkbench", *shlex.split(line)], check=True)
         elif language == "toml" and text.startswith("format"):
             results = bssworkbench.run(bssworkbench.parse_experiment(text))
-            assert all(verdict.outcome == "holds" for verdict in results.claims)
+            assert all(each.outcome == "holds" for each in results.claims)
 
 
 def test_the_example_algorithm_separates():

@@ -1,6 +1,6 @@
 """Safeguards that let an online algorithm work at any input level and through silence.
 
-Each is a parameter, so that a paper's preset turns it off in plain sight.
+Each is a parameter, so that a paper's preset can turn it off and show that it has.
 """
 
 from dataclasses import dataclass

@@ -92,8 +92,8 @@ def aligning_order(powers: np.ndarray, sample_rate: int, mixing: np.ndarray) -> 
     tiles.map_tiles(lambda run: _dominances(powers[run]), powers)
 
     def features_of(band: slice) -> np.ndarray:
-        tile, place = np.divmod(np.arange(band.start, band.stop), VECTOR_SIZE)
-        return np.concatenate([powers[tile, :, :, place], _DIRECTION_WEIGHT * _directions(mixing[band])], 2)
+        tile, index = np.divmod(np.arange(band.start, band.stop), VECTOR_SIZE)
+        return np.concatenate([powers[tile, :, :, index], _DIRECTION_WEIGHT * _directions(mixing[band])], 2)
 
     edges = _band_edges(n_bins, sample_rate)
     features = parallel_map(features_of, map(slice, edges, edges[1:]))

@@ -21,11 +21,7 @@ class WorkbenchError(Exception):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By default, unpickling passes the message to __init__, where a subclass expects other arguments.
-        return _restore, (type(self), self.args), vars(self)
-
-
-def _restore(cls: type[WorkbenchError], args: tuple[Any, ...]) -> WorkbenchError:
-    return cls.__new__(cls, *args)
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class InputError(WorkbenchError, ValueError):

@@ -14,25 +14,39 @@ _ABANDONED_SECONDS = 3_600  # a scratch file that is not written to for so long 
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Report an OSError in the block as a failure to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise WorkbenchError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def standing_in(scratch: Path, target: Path) -> Iterator[None]:
+    """Make `scratch` with the permissions of `target`, and flush it to disk once the block has written it."""
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    scratch.touch()
+    with suppress(OSError):  # there may be no earlier file, and not every file system has permissions
+        shutil.copymode(target, scratch)  # a private file stays private
+    yield
+    with scratch.open("r+b") as written:
+        os.fsync(written.fileno())
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that becomes `path` if the block succeeds."""
     target = path.resolve()
     scratch = target.with_name(f".part-{secrets.token_hex(4)}{path.suffix}")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        remove_abandoned_scratch(target.parent)
-        scratch.touch()
-        if target.exists():
-            if not os.access(target, os.W_OK):
+        with writing(path):
+            remove_abandoned_scratch(target.parent)
+            if target.exists() and not os.access(target, os.W_OK):
                 raise PermissionError("it is read-only")
-            with suppress(OSError):  # not every file system has permissions
-                shutil.copymode(target, scratch)  # a private file stays private
-        yield scratch
-        with scratch.open("r+b") as written:
-            os.fsync(written.fileno())
-        scratch.replace(target)
-    except OSError as error:
-        raise WorkbenchError(f"cannot write {path}: {error.strerror or error}") from error
+            with standing_in(scratch, target):
+                yield scratch
+            scratch.replace(target)
     finally:
         with suppress(OSError):
             scratch.unlink()

@@ -44,22 +44,24 @@ def reproduce(
             and not overwrite
         ):
             raise export.WouldOverwrite(output, [output / _REPORT])
-        results = papers.reproduce(presets or known, files, report.exhibits if output else None, progress)
+        reproductions = papers.reproduce(
+            presets or known, files, report.exhibits if output else None, progress
+        )
     rows = [
         (each.name, v.claim.paper, v.claim.what, v.bound, v.measured, v.outcome)
-        for each in results
-        for v in each.verdicts
+        for each in reproductions
+        for v in each.results
     ]
     show_table(["Preset", "The paper says", "Measure", "Bound", "We get", "Outcome"], rows)
-    for each in results:
+    for each in reproductions:
         if each.skipped:
             say("", f"{each.name} was skipped: {each.skipped}.")
-        for verdict in each.verdicts:
-            if verdict.outcome == "does not reproduce":
-                say("", f"{each.name}: {verdict.claim.paper} {verdict.claim.does_not_reproduce}")
-    say("", papers.tally(results))
+        for result in each.results:
+            if result.outcome == "does not reproduce":
+                say("", f"{each.name}: {result.claim.paper} {result.claim.does_not_reproduce}")
+    say("", papers.tally(reproductions))
     if output:
-        write_text(output / _REPORT, report.report_page(results, files))
+        write_text(output / _REPORT, report.report_page(reproductions, files))
         say(f"Wrote {output / _REPORT}.")
-    if papers.count(results, "misses"):
+    if papers.count(reproductions, "misses"):
         raise Exit(1)

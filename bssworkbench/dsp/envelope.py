@@ -4,7 +4,7 @@ import numpy as np
 
 
 def extremes(low: np.ndarray, high: np.ndarray, n_columns: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """At most `n_columns` runs along the last axis: each one's start, least `low` and greatest `high`."""
+    """Cut the last axis into at most `n_columns` pieces: their starts, least `low` and greatest `high`."""
     starts = np.linspace(0, low.shape[-1], min(n_columns, low.shape[-1]), endpoint=False).astype(int)
     return starts, np.minimum.reduceat(low, starts, axis=-1), np.maximum.reduceat(high, starts, axis=-1)
 

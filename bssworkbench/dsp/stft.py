@@ -40,7 +40,7 @@ class Stft:
         return (n_samples + self.fft_size - 1) // self.hop
 
     def blocks(self, n_samples: int) -> list[slice]:
-        """The frames in runs of a size that suits the cache. A run overlaps only its two neighbours."""
+        """The frames in blocks of a size that suits the cache. A block overlaps only its two neighbours."""
         n_frames = self.n_frames(n_samples)
         size = max(_BLOCK_SAMPLES // self.fft_size, self.fft_size // self.hop + 1)
         return [slice(start, min(start + size, n_frames)) for start in range(0, n_frames, size)]
@@ -60,7 +60,7 @@ class Stft:
         return frames
 
     def analyse_block(self, x: np.ndarray, frames: slice) -> np.ndarray:
-        """The spectra of a run of frames."""
+        """The spectra of a block of frames."""
         first, last = self._span(frames)
         inside = x[max(first, 0) : last]
         piece = np.zeros((x.shape[1], last - first), np.float32)
@@ -77,10 +77,6 @@ class Stft:
         parallel_map(fill, self.blocks(len(x)))
         return spectra
 
-    def synthesise(self, spectra: np.ndarray, n_samples: int) -> np.ndarray:
-        """The signal whose spectra are nearest to these in the least-squares sense."""
-        return self.synthesise_blocks(lambda frames: spectra[:, frames], n_samples, len(spectra))
-
     def filter(self, x: np.ndarray, change: Callable[[np.ndarray], np.ndarray], n_outputs: int) -> np.ndarray:
         """Synthesise `change(spectra)` block by block, never holding all the spectra."""
         return self.synthesise_blocks(lambda frames: change(self.analyse_block(x, frames)), len(x), n_outputs)
@@ -88,7 +84,7 @@ class Stft:
     def synthesise_blocks(
         self, spectra_of: Callable[[slice], np.ndarray], n_samples: int, n_channels: int
     ) -> np.ndarray:
-        """Like `synthesise`, asking for each run of frames when it is needed, from any thread."""
+        """The least-squares inverse. `spectra_of(frames)` is called for each block, from any thread."""
         y = np.zeros((n_samples, n_channels), np.float32)
 
         def add(frames: slice) -> None:

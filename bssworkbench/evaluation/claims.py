@@ -73,11 +73,11 @@ def _evaluate(claim: Claim, snapshot: Snapshot) -> ClaimResult:
     outcome: ClaimOutcome = "does not reproduce" if claim.does_not_reproduce else "misses"
     if low <= value <= high:
         outcome = "holds"
-    runs = _chosen(snapshot, claim.runs)
-    if not snapshot.done:
-        return ClaimResult(claim, float(value), _unit(claim, runs[0]), "pending")
-    obstacles = (_obstacle(claim, run) for run in runs if np.isnan(value))
-    return ClaimResult(claim, float(value), _unit(claim, runs[0]), outcome, next(filter(None, obstacles), ""))
+    runs, obstacle = _chosen(snapshot, claim.runs), ""
+    if snapshot.done and np.isnan(value):
+        obstacle = next(filter(None, (_obstacle(claim, run) for run in runs)), "")
+    outcome = outcome if snapshot.done else "pending"
+    return ClaimResult(claim, float(value), _unit(claim, runs[0]), outcome, obstacle)
 
 
 def _obstacle(claim: Claim, run: RunState) -> str:

@@ -55,9 +55,12 @@ class Comparison:
     def groups(self) -> dict[str, list[RunMetrics]]:
         return grouped(self.outcomes)
 
+    def _seeds(self) -> list[int]:
+        return sorted({outcome.config.experiment.seed for outcome in self.outcomes})
+
     def table(self) -> Table:
         """A row for each group: its summary, then its SDR gain for each seed."""
-        seeds = sorted({outcome.config.experiment.seed for outcome in self.outcomes})
+        seeds = self._seeds()
         rows: list[Row] = []
         for label, outcomes in self.groups().items():
             gains = {outcome.config.experiment.seed: outcome.gain for outcome in outcomes}
@@ -76,7 +79,7 @@ class Comparison:
         """The run behind a cell of the table: that seed's, the worst, or else the median one."""
         outcomes = sorted(self.groups()[label], key=lambda outcome: np.nan_to_num(outcome.gain, nan=-np.inf))
         if column >= SUMMARY_COLUMNS:
-            seed = sorted({each.config.experiment.seed for each in self.outcomes})[column - SUMMARY_COLUMNS]
+            seed = self._seeds()[column - SUMMARY_COLUMNS]
             outcomes = [each for each in outcomes if each.config.experiment.seed == seed] or outcomes
             return outcomes[len(outcomes) // 2]
         return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]

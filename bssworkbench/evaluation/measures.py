@@ -29,7 +29,7 @@ _CONVERGED_DB = 3  # from the best attenuation
 
 @dataclass(frozen=True)
 class Measure:
-    """It is computed either `of_run`, from the signals, or as a `curve`, from the demixers alone."""
+    """A measure has one of two functions: `of_run` uses the signals, and `curve` the demixers alone."""
 
     label: str
     unit: str = ""
@@ -41,12 +41,16 @@ class Measure:
 
     @property
     def heading(self) -> str:
-        return f"{self.label} ({self.unit})" if self.unit else self.label
+        return with_unit(self.label, self.unit)
 
     def is_known(self, run: RunState) -> bool:
         if self.needs == "references":
             return run.scene.has_references
         return self.needs == "nothing" or (run.scene.truth is not None) == (self.needs == "truth")
+
+
+def with_unit(name: str, unit: str) -> str:
+    return f"{name} ({unit})" if unit else name
 
 
 def lookup(name: str) -> Measure:

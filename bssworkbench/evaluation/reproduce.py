@@ -20,8 +20,8 @@ from bssworkbench.mixing.sources import FileSource, VoiceSource
 class Reproduction:
     name: str
     experiment: Experiment
-    verdicts: tuple[ClaimResult, ...] = ()
-    exhibits: str = ""  # what `exhibit` made of its runs, which are too large to keep
+    results: tuple[ClaimResult, ...] = ()
+    exhibits: str = ""  # HTML of its figures and sound; the runs themselves are too large to keep
     skipped: str = ""  # why it was not run
 
 
@@ -47,9 +47,8 @@ def reproduce(
         if voices:
             experiment = _with_voices(experiment, voices)
         snapshot = run_experiment(experiment, reporters[index])
-        return Reproduction(
-            name, experiment, tuple(evaluate_claims(snapshot)), exhibit(snapshot) if exhibit else ""
-        )
+        results = tuple(evaluate_claims(snapshot))
+        return Reproduction(name, experiment, results, exhibit(snapshot) if exhibit else "")
 
     return parallel_map(reproduce_one, range(len(names)))
 
@@ -76,12 +75,12 @@ def _with_voices(experiment: Experiment, files: Sequence[Path]) -> Experiment:
 
 
 def count(reproductions: Sequence[Reproduction], outcome: str) -> int:
-    return sum(verdict.outcome == outcome for each in reproductions for verdict in each.verdicts)
+    return sum(result.outcome == outcome for each in reproductions for result in each.results)
 
 
 def tally(reproductions: Sequence[Reproduction]) -> str:
     """The outcome in a sentence or two."""
-    total = sum(len(each.verdicts) for each in reproductions)
+    total = sum(len(each.results) for each in reproductions)
     others = {
         "Known not to reproduce": count(reproductions, "does not reproduce"),
         "Missed": count(reproductions, "misses"),

@@ -10,7 +10,8 @@ from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
 
 
-def _touches(changes: Mapping[str, Any], keys: Any) -> bool:
+def _touches(changes: Iterable[str], keys: Collection[str]) -> bool:
+    """Whether any of the first dotted keys conflicts with any of the second."""
     return any(conflicts(Experiment.full_key(a), Experiment.full_key(b)) for a in changes for b in keys)
 
 
@@ -26,15 +27,12 @@ def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> s
 def with_start_changed(experiment: Experiment, changes: Mapping[str, Any], only: str) -> Experiment:
     """The experiment with other starting settings, for one variant or for all."""
     if not only:
-        return (_algorithm_free(experiment) if "algorithm.name" in changes else experiment).with_changes(
-            changes
-        )
+        start = _algorithm_free(experiment) if "algorithm.name" in changes else experiment
+        return start.with_changes(changes)
 
     def merged(old: Mapping[str, Any]) -> dict[str, Any]:
-        def replaced(key: str) -> bool:
-            return any(displaces(new, Experiment.full_key(key)) for new in changes)
-
-        return {**{key: value for key, value in old.items() if not replaced(key)}, **changes}
+        kept = (key for key in old if not any(displaces(new, Experiment.full_key(key)) for new in changes))
+        return {**{key: old[key] for key in kept}, **changes}
 
     runs = [run.changed(set=merged(run.set)) if run.label == only else run for run in experiment.runs]
     return experiment.changed(runs=runs)
@@ -79,7 +77,7 @@ def _algorithm_free(experiment: Experiment) -> Experiment:
     """Without what belongs to its algorithm: runs that differ only in that, its sweep, edits and claims."""
 
     def rest(changes: Mapping[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in changes.items() if not _touches({key: value}, ["algorithm"])}
+        return {key: value for key, value in changes.items() if not _touches([key], ["algorithm"])}
 
     runs: list[Variant] = []
     for run in experiment.runs:
@@ -112,7 +110,7 @@ def with_edit(experiment: Experiment, edit: Edit, scripted: tuple[Edit, ...]) ->
 
 
 def stale_edits(experiment: Experiment) -> dict[int, str]:
-    """Why each edit that cannot be made where it stands cannot, by its index."""
+    """The edits that are not valid at their positions: the reason for each, by its index."""
     stale: dict[int, str] = {}
     for config in {config.variant: config for config in run_configs(experiment.changed(edits=()))}.values():
         settings = config.experiment
@@ -130,7 +128,7 @@ def stale_edits(experiment: Experiment) -> dict[int, str]:
 
 
 def _reaches(settings: Experiment, edit: Edit) -> bool:
-    """An edit that was timed in samples lies far past a batch run's end, and waits for an online one."""
+    """Whether the run gets as far as the edit. One that was timed in samples is past a batch run's end."""
     return settings.algorithm.online or edit.at < settings.algorithm.parameters.by_role("iterations", 1)
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, WorkbenchError
-from bssworkbench.base.saving import remove_abandoned_scratch, write_text
+from bssworkbench.base.saving import remove_abandoned_scratch, standing_in, write_text, writing
 
 Files = dict[str, Callable[[Path], Any]]  # a name within the folder, and what writes it to a scratch path
 
@@ -44,7 +44,7 @@ class WouldOverwrite(InputError):
 
 def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
     """Refuse, before any long work, what `write_folder` would refuse. Returns the files in the way."""
-    with _reporting(folder):
+    with writing(folder):
         _require_writable(folder)
         if (folder / _STAGING).exists():
             with _locked(folder):
@@ -54,7 +54,7 @@ def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: It
 
 def write_folder(folder: Path, files: Files, overwrite: bool, inputs: Iterable[Path]) -> None:
     """Write `files` in place of any earlier export. After a failure the folder is as it was."""
-    with _reporting(folder):
+    with writing(folder):
         _require_writable(folder)
         with _locked(folder):
             _undo(folder)
@@ -70,14 +70,6 @@ def write_folder(folder: Path, files: Files, overwrite: bool, inputs: Iterable[P
 def exported_names(folder: Path) -> set[str]:
     """The files that the last export to `folder` wrote."""
     return set(_read_manifest(folder / MANIFEST, folder, "files") or ())
-
-
-@contextmanager
-def _reporting(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise WorkbenchError(f"cannot write {path}: {error.strerror or error}") from error
 
 
 def _require_writable(folder: Path) -> None:
@@ -182,14 +174,9 @@ def _stage(folder: Path, files: Files, kept: set[str]) -> None:
     checksums = {}
     for name, write in files.items():
         check_cancelled()
-        with _reporting(folder / name):
-            (new / name).parent.mkdir(parents=True, exist_ok=True)
-            (new / name).touch()
-            with suppress(OSError):  # there may be no earlier file, and not every file system has permissions
-                shutil.copymode(folder / name, new / name)  # a private file stays private
-            write(new / name)
-            with (new / name).open("r+b") as written:
-                os.fsync(written.fileno())
+        with writing(folder / name):
+            with standing_in(new / name, folder / name):
+                write(new / name)
             checksums[name] = sha256(new / name)
     manifest = {"files": checksums, "kept": {name: sha256(folder / name) for name in sorted(kept)}}
     write_text(new / MANIFEST, json.dumps(manifest, indent=2) + "\n")

@@ -70,7 +70,7 @@ def exhibits(snapshot: Snapshot) -> str:
 
 
 def _outputs(run: RunState) -> tuple[str, np.ndarray]:
-    """A single pass is heard as it adapted; any other run through its last sound demixer."""
+    """A single pass is heard as it adapted; any other run through its last finite demixer."""
     label = f": {run.config.label}" if run.config.label else ""
     if run.status == "diverged":
         return f"Outputs just before diverging{label}", run.outputs
@@ -98,20 +98,18 @@ def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
 
 
 def _contents_entry(each: Reproduction) -> str:
-    marks = "".join(
-        f'<i class="{_style(verdict)}" title="{verdict.outcome}"></i>' for verdict in each.verdicts
-    )
+    marks = "".join(f'<i class="{_style(result)}" title="{result.outcome}"></i>' for result in each.results)
     return f'<a href="#{escape(each.name)}"><span>{escape(each.experiment.title)}</span>{marks}</a>'
 
 
-def _style(verdict: ClaimResult) -> str:
-    return verdict.outcome.replace(" ", "-")
+def _style(result: ClaimResult) -> str:
+    return result.outcome.replace(" ", "-")
 
 
 def _section(each: Reproduction) -> str:
     name, notes = escape(each.name), each.experiment.notes
     departures = notes.departures and f"<b>Departures from the paper.</b> {escape(notes.departures)}"
-    claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.verdicts)
+    claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.results)
     return (
         f'\n<section id="{name}"><p class="origin">{_paper(each)} · <code>bssworkbench gui {name}</code></p>'
         f"<h2>{escape(each.experiment.title)}</h2><p>{escape(notes.shows)}</p>"
@@ -119,19 +117,19 @@ def _section(each: Reproduction) -> str:
     )
 
 
-def _claims(verdicts: Sequence[ClaimResult]) -> str:
-    def cells(verdict: ClaimResult) -> list[str]:
-        claim = verdict.claim
-        reason = claim.does_not_reproduce if verdict.outcome == "does not reproduce" else ""
+def _claims(results: Sequence[ClaimResult]) -> str:
+    def cells(result: ClaimResult) -> list[str]:
+        claim = result.claim
+        reason = claim.does_not_reproduce if result.outcome == "does not reproduce" else ""
         return [
             f'{escape(claim.paper)}<div class="aside">{escape(reason)}</div>',
             escape(claim.what or claim.measure),
-            escape(verdict.bound),
-            f"<b>{escape(verdict.measured)}</b>",
-            f'<i class="{_style(verdict)}"></i>{verdict.outcome}',
+            escape(result.bound),
+            f"<b>{escape(result.measured)}</b>",
+            f'<i class="{_style(result)}"></i>{result.outcome}',
         ]
 
-    return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, verdicts))
+    return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, results))
 
 
 def _table(style: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -25,10 +25,8 @@ def median_curves(comparison: Comparison) -> Figure:
     for label, results in comparison.groups().items():
         if lines := [(each.progress, each.sir) for each in results if len(each.sir) > 1]:
             series += spread(lines, label, colours[label])
-    title = "Median SIR, with quartiles"
-    return Figure(
-        title, comparison.marked("Progress (% of run)"), "Mean SIR (dB)", tuple(series), x_range=(0, 100)
-    )
+    x_label = comparison.marked("Progress (% of run)")
+    return Figure("Median SIR, with quartiles", x_label, "Mean SIR (dB)", series, x_range=(0, 100))
 
 
 def quality_against_time(comparison: Comparison) -> Figure:
@@ -36,10 +34,5 @@ def quality_against_time(comparison: Comparison) -> Figure:
     for label, results in comparison.groups().items():
         seconds, gains = np.array([(each.seconds, each.gain) for each in results]).T
         series.append(Series(seconds, gains, label, colours[label], "markers"))
-    return Figure(
-        "Quality against time",
-        comparison.marked("Computing time (s)"),
-        "SDR gain (dB)",
-        tuple(series),
-        log_x=True,
-    )
+    x_label = comparison.marked("Computing time (s)")
+    return Figure("Quality against time", x_label, "SDR gain (dB)", series, log_x=True)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
-from bssworkbench.evaluation.measures import curve_values, lookup, mean_curve, outputs_over_time
+from bssworkbench.evaluation.measures import curve_values, lookup, mean_curve, outputs_over_time, with_unit
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import describe, grouped
-from bssworkbench.figures.model import Figure, Series, Style, Ticks, axis_label
+from bssworkbench.figures.model import Figure, Series, Style, Ticks
 
 _TRACK_UNITS = {"delay": "samples"}
 _MOST_FAINT_LINES = 40
@@ -51,9 +51,7 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
         series.append(Series(axis.times(run), mean_curve(run, name), run.config.label, shade, "dashed"))
     label = curve.heading
     if curve.per_source and not by_source:
-        label = axis_label(
-            f"Mean {curve.label if curve.label.isupper() else curve.label.lower()}", curve.unit
-        )
+        label = with_unit(f"Mean {curve.label if curve.label.isupper() else curve.label.lower()}", curve.unit)
     return _figure(curve.title, label, series, snapshot, axis, from_zero=name == "crosstalk")
 
 
@@ -65,8 +63,8 @@ def track_figure(quantity: str, snapshot: Snapshot) -> Figure:
         Series(axis.times(run), curve_values(run, name)[:, 0], name.partition(": ")[2], run_colour(i))
         for i, name in enumerate(names)
     ]
-    label = axis_label(quantity.capitalize(), _TRACK_UNITS.get(quantity, ""))
-    return _figure(f"{quantity.capitalize()}s", label, series, snapshot, axis, from_zero=False)
+    label = with_unit(quantity.capitalize(), _TRACK_UNITS.get(quantity, ""))
+    return _figure(f"{quantity.capitalize()}s", label, series, snapshot, axis)
 
 
 def assignment_figure(snapshot: Snapshot) -> Figure:
@@ -76,12 +74,12 @@ def assignment_figure(snapshot: Snapshot) -> Figure:
         for i, line in enumerate(outputs_over_time(run).T)
     ]
     n = run.scene.problem.n_sources
-    figure = _figure("Which output carries each source", "Output", series, snapshot, axis, from_zero=False)
+    figure = _figure("Which output carries each source", "Output", series, snapshot, axis)
     return replace(figure, y_range=(0.5, n + 0.5), y_ticks=tuple((i, str(i)) for i in range(1, n + 1)))
 
 
 def _figure(
-    title: str, label: str, series: list[Series], snapshot: Snapshot, axis: _TimeAxis, from_zero: bool
+    title: str, label: str, series: list[Series], snapshot: Snapshot, axis: _TimeAxis, from_zero: bool = False
 ) -> Figure:
     run = snapshot.run
     values = np.concatenate([np.zeros(0), *(line.y[np.isfinite(line.y)] for line in series)])
@@ -90,7 +88,7 @@ def _figure(
         title,
         axis.label,
         label,
-        tuple(series),
+        series,
         x_range=(0, axis.end),
         y_range=(0, max(values.max() * 1.05, 1e-3)) if from_zero and len(values) else None,
         marks=_marks(run, axis),
@@ -110,9 +108,8 @@ def _marks(run: RunState, axis: _TimeAxis) -> Ticks:
     marks = [(time, describe(changes)) for time, changes in merged]
     if run.status == "diverged":
         time = float(axis.at(run, run.position))
-        marks = [(at, label if time - at > axis.end / 25 else " ") for at, label in marks] + [
-            (time, "diverged")
-        ]
+        marks = [(at, label if time - at > axis.end / 25 else " ") for at, label in marks]
+        marks.append((time, "diverged"))
     return tuple(marks[-12:])
 
 

@@ -40,15 +40,14 @@ def _of_each_score(
     for group, (run, *_) in grouped(snapshot.runs).items():
         if has_score(run):
             p = dict(run.settings.algorithm.parameters)
-            scores[group or p["score"]] = Score.start(
-                p["score"], p.get("alpha"), 1.0, 1, run.scene.sample_rate
-            )
+            score = Score.start(p["score"], p.get("alpha"), 1.0, 1, run.scene.sample_rate)
+            scores[group or p["score"]] = score
     u = np.linspace(-2.5, 2.5, 401) / min(score.alpha for score in scores.values())
     series = [
         Series(u, function(score.shapes[0], score.alpha, u), name, run_colour(i))
         for i, (name, score) in enumerate(scores.items())
     ]
-    return Figure(title, "Output u", label, tuple(series), x_range=(u[0], u[-1]))
+    return Figure(title, "Output u", label, series, x_range=(u[0], u[-1]))
 
 
 def source_histogram(snapshot: Snapshot) -> Figure:
@@ -62,22 +61,15 @@ def _source_histogram(sources: Sources) -> Figure:
         for i, (source, label) in enumerate(zip(sources.samples.T, sources.labels, strict=True))
     ]
     for shape, name, shade in ((LAPLACIAN, "Laplacian", run_colour(1)), (TANH, "sech²", NEUTRAL)):
-        series.append(
-            Series(AMPLITUDES, density(shape, UNIT_VARIANCE_ALPHA[shape], AMPLITUDES), name, shade, "dashed")
-        )
+        assumed = density(shape, UNIT_VARIANCE_ALPHA[shape], AMPLITUDES)
+        series.append(Series(AMPLITUDES, assumed, name, shade, "dashed"))
     return histogram_figure("Source histograms", series)
 
 
-def residual_histogram(snapshot: Snapshot) -> Figure:
-    return _residual_figures(
-        sources_of(snapshot.run), *lp_settings(snapshot.run), snapshot.run.scene.sample_rate
-    )[0]
-
-
-def residual_waveform(snapshot: Snapshot) -> Figure:
-    return _residual_figures(
-        sources_of(snapshot.run), *lp_settings(snapshot.run), snapshot.run.scene.sample_rate
-    )[1]
+def residual_figure(index: int, snapshot: Snapshot) -> Figure:
+    """Source 1 and its LP residual: their histograms (0) or their waveforms (1)."""
+    run = snapshot.run
+    return _residual_figures(sources_of(run), *lp_settings(run), run.scene.sample_rate)[index]
 
 
 @lru_cache(maxsize=1)
@@ -92,5 +84,5 @@ def _residual_figures(sources: Sources, order: int, window: int, sample_rate: in
         waveforms.append(Series(samples / sample_rate, envelope, name, shade, "thin"))
     return (
         histogram_figure("Source 1 and its residual: histograms", histograms),
-        Figure("Source 1 and its residual: waveforms", "Time (s)", "Amplitude", tuple(waveforms)),
+        Figure("Source 1 and its residual: waveforms", "Time (s)", "Amplitude", waveforms),
     )

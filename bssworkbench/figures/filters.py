@@ -1,5 +1,6 @@
 """The filters themselves: taps, Hinton diagrams, frequency responses and directivity."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,81 +28,70 @@ _POINTS_ACROSS = 700
 
 
 def demixer_taps(snapshot: Snapshot) -> Figure:
-    w = snapshot.run.now.demixer.filters()
-    shades = np.repeat(np.array(output_colours(snapshot.run))[:, None], w.n_inputs, axis=1)
-    figure = _grid(per_run_title("Demixer W", snapshot), w, shades, "Output", "Microphone")
-    recording = snapshot.run.scene.recording
-    return (
-        replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(recording.used)))
-        if recording
-        else figure
-    )
+    run, title = snapshot.run, per_run_title("Demixer W", snapshot)
+    figure = _grid(title, run.now.demixer.filters(), "Output", "Microphone", output_colours(run))
+    if recording := run.scene.recording:
+        return replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(recording.used)))
+    return figure
 
 
 def overall_taps(snapshot: Snapshot) -> Figure:
-    p = snapshot.run.now.overall()
-    return _grid(per_run_title("Overall P = W A", snapshot), p, _by_source(p), "Output", "Source")
+    return _grid(per_run_title("Overall P = W A", snapshot), snapshot.run.now.overall(), "Output", "Source")
 
 
 def mixing_taps(snapshot: Snapshot) -> Figure:
     now = snapshot.run.now
     assert now.truth
     a = now.truth.mixing.filters_at(now.sample)
-    return _grid(
-        per_run_title("Mixing A", snapshot), a, _by_source(a), "Microphone", "Source", each_row=False
-    )
-
-
-def _by_source(filters: FirMatrix) -> np.ndarray:
-    return np.array([[colour(source) for source in range(filters.n_inputs)]] * filters.n_outputs)
+    return _grid(per_run_title("Mixing A", snapshot), a, "Microphone", "Source")
 
 
 def _numbered(count: int, step: int) -> Ticks:
     return tuple((step * (index + 0.5), str(index + 1)) for index in range(count))
 
 
-def _grid(
-    title: str, filters: FirMatrix, shades: np.ndarray, rows: str, columns: str, each_row: bool = True
-) -> Figure:
-    """One cell per filter. An output's gain is arbitrary, so each row is drawn at its own scale."""
+def _grid(title: str, filters: FirMatrix, rows: str, columns: str, row_colours: Sequence[str] = ()) -> Figure:
+    """One cell per filter, in its row's colour or else its source's.
+
+    An output's gain is arbitrary, so where the rows are outputs each is drawn at its own scale.
+    """
     taps, lags = filters.taps, filters.lags
     n_rows, n_columns = taps.shape[:2]
-    scaled = taps / np.maximum(np.abs(taps).max(axis=(1, 2) if each_row else None, keepdims=True), 1e-30)
-    cells = list(np.ndindex(n_rows, n_columns))
+    largest = np.abs(taps).max(axis=(1, 2) if rows == "Output" else None, keepdims=True)
+    scaled = taps / np.maximum(largest, 1e-30)
+    cells = {(i, j): row_colours[i] if row_colours else colour(j) for i, j in np.ndindex(n_rows, n_columns)}
     if filters.n_taps == 1:
         sides = _CELL * np.sign(scaled) * np.sqrt(np.abs(scaled))  # the area shows the size
         series = [
-            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", str(shades[i, j]), "squares", sides[i, j])
+            Series(np.array([j + 0.5]), np.array([-i - 0.5]), "", cells[i, j], "squares", sides[i, j])
             for i, j in cells
         ]
     else:
         shown = _occupied(scaled)
         x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
         x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
-        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", str(shades[i, j]), "thin") for i, j in cells]
+        series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", cells[i, j], "thin") for i, j in cells]
         columns += f" (lags {lags[shown][0]:,} to {lags[shown][-1]:,})"
     raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
     return Figure(
         title,
         columns,
         rows,
-        tuple(series),
+        series,
         x_range=(0, n_columns),
         y_range=(-n_rows, 0),
         square=filters.n_taps == 1,
         x_ticks=_numbered(n_columns, 1),
         y_ticks=_numbered(n_rows, -1),
-        data=Figure(title, "Lag (samples)", "Tap", tuple(raw)),
+        data=Figure(title, "Lag (samples)", "Tap", raw),
     )
 
 
 def _occupied(scaled: np.ndarray) -> slice:
     """The taps worth showing. The ends move in coarse steps, so that the picture holds still."""
     n_taps = scaled.shape[-1]
-    if n_taps <= 256:
-        return slice(0, n_taps)
     large = np.flatnonzero(np.abs(scaled).max(axis=(0, 1)) > 0.02)
-    if not len(large):
+    if n_taps <= 256 or not len(large):
         return slice(0, n_taps)
     step = max(64, 1 << (int(large[-1] - large[0]) // 4).bit_length())
     return slice(max(0, (large[0] - 8) // step * step), min(n_taps, (large[-1] // step + 1) * step))
@@ -118,11 +108,10 @@ def demixer_gain(snapshot: Snapshot) -> Figure:
             for i, gain in enumerate(gains[0].T)
         ]
     else:
+        means = [decibels(gain.mean(axis=1)) for gain in gains]
         series = [
-            Series(
-                kilohertz(run, n_fft), decibels(gain.mean(axis=1)), run.config.label, run_colour(i), "thin"
-            )
-            for i, (run, gain) in enumerate(zip(runs, gains, strict=True))
+            Series(kilohertz(run, n_fft), means[i], run.config.label, run_colour(i), "thin")
+            for i, run in enumerate(runs)
         ]
     return frequency_figure("Demixer gain by frequency", "Gain (dB)", series)
 
@@ -148,19 +137,10 @@ def bands(snapshot: Snapshot) -> Figure:
     """How far the first output favours source 1 at each frequency, in the colour of the source that wins."""
     n_fft = 256
     power = np.abs(snapshot.run.now.overall().response(n_fft)[:, 0]) ** 2 + 1e-30
-    x, lead, winner = (
-        kilohertz(snapshot.run, n_fft),
-        power[:, 0] / power[:, 1:].max(axis=1),
-        power.argmax(axis=1),
-    )
+    x, winner = kilohertz(snapshot.run, n_fft), power.argmax(axis=1)
+    lead = decibels(power[:, 0] / power[:, 1:].max(axis=1)).clip(-40, 40)
     series = [
-        Series(
-            x[winner == j],
-            decibels(lead[winner == j]).clip(-40, 40),
-            f"Source {j + 1} wins",
-            colour(j),
-            "markers",
-        )
+        Series(x[winner == j], lead[winner == j], f"Source {j + 1} wins", colour(j), "markers")
         for j in range(power.shape[1])
     ]
     title = per_run_title("Output 1, band by band", snapshot)
@@ -189,5 +169,5 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     for i, talker in enumerate(talkers):
         series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
     return Figure(
-        f"Room, with directivity at {frequency:g} Hz", "Width (m)", "Depth (m)", tuple(series), square=True
+        f"Room, with directivity at {frequency:g} Hz", "Width (m)", "Depth (m)", series, square=True
     )

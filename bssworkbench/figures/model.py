@@ -1,6 +1,6 @@
 """What a view shows, without saying how to draw it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.evaluation.curves import output_of_each_source, source_powers
-from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 
@@ -43,7 +42,7 @@ class Figure:
     title: str
     x_label: str = ""
     y_label: str = ""
-    series: tuple[Series, ...] = ()
+    series: Sequence[Series] = ()
     x_range: Range | None = None  # None fits the data
     y_range: Range | None = None
     log_x: bool = False
@@ -58,22 +57,6 @@ class Figure:
     data: "Figure | None" = None  # the numbers for CSV, where `series` are shifted for display
 
 
-def has_truth(run: RunState) -> bool:
-    return run.scene.truth is not None
-
-
-@dataclass(frozen=True)
-class View:
-    title: str  # in the menu
-    build: Callable[[Snapshot], Figure | Table]
-    suits: Callable[[RunState], bool] = lambda run: True
-    per_run: bool = False  # it shows the selected run only
-
-
-def axis_label(name: str, unit: str) -> str:
-    return f"{name} ({unit})" if unit else name
-
-
 def kilohertz(run: RunState, n_fft: int) -> np.ndarray:
     """The frequency of each bin."""
     return np.fft.rfftfreq(n_fft, 1000 / run.scene.sample_rate)
@@ -81,7 +64,7 @@ def kilohertz(run: RunState, n_fft: int) -> np.ndarray:
 
 def frequency_figure(title: str, label: str, series: list[Series], y_range: Range | None = None) -> Figure:
     highest = max(line.x.max(initial=0) for line in series)
-    return Figure(title, "Frequency (kHz)", label, tuple(series), (0, highest), y_range)
+    return Figure(title, "Frequency (kHz)", label, series, (0, highest), y_range)
 
 
 def carried_sources(run: RunState) -> list[int | None]:

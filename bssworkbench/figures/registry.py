@@ -1,27 +1,33 @@
 """Every view by name, and those that a run opens with when its experiment names none."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bssworkbench.base.errors import unknown
 from bssworkbench.evaluation.curves import is_feedback_pair
-from bssworkbench.evaluation.measures import MEASURES
+from bssworkbench.evaluation.measures import MEASURES, lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures import (
-    convergence,
-    densities,
-    filters,
-    signals,
-    surfaces,
-    tables,
-)
-from bssworkbench.figures.model import Figure, View, has_truth
+from bssworkbench.figures import convergence, densities, filters, signals, surfaces, tables
+from bssworkbench.figures.model import Figure
+
+
+def has_truth(run: RunState) -> bool:
+    return run.scene.truth is not None
+
+
+@dataclass(frozen=True)
+class View:
+    title: str  # in the menu
+    build: Callable[[Snapshot], Figure | Table]
+    suits: Callable[[RunState], bool] = lambda run: True
+    per_run: bool = False  # it shows the selected run only
 
 
 def _curve(name: str) -> View:
-    return View(MEASURES[name].title, partial(convergence.curve_figure, name), MEASURES[name].is_known)
+    return View(lookup(name).title, partial(convergence.curve_figure, name), lookup(name).is_known)
 
 
 def _track(quantity: str) -> View:
@@ -38,9 +44,7 @@ def _in_room(run: RunState) -> bool:
 VIEWS = {
     **{name: _curve(name) for name, entry in MEASURES.items() if entry.curve},
     "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
-    "cost": View(
-        "Cost", partial(convergence.curve_figure, "cost"), lambda run: "cost" in run.history[-1].tracks
-    ),
+    "cost": replace(_curve("cost"), suits=lambda run: "cost" in run.history[-1].tracks),
     "delays": _track("delay"),
     "weights": _track("weight"),
     "overall": View("Overall P = W A", filters.overall_taps, has_truth, per_run=True),
@@ -61,8 +65,8 @@ VIEWS = {
     "densities": View("Densities that the scores assume", densities.assumed_densities, densities.has_score),
     "squashing": View("Squashing functions", densities.squashing_functions, densities.has_score),
     "source-histogram": View("Source histograms", densities.source_histogram, has_truth),
-    "residual-histogram": View("LP residual: histogram", densities.residual_histogram, has_truth),
-    "residual-waveform": View("LP residual: waveform", densities.residual_waveform, has_truth),
+    "residual-histogram": View("LP residual: histogram", partial(densities.residual_figure, 0), has_truth),
+    "residual-waveform": View("LP residual: waveform", partial(densities.residual_figure, 1), has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),

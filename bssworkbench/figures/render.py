@@ -3,6 +3,7 @@
 import csv
 import io
 import threading
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +55,7 @@ def as_csv(figure: Figure | Table) -> str:
             if series.style == "band" and series.extra is not None:
                 lines = {f"{series.label}, lower": series.y, f"{series.label}, upper": series.extra}
             for label, y in lines.items():
-                rows += [
-                    (label or figure.title, *point)
-                    for point in zip(series.x.tolist(), y.tolist(), strict=True)
-                ]
+                rows += zip(repeat(label or figure.title), series.x.tolist(), y.tolist())
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
     return text.getvalue()
@@ -93,8 +91,6 @@ def as_picture(
 
 
 def _draw(axes: Any, figure: Figure) -> None:
-    from matplotlib.ticker import NullFormatter
-
     if image := figure.image:
         low, high = image.levels
         extent = (*image.x_range, *image.y_range)
@@ -104,16 +100,8 @@ def _draw(axes: Any, figure: Figure) -> None:
     drawn = [(series, _draw_series(axes, series)) for series in figure.series]
     for position, label in figure.marks:
         axes.axvline(position, color="grey", linestyle=":", linewidth=1)
-        axes.text(
-            position,
-            0.98,
-            label,
-            transform=axes.get_xaxis_transform(),
-            rotation=90,
-            ha="right",
-            va="top",
-            size=8,
-        )
+        along_x = axes.get_xaxis_transform()  # x in data units, and y as a share of the height
+        axes.text(position, 0.98, label, transform=along_x, rotation=90, ha="right", va="top", size=8)
     axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
     sides = (
         ("x", axes.xaxis, figure.log_x, figure.x_range, figure.x_ticks),
@@ -123,7 +111,7 @@ def _draw(axes: Any, figure: Figure) -> None:
         if log:
             axes.set(**{f"{name}scale": "log"})
             axis.set_major_formatter("{x:g}")
-            axis.set_minor_formatter(NullFormatter())
+            axis.set_minor_formatter("")
         if limits:
             axes.set(**{f"{name}lim": limits})
         if ticks:

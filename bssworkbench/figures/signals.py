@@ -11,6 +11,7 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.model import (
     Figure,
     Series,
+    Style,
     frequency_figure,
     kilohertz,
     output_colours,
@@ -47,24 +48,22 @@ def _thinned(x: np.ndarray) -> np.ndarray:
 
 def _scatter(title: str, name: str, series: list[Series]) -> Figure:
     reach = (-_REACH, _REACH)
-    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", tuple(series), reach, reach, square=True)
+    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", series, reach, reach, square=True)
 
 
 def mixture_scatter(snapshot: Snapshot) -> Figure:
-    """With the directions in which the demixer believes the sources lie: the columns of its inverse."""
+    """With the demixer's estimate of each source's direction: the columns of its inverse."""
     run = snapshot.run
     x = _thinned(run.scene.x)[:, :2]
     x = x / (x.std() + 1e-300)
     series = [Series(x[:, 0], x[:, 1], "Samples", run_colour(0), "dots", in_legend=False)]
     w = run.now.demixer.filters()
     if w.n_taps == 1:
-        for i, (axis, shade) in enumerate(
-            zip(np.linalg.pinv(w.taps[..., 0]).T, output_colours(run), strict=True)
-        ):
+        shades = output_colours(run)
+        for i, axis in enumerate(np.linalg.pinv(w.taps[..., 0]).T):
             ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
-            series.append(
-                Series(ends[0], ends[1], f"Demixing axis {i + 1}", shade, "dashed" if i % 2 else "line")
-            )
+            style: Style = "dashed" if i % 2 else "line"
+            series.append(Series(ends[0], ends[1], f"Demixing axis {i + 1}", shades[i], style))
     return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", series)
 
 
@@ -104,7 +103,7 @@ def amplitude_density(signal: np.ndarray) -> np.ndarray:
 
 
 def histogram_figure(title: str, series: list[Series]) -> Figure:
-    return Figure(title, "Amplitude (× RMS)", "Density", tuple(series), (-5, 5), (1e-4, 10), log_y=True)
+    return Figure(title, "Amplitude (× RMS)", "Density", series, (-5, 5), (1e-4, 10), log_y=True)
 
 
 def _first_source_through(filters: FirMatrix, row: int, run: RunState, n_fft: int) -> np.ndarray:
@@ -121,7 +120,7 @@ def _as_delivered(run: RunState, n_fft: int) -> np.ndarray:
 
 def autocorrelation(snapshot: Snapshot) -> Figure:
     """Source 1 as spoken, and as each run delivers it: whitening narrows the peak."""
-    n_fft, lags = 4096, np.arange(-statistics.CORRELATION_LAGS, statistics.CORRELATION_LAGS + 1)
+    n_fft, lags = 4096, statistics.CORRELATION_LAGS
 
     def line(power: np.ndarray) -> np.ndarray:
         r = np.fft.irfft(power)
@@ -133,7 +132,7 @@ def autocorrelation(snapshot: Snapshot) -> Figure:
         label = run.config.label or "At its output"
         series.append(Series(lags, line(_as_delivered(run, n_fft)), label, run_colour(i), "thin"))
     title = "Autocorrelation of source 1"
-    return Figure(title, "Lag (samples)", "r(k) / r(0)", tuple(series), (lags[0], lags[-1]), (-0.8, 1.05))
+    return Figure(title, "Lag (samples)", "r(k) / r(0)", series, (lags[0], lags[-1]), (-0.8, 1.05))
 
 
 def spectra(snapshot: Snapshot) -> Figure:

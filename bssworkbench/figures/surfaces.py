@@ -10,7 +10,7 @@ from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.scene import Scene
-from bssworkbench.figures.model import Figure, Image, Series
+from bssworkbench.figures.model import Figure, Image, Series, Style
 
 _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
 _BRIGHTEST = "#FDE737"  # of the colour map
@@ -51,15 +51,8 @@ def _runs_on_surface(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> d
 def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series, ...]:
     series: list[Series] = []
     for (i, run), path in zip(runs.items(), points, strict=True):
-        series.append(
-            Series(
-                path[:, 0],
-                path[:, 1],
-                run.config.label or "Path",
-                run_colour(i),
-                "thin" if series else "line",
-            )
-        )
+        style: Style = "thin" if series else "line"
+        series.append(Series(path[:, 0], path[:, 1], run.config.label or "Path", run_colour(i), style))
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
     key = Series(np.zeros(0), np.zeros(0), "Brighter is better", _BRIGHTEST, "markers")
     return (*series, key)
@@ -77,15 +70,9 @@ def cost_surface(snapshot: Snapshot) -> Figure:
     everywhere = np.vstack(points)
     low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
     high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
-    return Figure(
-        "Likelihood",
-        "Angle of row 1 of W (°)",
-        "Angle of row 2 of W (°)",
-        _paths(runs, points),
-        (low[0], high[0]),
-        (low[1], high[1]),
-        image=image,
-    )
+    x_label, y_label = (f"Angle of row {row} of W (°)" for row in (1, 2))
+    x_range, y_range = zip(low, high, strict=True)
+    return Figure("Likelihood", x_label, y_label, _paths(runs, points), x_range, y_range, image=image)
 
 
 @lru_cache(maxsize=2)
@@ -109,9 +96,8 @@ def _entropy_by_delay(scene: Scene) -> Image:
         u = np.fft.irfft([(x1 + np.float32(w12) * z * x2) * loop, (x2 + np.float32(w21) * z21 * x1) * loop])
         values[row] = -np.log(np.abs(u).mean(axis=-1) + 1e-30).sum(axis=0)
     span = (step / 2, delays[-1] + step / 2)
-    ranks = (
-        values.argsort(axis=None).argsort().reshape(values.shape) / values.size
-    )  # makes the local maxima visible
+    # Ranks in place of the values make the local maxima visible.
+    ranks = values.argsort(axis=None).argsort().reshape(values.shape) / values.size
     return Image(ranks**2, span, span, (0, 1))
 
 
@@ -124,12 +110,7 @@ def delay_surface(snapshot: Snapshot) -> Figure:
         for run in runs.values()
     ]
     image = _entropy_by_delay(snapshot.run.scene)
+    labels = "Delay d12 (samples)", "Delay d21 (samples)"
     return Figure(
-        "Entropy by delay",
-        "Delay d12 (samples)",
-        "Delay d21 (samples)",
-        _paths(runs, points),
-        image.x_range,
-        image.y_range,
-        image=image,
+        "Entropy by delay", *labels, _paths(runs, points), image.x_range, image.y_range, image=image
     )

@@ -7,7 +7,6 @@ import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import require_memory
-from bssworkbench.base.saving import replacing
 from bssworkbench.io.decoding import BLOCK, AudioFile, native_name, open_audio
 
 # For file dialogs. Reading goes by the content, not the name.
@@ -20,8 +19,7 @@ AUDIO_SUFFIXES = (
 def read_audio(path: Path) -> tuple[np.ndarray, int]:
     """A file's float32 (samples, channels), with full scale at 1, and its sample rate."""
     with open_audio(Path(path)) as file:
-        x, _ = read_side_by_side([file], file.sample_rate)
-        return x, file.sample_rate
+        return read_side_by_side([file], file.sample_rate)[0], file.sample_rate
 
 
 def read_side_by_side(files: list[AudioFile], sample_rate: int) -> tuple[np.ndarray, list[int]]:
@@ -83,12 +81,6 @@ def _resampled(
 def peak(x: np.ndarray) -> float:
     """The largest magnitude, found without a copy; NaN if `x` holds one."""
     return float(np.maximum(x.max(initial=0), -x.min(initial=0)))
-
-
-def write_audio(path: Path, x: np.ndarray, rate: int) -> None:
-    """Save (samples,) or (samples, channels) as 32-bit float WAV: all of it, or nothing."""
-    with replacing(Path(path)) as scratch:
-        write_wav(scratch, x, rate)
 
 
 def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:

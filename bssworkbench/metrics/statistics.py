@@ -5,7 +5,7 @@ import numpy as np
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import power_of_two
 
-CORRELATION_LAGS = 250
+CORRELATION_LAGS = np.arange(-250, 251)
 
 
 def standardised(x: np.ndarray) -> np.ndarray:
@@ -18,12 +18,12 @@ def kurtosis(x: np.ndarray) -> np.ndarray:
     return np.mean(np.square(np.square(standardised(x))), axis=0) - 3
 
 
-def autocorrelation(x: np.ndarray, max_lag: int = CORRELATION_LAGS) -> np.ndarray:
-    """r(k) / r(0) for k = -max_lag .. max_lag: (lags, channels)."""
-    n_fft = power_of_two(len(x) + 2 * max_lag)
+def autocorrelation(x: np.ndarray) -> np.ndarray:
+    """r(k) / r(0) for k in CORRELATION_LAGS: (lags, channels)."""
+    n_fft = power_of_two(len(x) + len(CORRELATION_LAGS) - 1)
     require_memory(40 * n_fft * x.shape[1], "the autocorrelation of so long a signal")
     r = np.fft.irfft(np.abs(np.fft.rfft(standardised(x).T, n_fft)) ** 2) / len(x)
-    return r[:, np.arange(-max_lag, max_lag + 1)].T
+    return r[:, CORRELATION_LAGS].T
 
 
 def correlation_factor(x: np.ndarray) -> np.ndarray:

@@ -45,7 +45,10 @@ class MixingSettings(Settings):
         return self._system(n_sources, sample_rate, seed)
 
 
-def require_square(rows: tuple[tuple[float, ...], ...]) -> None:
+def require_square(rows: Any) -> Any:
+    """Check and return a matrix's rows. A name or None in their place passes."""
+    if not isinstance(rows, tuple):
+        return rows
     if not 2 <= len(rows) <= MAX_SOURCES:
         raise InputError(f"the matrix needs 2 to {MAX_SOURCES} rows, not {len(rows)}")
     for number, row in enumerate(rows, 1):
@@ -53,6 +56,7 @@ def require_square(rows: tuple[tuple[float, ...], ...]) -> None:
             raise InputError(
                 f"the matrix is not square: it has {len(rows)} rows, and row {number} has length {len(row)}"
             )
+    return rows
 
 
 def require_connected(response: np.ndarray) -> None:

@@ -34,7 +34,7 @@ def directivity(
     n_fft = power_of_two(sample_rate // _BIN_HERTZ)
     bins = np.unique(np.round(frequency * _BAND * n_fft / sample_rate).clip(max=n_fft // 2)).astype(int)
     weights = demixer.response(n_fft)[bins]
-    weights = _relative(weights, np.linalg.norm(weights, axis=2, keepdims=True))  # each bin has one vote
+    weights = _relative(weights, np.linalg.norm(weights, axis=2, keepdims=True))  # all bins weigh the same
     heard = _free_field(np.asarray(microphones), talkers, angles, bins * sample_rate / n_fft)
     shares = np.linalg.svd(weights.transpose(1, 0, 2), full_matrices=False)[0][..., 0]  # (outputs, bins)
     gains = np.abs(np.einsum("ob,boa->oa", shares.conj(), weights @ heard))

@@ -1,6 +1,5 @@
 """Convolutive mixing by filters that are written out: one delayed gain for each path, or sparse taps."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -78,11 +77,7 @@ class DelayMixing(MixingSettings):
     gains: Rows = ((1.0, 0.4), (0.8, 1.0))
     delays: tuple[tuple[Delay, ...], ...] = ((0, 10), (20, 0))
 
-    @field_validator("gains", "delays")
-    @classmethod
-    def _square(cls, rows: Rows) -> Rows:
-        require_square(rows)
-        return rows
+    _square = field_validator("gains", "delays")(require_square)
 
     @model_validator(mode="after")
     def _separable(self) -> Self:
@@ -169,21 +164,18 @@ def _fresh_paths(size: int) -> tuple[np.ndarray, np.ndarray]:
     return np.where(direct, 1.0, round(0.8 / size, 2)), np.where(direct, 0, 4 + 5 * microphone + 3 * source)
 
 
-def _each_path(paths: Paths) -> Iterable[tuple[int, int, np.ndarray, np.ndarray]]:
-    for (microphone, source), taps in paths.items():
-        yield microphone - 1, source - 1, np.array(list(taps), int), np.array(list(taps.values()))
-
-
 def _dense(paths: Paths, size: int) -> FirMatrix:
     taps = np.zeros((size, size, 1 + max(lag for path in paths.values() for lag in path)))
-    for i, j, lags, gains in _each_path(paths):
-        taps[i, j, lags] = gains
+    for (i, j), path in paths.items():
+        taps[i - 1, j - 1, list(path)] = list(path.values())
     return FirMatrix(taps)
 
 
 def _probe(paths: Paths, size: int) -> np.ndarray:
     """The response at a few frequencies, at a cost that does not grow with the delays."""
     response = np.zeros((len(_PROBE_FREQUENCIES), size, size), complex)
-    for i, j, lags, gains in _each_path(paths):
-        response[:, i, j] = np.exp(-1j * np.outer(_PROBE_FREQUENCIES, lags)) @ gains
+    for (i, j), path in paths.items():
+        response[:, i - 1, j - 1] = np.exp(-1j * np.outer(_PROBE_FREQUENCIES, list(path))) @ list(
+            path.values()
+        )
     return response

@@ -40,12 +40,7 @@ class MatrixMixing(MixingSettings):
     drift: Rows | None = None  # change of each entry per second
     floor: float = setting(0.0, "A drifting entry that falls to this value stays there.", low=-1e6, high=1e6)
 
-    @field_validator("values", "drift")
-    @classmethod
-    def _square(cls, rows: Rows | str | None) -> Rows | str | None:
-        if isinstance(rows, tuple):
-            require_square(rows)
-        return rows
+    _square = field_validator("values", "drift")(require_square)
 
     @model_validator(mode="after")
     def _separable_at_the_start(self) -> Self:

@@ -1,7 +1,7 @@
 """A mixing matrix as text: from a spreadsheet, MATLAB or numpy, and back.
 
-A comma may part cells or mark decimals, and a semicolon may part cells or rows. Every reading is tried,
-and the one that gives a square matrix of numbers is taken.
+A comma may separate cells or mark decimals, and a semicolon may separate cells or rows. Every reading is
+tried, and the one that gives a square matrix of numbers is taken.
 """
 
 import csv
@@ -123,6 +123,7 @@ def _trimmed(table: Table) -> Table:
 
 
 def _counts(cells: tuple[str, ...]) -> bool:
+    """Whether they are 0, 1, 2, ... or 1, 2, 3, ..."""
     return any(cells == tuple(str(start + n) for n in range(len(cells))) for start in (0, 1))
 
 
@@ -152,6 +153,4 @@ def _numbers(table: Table, factor: float) -> Rows:
         raise InputError(
             f"the comma in '{with_comma[0]}' could mark decimals or thousands; use a decimal point"
         )
-    rows = tuple(tuple(factor * parse_number(cell) for cell in row) for row in table)
-    require_square(rows)
-    return rows
+    return require_square(tuple(tuple(factor * parse_number(cell) for cell in row) for row in table))

@@ -69,7 +69,7 @@ def _chosen(
         h, rate = _read(file)
         positions += [(file.path, rate, h[:, index]) for index in range(h.shape[1])]
     name = str(files[0].path) + (" and the other files" if len(files) > 1 else "")
-    # The middles of n equal shares: neighbouring positions, or the two ends, would be needlessly hard.
+    # By default, the middles of n equal ranges. Neighbours, or the two ends, are harder to separate.
     sources = sources or tuple(int((k + 0.5) * len(positions) / n_sources) + 1 for k in range(n_sources))
     if (needed := max(*sources, n_sources)) > len(positions):
         raise InputError(f"{name}: source position {needed} is needed, but the last is {len(positions)}")

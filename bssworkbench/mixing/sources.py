@@ -1,10 +1,10 @@
 """What is mixed: bundled voices, the user's files and test signals."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
@@ -20,25 +20,21 @@ from bssworkbench.mixing.base import known_kind
 from bssworkbench.mixing.caching import FileVersion, version
 
 TONES = ("sine", "square", "sawtooth")
-NOISES = ("uniform", "gaussian", "laplacian")
+NOISES = {"uniform": "uniform", "gaussian": "normal", "laplacian": "laplace"}  # with numpy's name for each
 
 _STREAM = 1  # keeps noise sources independent of sensor noise that has the same seed
 _SHORTEST_SECONDS = 0.05
 
 
-def _gain_setting() -> Any:
-    return setting(0.0, "Level relative to the other sources.", low=-60.0, high=40.0, unit="dB", label="Gain")
-
-
-def _start_setting() -> Any:
-    return setting(0.0, "Where in the recording to begin.", low=0.0, high=MAX_SECONDS, unit="s")
+_GAIN = setting(0.0, "Level relative to the other sources.", low=-60.0, high=40.0, unit="dB", label="Gain")
+_START = setting(0.0, "Where in the recording to begin.", low=0.0, high=MAX_SECONDS, unit="s")
 
 
 class VoiceSource(Settings):
     kind: Literal["voice"] = "voice"
     name: str
-    start: float = _start_setting()
-    gain_db: float = _gain_setting()
+    start: float = _START
+    gain_db: float = _GAIN
 
     @field_validator("name")
     @classmethod
@@ -58,8 +54,8 @@ class FileSource(Settings):
     kind: Literal["file"] = "file"
     path: FilePath
     channel: int = setting(1, "Which of the file's channels to use.", low=1, high=MAX_CHANNELS)
-    start: float = _start_setting()
-    gain_db: float = _gain_setting()
+    start: float = _START
+    gain_db: float = _GAIN
 
     @property
     def label(self) -> str:
@@ -75,7 +71,7 @@ class SignalSource(Settings):
     frequency: float = setting(
         440.0, "The pitch of a sine, square or sawtooth.", low=0.1, high=MAX_SAMPLE_RATE / 2, unit="Hz"
     )
-    gain_db: float = _gain_setting()
+    gain_db: float = _GAIN
 
     @property
     def label(self) -> str:
@@ -84,12 +80,7 @@ class SignalSource(Settings):
 
     def samples(self, n_samples: int, sample_rate: int, generator: np.random.Generator) -> np.ndarray:
         if self.name in NOISES:
-            draw: dict[str, Callable[..., np.ndarray]] = {
-                "uniform": generator.uniform,
-                "gaussian": generator.normal,
-                "laplacian": generator.laplace,
-            }
-            return draw[self.name](size=n_samples)
+            return getattr(generator, NOISES[self.name])(size=n_samples)
         if self.frequency >= sample_rate / 2:
             raise InputError(
                 f"frequency: {self.frequency:g} Hz must be below half the sample rate, {sample_rate / 2:g} Hz"

@@ -14,8 +14,8 @@ def table(header, rows):
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows))
 
 
-def cell(verdict):
-    return verdict.measured if verdict.outcome == "holds" else f"**{verdict.measured}**"
+def cell(result):
+    return result.measured if result.outcome == "holds" else f"**{result.measured}**"
 
 
 def sections(own, other):
@@ -23,7 +23,7 @@ def sections(own, other):
     for collection in ("der-2001", "matsuoka"):
         rows = [
             (
-                f"`{a.name.partition('/')[2]}`" * (v is a.verdicts[0]),
+                f"`{a.name.partition('/')[2]}`" * (v is a.results[0]),
                 v.claim.paper,
                 v.claim.what,
                 v.bound,
@@ -31,14 +31,14 @@ def sections(own, other):
                 cell(w),
             )
             for a, b in zip(own, other, strict=True)
-            for v, w in zip(a.verdicts, b.verdicts, strict=True)
+            for v, w in zip(a.results, b.results, strict=True)
             if a.name.startswith(collection)
         ]
         yield f"## {COLLECTIONS[collection]}"
         yield table(("Preset", "The paper says", "We measure", "Bound", "We get", "Other voices"), rows)
     yield "## What does not reproduce"
     yield "The presets declare these, so they do not fail the command."
-    known = [(each.name, v.claim) for each in own for v in each.verdicts if v.outcome == "does not reproduce"]
+    known = [(each.name, v.claim) for each in own for v in each.results if v.outcome == "does not reproduce"]
     rows = [(f"`{name}`", claim.paper, claim.does_not_reproduce) for name, claim in known]
     yield table(("Preset", "The paper says", "Why not"), rows)
 

@@ -9,13 +9,17 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
 
+def synthesise(stft, spectra, n_samples):
+    return stft.synthesise_blocks(lambda frames: spectra[:, frames], n_samples, len(spectra))
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_any_window_hop_and_length_reconstruct(seed):
     rng = np.random.default_rng(seed)
     size = int(rng.integers(16, 3000))
     stft = Stft(size, int(rng.integers(size // 9, size // 2 + 1)))
     x = rng.normal(size=([1, 7, size, 150_001][seed % 4], 3))
-    np.testing.assert_allclose(stft.synthesise(stft.analyse(x), len(x)), x, atol=3e-6)
+    np.testing.assert_allclose(synthesise(stft, stft.analyse(x), len(x)), x, atol=3e-6)
 
 
 def test_a_frame_is_the_windowed_transform_of_the_samples_that_end_with_it():
@@ -29,7 +33,7 @@ def test_a_frame_is_the_windowed_transform_of_the_samples_that_end_with_it():
 def test_filtering_in_blocks_equals_filtering_the_whole():
     rng = np.random.default_rng(0)
     stft, x, gains = Stft(512, 128), rng.normal(size=(100_000, 2)), rng.random(257, np.float32)
-    whole = stft.synthesise(stft.analyse(x) * gains, len(x))
+    whole = synthesise(stft, stft.analyse(x) * gains, len(x))
     np.testing.assert_array_equal(stft.filter(x, lambda spectra: spectra * gains, 2), whole)
 
 

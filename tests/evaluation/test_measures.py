@@ -105,5 +105,5 @@ def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
     ],
 )
 def test_a_claim_that_cannot_be_measured_misses_and_says_why(claim, said):
-    (verdict,) = evaluate_claims(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
-    assert (verdict.outcome, verdict.measured) == ("misses", said)
+    (result,) = evaluate_claims(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
+    assert (result.outcome, result.measured) == ("misses", said)

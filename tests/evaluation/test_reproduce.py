@@ -60,7 +60,7 @@ def test_other_voices_are_used_and_a_preset_that_needs_more_is_skipped(tmp_path)
     voices = voice_files(tmp_path)
     results = two, four = reproduce([TWO_VOICES, FOUR_VOICES], voices)
     assert [source.label for source in two.experiment.sources] == ["A", "b & c"]
-    assert two.verdicts[0].value != reproduce([TWO_VOICES])[0].verdicts[0].value
+    assert two.results[0].value != reproduce([TWO_VOICES])[0].results[0].value
     assert four.skipped == "it needs 4 voices, not 2"
     text = Page(report_page(results, voices)).text
     assert "A.FLAC, b & c.flac" in text
@@ -82,7 +82,7 @@ def test_the_report_holds_its_figures_and_the_sound_of_the_run():
     )
     page = Page(report_page([result]))
     assert [picture[:4] for picture in page.embedded("img")] == [b"\x89PNG"] * 2
-    assert all(verdict.measured in page.text for verdict in result.verdicts)
+    assert all(each.measured in page.text for each in result.results)
     assert "Allison Smith" in page.text
     signals = [*snapshot.run.scene.x.T, *snapshot.run.heard.T]
     for clip, signal in zip(page.embedded("audio"), signals, strict=True):
@@ -104,7 +104,7 @@ def test_text_from_an_experiment_stays_text_and_a_miss_is_shown():
     )
     snapshot = run_experiment(experiment)
     result = Reproduction(TWO_VOICES, experiment, tuple(evaluate_claims(snapshot)), exhibits(snapshot))
-    page = Page(report_page([result, replace(result, verdicts=(), skipped=odd)]))
+    page = Page(report_page([result, replace(result, results=(), skipped=odd)]))
     assert not any("x" in attributes for _, attributes in page.tags)
     assert f"Outputs while adapting: {odd}" in page.text
     assert "0 of 2 claims hold. Known not to reproduce: 1. Missed: 1." in page.text

@@ -6,7 +6,8 @@ from functools import cache
 import av
 import numpy as np
 
-from bssworkbench.io.audio import read_audio
+from bssworkbench.base.saving import replacing
+from bssworkbench.io.audio import read_audio, write_wav
 from bssworkbench.io.voices import voice_path
 
 RATE = 16_000
@@ -42,3 +43,8 @@ def encode_tracks(path, container, tracks, title="", **options):
             frame = av.AudioFrame.from_ndarray(x.astype("f").reshape(1, -1), "flt", layouts[x.shape[1]])
             frame.sample_rate, frame.pts, frame.time_base = rate, round(start * rate), Fraction(1, rate)
             file.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def write_audio(path, x, rate):
+    with replacing(path) as scratch:
+        write_wav(scratch, x, rate)

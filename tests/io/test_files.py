@@ -9,8 +9,8 @@ import soundfile
 from bssworkbench.base import limits
 from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.base.errors import InputError, MissingFileError, WorkbenchError
-from bssworkbench.io.audio import read_audio, resample, write_audio
-from tests.io.signals import encode
+from bssworkbench.io.audio import read_audio, resample
+from tests.io.signals import encode, write_audio
 
 RATE = 48_000
 

@@ -56,9 +56,7 @@ class MixtureSpectra:
         # Bins that hold only rounding noise would otherwise count as much as any in the source models.
         above = np.cumsum((spectrum / self.power[:, None]).sum(axis=0)[::-1])
         counted = np.arange(stft.n_bins) < stft.n_bins - np.count_nonzero(above < _EMPTY_BAND * above[-1])
-        self.bin_weights = tiles.to_tiles(
-            counted / counted.sum()
-        )  # each bin's share in a mean over frequency
+        self.bin_weights = tiles.to_tiles(counted / counted.sum())  # for a mean over frequency
 
     @property
     def n_frames(self) -> int:

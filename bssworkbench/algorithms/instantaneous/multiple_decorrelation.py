@@ -1,4 +1,4 @@
-"""Multiple decorrelation: speech changes in level, so covariances at several moments fix the mixing.
+"""Multiple decorrelation: speech changes in level, so covariances at several times determine the mixing.
 
 Der's Eqs 3 and 4 descend on the mixing matrix, and often stall. Diagonalising the same matrices does not.
 """
@@ -116,7 +116,7 @@ def covariances(x: np.ndarray, p: Parameters) -> np.ndarray:
 class Rotations(JointDiagonaliser[Parameters]):
     @property
     def n_steps(self) -> int:
-        """Pacing and history follow this, so the thousands that suit the gradient would hide every sweep."""
+        """Rotations need a few sweeps. The gradient's thousands would squeeze them into one plotted point."""
         return min(self.parameters.iterations, _MOST_SWEEPS)
 
 

@@ -11,14 +11,14 @@ from bssworkbench.algorithms.base import BatchAlgorithm, P, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 
 _CHUNK = 16_384  # samples
-_SETTLED = 1e-6  # radians
+_TOLERANCE = 1e-6  # radians
 
 
 @dataclass
 class State:
     rotation: np.ndarray  # [output, white channel]
     matrices: np.ndarray  # [output, output, k]: the statistics of the outputs as they stand
-    largest_turn: float = np.inf  # in the last sweep
+    largest_angle: float = np.inf  # in the last sweep
 
 
 class JointDiagonaliser(BatchAlgorithm[P]):
@@ -37,7 +37,7 @@ class JointDiagonaliser(BatchAlgorithm[P]):
 
     def step(self) -> None:
         rotation, m = self.state.rotation, self.state.matrices
-        self.state.largest_turn = 0.0
+        self.state.largest_angle = 0.0
         for i, j in combinations(range(len(m)), 2):
             # The best angle is a closed form in the diagonal gaps and off-diagonal sums of the pair.
             gap, cross = m[i, i] - m[j, j], m[i, j] + m[j, i]
@@ -45,11 +45,11 @@ class JointDiagonaliser(BatchAlgorithm[P]):
             cos, sin = np.cos(angle), np.sin(angle)
             for rows in (rotation, m, m.swapaxes(0, 1)):
                 rows[i], rows[j] = cos * rows[i] + sin * rows[j], cos * rows[j] - sin * rows[i]
-            self.state.largest_turn = max(self.state.largest_turn, float(abs(angle)))
+            self.state.largest_angle = max(self.state.largest_angle, float(abs(angle)))
 
     @property
     def converged(self) -> bool:
-        return self.state.largest_turn < _SETTLED
+        return self.state.largest_angle < _TOLERANCE
 
     def demixer(self) -> FirDemixer:
         return FirDemixer.from_matrix(self.state.rotation @ self._whitening)

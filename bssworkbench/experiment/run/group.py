@@ -74,27 +74,27 @@ def for_each_run(
     configs = run_configs(experiment)
     reporters = shared_progress(len(configs), progress)
 
-    def work_on(index: int) -> tuple[int, R]:
+    def work_on(index: int) -> R:
         outcome = work(configs[index], reporters[index])
         reporters[index](1.0)
-        return index, outcome
+        return outcome
 
     # In order of seed, so that runs on one mixture find it still in the cache.
     order = sorted(range(len(configs)), key=lambda index: configs[index].experiment.seed)
-    outcomes = dict(parallel_map(work_on, order))
+    outcomes = dict(zip(order, parallel_map(work_on, order), strict=True))
     return [outcomes[index] for index in range(len(configs))]
 
 
 def run_experiment(experiment: Experiment, progress: Progress | None = None) -> Snapshot:
     """Run everything to its end."""
-    _require_room(run_configs(experiment), bytes_per_sample=40)
+    _require_memory_for(run_configs(experiment), bytes_per_sample=40)
     states = for_each_run(
         experiment, lambda config, report: finish(Run(config), progress and report), progress
     )
     return Snapshot(experiment, tuple(states))
 
 
-def _require_room(configs: list[RunConfig], bytes_per_sample: int) -> None:
+def _require_memory_for(configs: list[RunConfig], bytes_per_sample: int) -> None:
     if len(configs) > 1:
         size = build_scene(configs[0].experiment).x.size
         require_memory(bytes_per_sample * size * len(configs), f"keeping {len(configs)} runs")
@@ -105,7 +105,7 @@ class RunGroup:
 
     def __init__(self, experiment: Experiment, scene: Scene | None = None) -> None:
         configs = run_configs(experiment)
-        _require_room(configs, bytes_per_sample=64)
+        _require_memory_for(configs, bytes_per_sample=64)
         self.experiment = experiment
         self.runs = parallel_map(lambda config: Run(config, scene, watched=len(configs) <= 4), configs)
 
@@ -131,10 +131,9 @@ class RunGroup:
 
     def rewind_to(self, position: int) -> None:
         lead = self.lead
-        targets = [(run, self._position_for(run, lead, position)) for run in self.runs]
-        parallel_map(
-            lambda job: job[0].rewind_to(job[1]), [job for job in targets if job[1] < job[0].position]
-        )
+        targets = {run: self._position_for(run, lead, position) for run in self.runs}
+        ahead = [run for run in self.runs if targets[run] < run.position]
+        parallel_map(lambda run: run.rewind_to(targets[run]), ahead)
 
     def snapshot(self, selected: int, with_result: bool, at: int | None = None) -> Snapshot:
         """The runs as they stand, or as they stood `at` an earlier position."""

@@ -1,4 +1,4 @@
-"""Running, pausing, stepping and looping a group of runs, paced by the eye, a loudspeaker or microphones."""
+"""Running, pausing, stepping and looping a group of runs, paced by a timer or by a sound device."""
 
 import math
 import time
@@ -29,13 +29,13 @@ _MOST_SECONDS_BEHIND = 0.1
 
 
 def last_heard(scene: Scene, position: int) -> Scene:
-    """A copy of what the ring holds once `position` samples have arrived, oldest first."""
+    """A copy of a live input's ring buffer once `position` samples have arrived, oldest first."""
     x = scene.x[np.arange(max(0, position - len(scene.x)), position) % len(scene.x)]
     return replace(scene, problem=replace(scene.problem, x=x))
 
 
 def listen_for_scene(microphone: Microphone) -> Scene:
-    """Listen for a moment, so that algorithms can calibrate, and make of it the ring that they will read."""
+    """Record CALIBRATION_SECONDS for algorithms to calibrate on, and repeat it to fill their ring buffer."""
     blocks: list[np.ndarray] = []
     sample_rate, n_sources = microphone.sample_rate, microphone.channels
     wanted = CALIBRATION_SECONDS * sample_rate
@@ -66,7 +66,7 @@ def opening_pace(run: RunState) -> float:
 
 
 def natural_rate(run: Run) -> float:
-    """Samples or iterations a second at 1x. Iterations quicken, since the early ones do most."""
+    """Samples or iterations a second at 1x. Later iterations go faster, since they change less."""
     if run.online:
         return run.scene.sample_rate
     return max(4.0, run.position / 2, run.end / 10 if run.end > 500 else 0)
@@ -233,7 +233,8 @@ class Transport:
             return _REST_SECONDS if self._microphone else None
         lead = self.group.lead
         if captured is not None:
-            self._fill_ring(lead, captured)
+            ring = lead.scene.x
+            ring[np.arange(lead.position, lead.position + len(captured)) % len(ring)] = captured
             self._advance(len(captured))
         elif self._stream:
             self._advance(self._stream[0].wanted())
@@ -298,11 +299,6 @@ class Transport:
             self._microphone = None
             raise WorkbenchError(_INPUT_LOST)
         return self._microphone.read()
-
-    @staticmethod
-    def _fill_ring(run: Run, captured: np.ndarray) -> None:
-        ring = run.scene.x
-        ring[np.arange(run.position, run.position + len(captured)) % len(ring)] = captured
 
 
 def _signal(run: Run, lane: LaneKey) -> np.ndarray:

@@ -99,7 +99,7 @@ class SignalsCard(QFrame):
                 data.append(Series(seconds, np.asarray(y), f"{each.title}: {lane.label}"))
                 ticks.append((-float(len(ticks)), lane.label))
         if series:
-            raw = Figure("Waveforms", "Time (s)", "Amplitude", tuple(data))
+            raw = Figure("Waveforms", "Time (s)", "Amplitude", data)
             self.export_requested.emit(
-                Figure("Waveforms", "Time (s)", "", tuple(series), y_ticks=tuple(ticks), data=raw)
+                Figure("Waveforms", "Time (s)", "", series, y_ticks=tuple(ticks), data=raw)
             )

@@ -20,7 +20,9 @@ def test_gradient_and_curvature_match_finite_differences():
 
     def in_short_windows(row):
         spectra = np.einsum("mf,mtf->tf", row, stft.analyse(x))
-        return short.analyse(stft.synthesise(spectra[None], len(x))).astype(complex)
+        return short.analyse(stft.synthesise_blocks(lambda frames: spectra[None, frames], len(x), 1)).astype(
+            complex
+        )
 
     variance = local_power(in_short_windows(rows[0])) + FLOOR * short.fft_size / stft.fft_size
     change = 0.1 * np.sin(np.linspace(0, np.pi, stft.n_bins))

@@ -16,8 +16,8 @@ from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.run_config import RunConfig, run_configs
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.io.audio import write_audio
 from tests.experiment.examples import SET_1, VOICES, experiment
+from tests.io.signals import write_audio
 
 EDITED = experiment(
     edits=[
