@@ -37,7 +37,7 @@ def mean_and_covariance(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sum(products, axis=0) / len(x) - np.outer(mean, mean)
 
 
-def principal_axes(covariance: np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
+def _principal_axes(covariance: np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
     """The largest variances, largest first, and their axes as rows, each with its largest entry positive."""
     variances, columns = np.linalg.eigh(covariance)
     variances, axes = variances[::-1][:n_axes], columns.T[::-1][:n_axes]
@@ -65,7 +65,7 @@ def whitening_matrix(covariance: np.ndarray, n_outputs: int) -> np.ndarray:
     >>> np.allclose(w @ covariance @ w.T, np.eye(2))
     True
     """
-    variances, axes = principal_axes(covariance, n_outputs)
+    variances, axes = _principal_axes(covariance, n_outputs)
     deviations = np.sqrt(variances)[:, None]
     return nearest_rotation((deviations * axes)[:, :n_outputs].T) @ (axes / deviations)
 

@@ -6,6 +6,7 @@ Each takes history points that share one truth and gives (points, lines). `measu
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -23,15 +24,13 @@ _QUOTIENT_TAPS = 512  # of the endless response of one filter divided by another
 _BATCH_VALUES = 2**17  # frequency-response values at once: few enough to stay in the cache
 
 
-def memoised(
-    points: Sequence[HistoryPoint],
-    name: str,
-    compute: Callable[[Sequence[HistoryPoint]], Sequence[np.ndarray] | np.ndarray],
-) -> list[np.ndarray]:
+Curve = Callable[[Sequence[HistoryPoint]], Any]  # to (points, lines), or a list with an array for each point
+
+
+def memoised(points: Sequence[HistoryPoint], name: str, compute: Curve) -> list[np.ndarray]:
     """A value for each point, computed together for those that do not have it yet."""
-    for _, group in groupby(
-        (each for each in points if name not in each.measured), key=lambda each: each.truth
-    ):
+    unmeasured = (each for each in points if name not in each.measured)
+    for _, group in groupby(unmeasured, key=lambda each: each.truth):
         missing = list(group)
         with np.errstate(all="ignore"):
             for point, value in zip(missing, compute(missing), strict=True):
@@ -81,9 +80,7 @@ def _reduce_overall(points: Sequence[HistoryPoint], peaks: bool) -> list[np.ndar
     return found
 
 
-def of_global_system(
-    measure: Callable[[np.ndarray], np.ndarray], peaks: bool
-) -> Callable[[Sequence[HistoryPoint]], np.ndarray]:
+def of_global_system(measure: Callable[[np.ndarray], np.ndarray], peaks: bool) -> Curve:
     """A curve from a measure of (points, outputs, sources) powers through P = W A, or else its `peaks`."""
 
     def compute(points: Sequence[HistoryPoint]) -> np.ndarray:
@@ -104,9 +101,15 @@ def source_powers(point: HistoryPoint) -> np.ndarray:
     return memoised([point], "powers", lambda some: _reduce_overall(some, peaks=False))[0]
 
 
-def noise_gain(points: Sequence[HistoryPoint]) -> np.ndarray:
+def at_each_point(measure: Callable[[HistoryPoint], Any]) -> Curve:
+    """A curve from a measure of one point, which gives one value or one for each source."""
+    return lambda points: np.array([measure(point) for point in points]).reshape(len(points), -1)
+
+
+@at_each_point
+def noise_gain(point: HistoryPoint) -> float:
     """The mean gain of white noise at the microphones, in dB."""
-    return np.array([[separation.noise_gain(point.demixer.filters().taps).mean()] for point in points])
+    return separation.noise_gain(point.demixer.filters().taps).mean()
 
 
 def output_overlap(points: Sequence[HistoryPoint]) -> np.ndarray:
@@ -153,12 +156,9 @@ def _quotient(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return lfilter(numerator, np.trim_zeros(denominator)[:_QUOTIENT_TAPS], impulse)
 
 
-def fidelity(points: Sequence[HistoryPoint]) -> np.ndarray:
+@at_each_point
+def fidelity(point: HistoryPoint) -> np.ndarray:
     """How closely output i matches its source alone at microphone i, in dB; nothing is fitted."""
-    return np.array([_fidelity(point) for point in points])
-
-
-def _fidelity(point: HistoryPoint) -> np.ndarray:
     assert point.truth
     w, mixing = point.demixer.filters(), point.truth.mixing.filters_at(point.sample)
     n_fft = min(power_of_two(max(w.n_taps + mixing.n_taps, 512)), 4096)
@@ -174,7 +174,7 @@ def _fidelity(point: HistoryPoint) -> np.ndarray:
     return values
 
 
-def peak_gain(points: Sequence[HistoryPoint]) -> np.ndarray:
+@at_each_point
+def peak_gain(point: HistoryPoint) -> np.ndarray:
     """The largest |w_i(f)|² of any output at any frequency, in dB."""
-    gains = (np.sum(np.abs(point.demixer.filters().response(2048)) ** 2, axis=2) for point in points)
-    return separation.decibels(np.array([[gain.max()] for gain in gains]))
+    return separation.decibels(np.sum(np.abs(point.demixer.filters().response(2048)) ** 2, axis=2).max())

@@ -34,7 +34,7 @@ class Measure:
     label: str
     unit: str = ""
     of_run: Callable[[RunState], np.ndarray] | None = None  # one value per source, or just one
-    curve: Callable[[Sequence[HistoryPoint]], np.ndarray] | None = None  # (points, lines)
+    curve: curves.Curve | None = None  # (points, lines)
     needs: Literal["truth", "references", "recording", "nothing"] = "truth"
     title: str = ""  # of a curve's view
     per_source: bool = False  # a curve has one line for each source, or else a single line
@@ -59,10 +59,7 @@ def lookup(name: str) -> Measure:
         return MEASURES[name]
     if name != "cost" and ": " not in name:
         raise unknown("measure", name, MEASURES)
-
-    def track(points: Sequence[HistoryPoint]) -> np.ndarray:
-        return np.array([[point.tracks.get(name, np.nan)] for point in points])
-
+    track = curves.at_each_point(lambda point: point.tracks.get(name, np.nan))
     return Measure(name.capitalize(), curve=track, needs="nothing", title=name.capitalize())
 
 

@@ -13,20 +13,18 @@ _FILE_KEYS = {"path", "files", "references"}
 _OF_THE_WHOLE = {"runs", "sweep", "edits", "claims"}
 
 
-def flattened(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested tables as dotted keys. A table that states its `kind` stays whole, and replaces the old one."""
+def spelt_out(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as dotted keys, and `algorithm = NAME` as `algorithm.name`.
+
+    A table that states its `kind` stays whole, and replaces the old one.
+    """
     flat = {}
     for key, value in changes.items():
         if isinstance(value, Mapping) and "kind" not in value:
-            flat.update(flattened(value, f"{prefix}{key}."))
+            flat.update(spelt_out(value, f"{prefix}{key}."))
         else:
-            flat[prefix + key] = value
+            flat["algorithm.name" if prefix + key == "algorithm" else prefix + key] = value
     return flat
-
-
-def spelt_out(changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Flattened, with `algorithm = NAME` as `algorithm.name`."""
-    return {"algorithm.name" if key == "algorithm" else key: v for key, v in flattened(changes).items()}
 
 
 def names_a_file(value: Any) -> bool:
@@ -97,8 +95,3 @@ def displaces(key: str, other: str) -> bool:
     """Whether setting `key` sets `other` too. Choosing an algorithm resets all its parameters."""
     whole = "algorithm" if key == "algorithm.name" else key.removesuffix(".kind")
     return f"{other}.".startswith(f"{whole}.")
-
-
-def conflicts(key: str, other: str) -> bool:
-    """Whether setting one key can undo the other."""
-    return displaces(key, other) or displaces(other, key)

@@ -1,18 +1,20 @@
 """Changing an experiment: where a change belongs, what it displaces, and whether the result makes sense."""
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError, unknown
-from bssworkbench.experiment.changes import conflicts, displaces, spelt_out
+from bssworkbench.experiment.changes import displaces, spelt_out
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
 
 
 def _touches(changes: Iterable[str], keys: Collection[str]) -> bool:
-    """Whether any of the first dotted keys conflicts with any of the second."""
-    return any(conflicts(Experiment.full_key(a), Experiment.full_key(b)) for a in changes for b in keys)
+    """Whether setting any of the first dotted keys can undo any of the second, or the reverse."""
+    pairs = product(map(Experiment.full_key, changes), map(Experiment.full_key, keys))
+    return any(displaces(a, b) or displaces(b, a) for a, b in pairs)
 
 
 def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> str:
@@ -62,9 +64,8 @@ def with_overrides(experiment: Experiment, changes: Mapping[str, Any]) -> Experi
     if "algorithm.name" in flat:
         experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
     for key, value in flat.items():
-        full = experiment.full_key(key)
-        if any(conflicts(full, experiment.full_key(other)) for each in experiment.runs for other in each.set):
-            own[full] = value
+        if any(_touches([key], each.set) for each in experiment.runs):
+            own[experiment.full_key(key)] = value
         else:
             shared[key] = value
     experiment = experiment.with_changes(shared)

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.locations import bundled
+from bssworkbench.base.locations import resource_text
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.reproduce import Reproduction, tally
@@ -33,7 +33,7 @@ _CLIP_PEAK = 0.7  # leaves room for the encoder's overshoot
 
 def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = ()) -> str:
     """`reproductions` come from `reproduce`, given `exhibits` and these `voices`."""
-    style = (bundled("resources") / "report.css").read_text(encoding="utf-8")
+    style = resource_text("report.css")
     used = voices[: max(len(each.experiment.sources) for each in reproductions)]
     names = escape(", ".join(path.name for path in used))
     speakers = f"<p>The notes describe the bundled voices, but these runs used {names}.</p>" if voices else ""
@@ -80,8 +80,7 @@ def _outputs(run: RunState) -> tuple[str, np.ndarray]:
 
 
 def _credit() -> str:
-    folder = bundled("resources") / "voices"
-    terms = "\n".join((folder / name).read_text("utf-8") for name in ("README.md", "LICENSE-pocketsphinx"))
+    terms = "\n".join(map(resource_text, ["voices/README.md", "voices/LICENSE-pocketsphinx"]))
     return (
         "<p>The sound is mixed and filtered from the voices bundled with BSS Workbench, and is shared under "
         '<a href="https://creativecommons.org/licenses/by-sa/3.0/">CC BY-SA 3.0</a>.</p>'
@@ -98,12 +97,12 @@ def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
 
 
 def _contents_entry(each: Reproduction) -> str:
-    marks = "".join(f'<i class="{_style(result)}" title="{result.outcome}"></i>' for result in each.results)
+    marks = "".join(map(_mark, each.results))
     return f'<a href="#{escape(each.name)}"><span>{escape(each.experiment.title)}</span>{marks}</a>'
 
 
-def _style(result: ClaimResult) -> str:
-    return result.outcome.replace(" ", "-")
+def _mark(result: ClaimResult) -> str:
+    return f'<i class="{result.outcome.replace(" ", "-")}" title="{result.outcome}"></i>'
 
 
 def _section(each: Reproduction) -> str:
@@ -126,7 +125,7 @@ def _claims(results: Sequence[ClaimResult]) -> str:
             escape(claim.what or claim.measure),
             escape(result.bound),
             f"<b>{escape(result.measured)}</b>",
-            f'<i class="{_style(result)}"></i>{result.outcome}',
+            _mark(result) + result.outcome,
         ]
 
     return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, results))

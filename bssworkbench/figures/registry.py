@@ -10,7 +10,7 @@ from bssworkbench.evaluation.measures import MEASURES, lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures import convergence, densities, filters, signals, surfaces, tables
+from bssworkbench.figures import convergence, filters, signals, surfaces, tables
 from bssworkbench.figures.model import Figure
 
 
@@ -62,11 +62,11 @@ VIEWS = {
     "assignment": View(
         "Which output carries each source", convergence.assignment_figure, has_truth, per_run=True
     ),
-    "densities": View("Densities that the scores assume", densities.assumed_densities, densities.has_score),
-    "squashing": View("Squashing functions", densities.squashing_functions, densities.has_score),
-    "source-histogram": View("Source histograms", densities.source_histogram, has_truth),
-    "residual-histogram": View("LP residual: histogram", partial(densities.residual_figure, 0), has_truth),
-    "residual-waveform": View("LP residual: waveform", partial(densities.residual_figure, 1), has_truth),
+    "densities": View("Densities that the scores assume", signals.assumed_densities, signals.has_score),
+    "squashing": View("Squashing functions", signals.squashing_functions, signals.has_score),
+    "source-histogram": View("Source histograms", signals.source_histogram, has_truth),
+    "residual-histogram": View("LP residual: histogram", partial(signals.residual_figure, 0), has_truth),
+    "residual-waveform": View("LP residual: waveform", partial(signals.residual_figure, 1), has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),

@@ -1,13 +1,20 @@
-"""Statistics of the signals: scatter plots, histograms, autocorrelation and spectra."""
+"""Statistics of the signals: scatter plots, histograms, autocorrelation, spectra and assumed densities."""
+
+from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
-from bssworkbench.algorithms.scores import SHAPES, density
-from bssworkbench.base.colours import NEUTRAL, run_colour
+from bssworkbench.algorithms.scores import LAPLACIAN, SHAPES, TANH, Score, density, squashing
+from bssworkbench.base.colours import NEUTRAL, colour, run_colour
+from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.evaluation.curves import output_of_each_source
+from bssworkbench.evaluation.measures import UNIT_VARIANCE_ALPHA, lp_settings, residuals, sources_of
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run_config import grouped
+from bssworkbench.experiment.scene import Sources
 from bssworkbench.figures.model import (
     Figure,
     Series,
@@ -46,9 +53,11 @@ def _thinned(x: np.ndarray) -> np.ndarray:
     return x[np.random.default_rng(0).integers(len(x), size=_DOTS)]
 
 
-def _scatter(title: str, name: str, series: list[Series]) -> Figure:
+def _scatter(title: str, name: str, points: np.ndarray, *lines: Series) -> Figure:
+    """The first two columns of `points` against each other, or a lone one against itself."""
+    dots = Series(points[:, 0], points[:, :2][:, -1], "Samples", run_colour(0), "dots", in_legend=False)
     reach = (-_REACH, _REACH)
-    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", series, reach, reach, square=True)
+    return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", [dots, *lines], reach, reach, square=True)
 
 
 def mixture_scatter(snapshot: Snapshot) -> Figure:
@@ -56,7 +65,7 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
     run = snapshot.run
     x = _thinned(run.scene.x)[:, :2]
     x = x / (x.std() + 1e-300)
-    series = [Series(x[:, 0], x[:, 1], "Samples", run_colour(0), "dots", in_legend=False)]
+    series = []
     w = run.now.demixer.filters()
     if w.n_taps == 1:
         shades = output_colours(run)
@@ -64,15 +73,14 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
             ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
             style: Style = "dashed" if i % 2 else "line"
             series.append(Series(ends[0], ends[1], f"Demixing axis {i + 1}", shades[i], style))
-    return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", series)
+    return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", x, *series)
 
 
 def output_scatter(snapshot: Snapshot) -> Figure:
     run = snapshot.run
     w = run.now.demixer.filters()
     y = statistics.standardised(w.apply(_thinned(run.scene.x)) if w.n_taps == 1 else _thinned(_outputs(run)))
-    dots = Series(y[:, 0], y[:, min(1, y.shape[1] - 1)], "Samples", run_colour(0), "dots", in_legend=False)
-    return _scatter(per_run_title("Outputs", snapshot), "Output", [dots])
+    return _scatter(per_run_title("Outputs", snapshot), "Output", y)
 
 
 def histogram(snapshot: Snapshot) -> Figure:
@@ -80,7 +88,7 @@ def histogram(snapshot: Snapshot) -> Figure:
     run = snapshot.run
     u = AMPLITUDES
     series = [
-        Series(u, amplitude_density(y), f"Output {i + 1}", shade, "thin")
+        Series(u, _amplitude_density(y), f"Output {i + 1}", shade, "thin")
         for i, (y, shade) in enumerate(zip(_outputs(run).T, output_colours(run), strict=True))
     ]
     score = dict(run.settings.algorithm.parameters).get("score")
@@ -91,10 +99,10 @@ def histogram(snapshot: Snapshot) -> Figure:
             Series(u, density(SHAPES[score], spread, u), f"Assumed by {score}", run_colour(1), "dashed")
         )
     series.append(Series(u, np.exp(-(u**2) / 2) / np.sqrt(2 * np.pi), "Gaussian", NEUTRAL, "dashed"))
-    return histogram_figure(per_run_title("Output histograms", snapshot), series)
+    return _histogram_figure(per_run_title("Output histograms", snapshot), series)
 
 
-def amplitude_density(signal: np.ndarray) -> np.ndarray:
+def _amplitude_density(signal: np.ndarray) -> np.ndarray:
     """At AMPLITUDES, for the signal at unit variance; NaN where there are no samples."""
     step = AMPLITUDES[1] - AMPLITUDES[0]
     reach = AMPLITUDES[-1] + step / 2
@@ -102,7 +110,7 @@ def amplitude_density(signal: np.ndarray) -> np.ndarray:
     return np.where(counts > 0, counts / (len(signal) * step), np.nan)
 
 
-def histogram_figure(title: str, series: list[Series]) -> Figure:
+def _histogram_figure(title: str, series: list[Series]) -> Figure:
     return Figure(title, "Amplitude (× RMS)", "Density", series, (-5, 5), (1e-4, 10), log_y=True)
 
 
@@ -151,3 +159,76 @@ def spectra(snapshot: Snapshot) -> Figure:
         series.append(Series(kilohertz(run, n_fft), decibels(power).clip(-90), label, run_colour(i), "thin"))
     title = "Spectrum of source 1" if truth else "Spectrum of output 1"
     return frequency_figure(title, "Power (dB)", series)
+
+
+# The densities that scores assume, beside those of real sources and their LP residuals (Der, Figs 7-10)
+
+_WAVEFORM_POINTS = 1_000
+
+
+def has_score(run: RunState) -> bool:
+    return dict(run.settings.algorithm.parameters).get("score") in SHAPES
+
+
+def assumed_densities(snapshot: Snapshot) -> Figure:
+    return _of_each_score(snapshot, density, "Densities that the scores assume", "Density g′(u)")
+
+
+def squashing_functions(snapshot: Snapshot) -> Figure:
+    return _of_each_score(snapshot, squashing, "Squashing functions", "g(u)")
+
+
+def _of_each_score(
+    snapshot: Snapshot, function: Callable[[int, float, np.ndarray], np.ndarray], title: str, label: str
+) -> Figure:
+    """A matched α is drawn for mixtures of unit variance."""
+    scores = {}
+    for group, (run, *_) in grouped(snapshot.runs).items():
+        if has_score(run):
+            p = dict(run.settings.algorithm.parameters)
+            score = Score.start(p["score"], p.get("alpha"), 1.0, 1, run.scene.sample_rate)
+            scores[group or p["score"]] = score
+    u = np.linspace(-2.5, 2.5, 401) / min(score.alpha for score in scores.values())
+    series = [
+        Series(u, function(score.shapes[0], score.alpha, u), name, run_colour(i))
+        for i, (name, score) in enumerate(scores.items())
+    ]
+    return Figure(title, "Output u", label, series, x_range=(u[0], u[-1]))
+
+
+def source_histogram(snapshot: Snapshot) -> Figure:
+    return _source_histogram(sources_of(snapshot.run))
+
+
+@lru_cache(maxsize=1)
+def _source_histogram(sources: Sources) -> Figure:
+    series = [
+        Series(AMPLITUDES, _amplitude_density(source), label, colour(i), "thin")
+        for i, (source, label) in enumerate(zip(sources.samples.T, sources.labels, strict=True))
+    ]
+    for shape, name, shade in ((LAPLACIAN, "Laplacian", run_colour(1)), (TANH, "sech²", NEUTRAL)):
+        assumed = density(shape, UNIT_VARIANCE_ALPHA[shape], AMPLITUDES)
+        series.append(Series(AMPLITUDES, assumed, name, shade, "dashed"))
+    return _histogram_figure("Source histograms", series)
+
+
+def residual_figure(index: int, snapshot: Snapshot) -> Figure:
+    """Source 1 and its LP residual: their histograms (0) or their waveforms (1)."""
+    run = snapshot.run
+    return _residual_figures(sources_of(run), *lp_settings(run), run.scene.sample_rate)[index]
+
+
+@lru_cache(maxsize=1)
+def _residual_figures(sources: Sources, order: int, window: int, sample_rate: int) -> tuple[Figure, Figure]:
+    pair = np.stack([sources.samples[:, 0], residuals(sources, order, window)[:, 0]])
+    samples, envelopes = zigzag(pair, _WAVEFORM_POINTS)
+    names, shades = ("As spoken", f"LP residual, order {order}"), (colour(0), run_colour(1))
+    histograms, waveforms = [], []
+    for signal, envelope, name, shade in zip(pair, envelopes, names, shades, strict=True):
+        label = f"{name}: kurtosis {statistics.kurtosis(signal[:, None])[0]:.1f}"
+        histograms.append(Series(AMPLITUDES, _amplitude_density(signal), label, shade))
+        waveforms.append(Series(samples / sample_rate, envelope, name, shade, "thin"))
+    return (
+        _histogram_figure("Source 1 and its residual: histograms", histograms),
+        Figure("Source 1 and its residual: waveforms", "Time (s)", "Amplitude", waveforms),
+    )

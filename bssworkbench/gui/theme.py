@@ -9,7 +9,7 @@ from PySide6.QtGui import QColor, QFont, QIcon, QPainter, QPalette, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 from PySide6.QtWidgets import QApplication, QWidget
 
-from bssworkbench.base.locations import bundled
+from bssworkbench.base.locations import resource_text
 
 PRESENTATION_SCALE = 1.4
 
@@ -69,10 +69,9 @@ def apply_theme(name: str, scale: float = 1.0) -> None:
     for shade, those in roles.items():
         for each in those:
             palette.setColor(each, QColor(shade))
+    disabled = QColor(theme.dim).lighter(130 if name == "light" else 70)
     for each in (role.Text, role.WindowText, role.ButtonText):
-        palette.setColor(
-            QPalette.ColorGroup.Disabled, each, QColor(theme.dim).lighter(130 if name == "light" else 70)
-        )
+        palette.setColor(QPalette.ColorGroup.Disabled, each, disabled)
     font = QFont(_plain_font())
     font.setPointSizeF(font.pointSizeF() * scale)
     app = QApplication.instance()
@@ -82,16 +81,12 @@ def apply_theme(name: str, scale: float = 1.0) -> None:
         app.setStyle("Fusion")
     app.setPalette(palette)
     app.setFont(font)
-    app.setStyleSheet(
-        Template((bundled("resources") / "style.qss").read_text("utf-8")).safe_substitute(asdict(theme))
-    )
+    app.setStyleSheet(Template(resource_text("style.qss")).safe_substitute(asdict(theme)))
 
 
 @lru_cache(maxsize=64)
 def icon(name: str, colour: str = "black") -> QIcon:
-    drawing = (
-        (bundled("resources") / "icons" / f"{name}.svg").read_text("utf-8").replace("currentColor", colour)
-    )
+    drawing = resource_text(f"icons/{name}.svg").replace("currentColor", colour)
     pixmap = QPixmap(96, 96)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:

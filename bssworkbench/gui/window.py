@@ -10,7 +10,6 @@ from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.actions.run_controls import RunControls, Timeline
-from bssworkbench.gui.appearance import Appearance
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.dialogs.launcher import Dialogs
 from bssworkbench.gui.model.playback import Playback
@@ -20,7 +19,7 @@ from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.status import Status
 from bssworkbench.gui.theme import icon
-from bssworkbench.gui.workspace import Workspace
+from bssworkbench.gui.workspace import Appearance, Workspace
 
 
 class Window(QMainWindow):

@@ -1,7 +1,7 @@
 """The audio tracks of a container such as MP4 or WebM, decoded by FFmpeg and joined as channels."""
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
@@ -21,18 +21,15 @@ _PROBE_RATE, _PROBE_SECONDS, _MAX_LAG = 8_000, 30, 800
 _CODING_NOISE = 0.05  # the largest share of a copy's power that the original may leave unexplained
 
 
-def _open(path: Path, closing: ExitStack) -> Any:
-    options = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"}
-    return closing.enter_context(av.open(path, "r", options=options))
+def _open(path: Path) -> Any:
+    return av.open(path, "r", options={"format_whitelist": _FORMATS, "protocol_whitelist": "file"})
 
 
 def count_tracks(path: Path) -> int:
     """How many audio tracks the file has: 0 if FFmpeg cannot read it."""
-    with ExitStack() as closing:
-        try:
-            return len(_open(path, closing).streams.audio)
-        except (av.FFmpegError, OSError):
-            return 0
+    with suppress(av.FFmpegError, OSError), _open(path) as container:
+        return len(container.streams.audio)
+    return 0
 
 
 def _frames(container: Any, number: int) -> Iterator[av.AudioFrame]:
@@ -79,29 +76,25 @@ class Track:
         converter = av.AudioResampler("flt", rate=rate, frame_size=size)
         n_read = 0
         # Each track reads the file for itself, so memory does not depend on how the tracks are interleaved.
-        with ExitStack() as closing:
-            try:
-                for frame in chain(_frames(_open(self.path, closing), self.number), [None]):
+        try:
+            with _open(self.path) as container:
+                for frame in chain(_frames(container, self.number), [None]):
                     for converted in converter.resample(frame):
                         n_read += converted.samples
                         yield converted.to_ndarray().reshape(-1, self.n_channels)
-            except (av.FFmpegError, OSError, ValueError):
-                raise TruncatedFileError(self.path) from None
+        except (av.FFmpegError, OSError, ValueError):
+            raise TruncatedFileError(self.path) from None
         if self.length_is_stated and n_read / rate < 0.99 * self.seconds - 0.2:
             raise TruncatedFileError(self.path)
 
 
 def _read_header(path: Path, number: int) -> Track | None:
     """None for a track that is empty or cannot be decoded."""
-    with ExitStack() as closing:
-        try:
-            container = _open(path, closing)
-            stream = container.streams.audio[number - 1]
-            if stream.cctx is None:
-                return None
-            first = next(_frames(container, number))
-        except (av.FFmpegError, StopIteration):
+    with suppress(av.FFmpegError, StopIteration), _open(path) as container:
+        stream = container.streams.audio[number - 1]
+        if stream.cctx is None:
             return None
+        first = next(_frames(container, number))
         seconds = float((stream.duration or 0) * (stream.time_base or 0)) or (container.duration or 0) / 1e6
         # An MP3 states its length only in the tag that also gives its start; without one, FFmpeg guesses.
         name, codec = container.format.name, stream.cctx.codec
@@ -111,6 +104,7 @@ def _read_header(path: Path, number: int) -> Track | None:
         lossy = codec.lossy or not codec.lossless
         rate, n_channels = first.sample_rate, first.layout.nb_channels
         return Track(path, number, codec.name, lossy, rate, n_channels, first.time or 0.0, seconds, stated)
+    return None
 
 
 class Container:

@@ -103,7 +103,6 @@ def load_sources(
     sources: Sequence[Source], n_samples: int, sample_rate: int, level: float, seed: int
 ) -> np.ndarray:
     """(samples, sources), each with zero mean and an RMS of `level` times its gain."""
-    require_memory(12 * n_samples * (len(sources) + 2), "loading the sources")
     loaded = np.empty((n_samples, len(sources)))
 
     def load(index: int) -> None:

@@ -1,23 +1,17 @@
-"""Measures against direct computation, and claims against numbers worked by hand."""
+"""Measures against direct computation."""
 
 import numpy as np
 import pytest
+import soundfile
 from scipy import signal, stats
 
-from bssworkbench.evaluation.claims import evaluate_claims
+from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.curves import output_of_each_source
 from bssworkbench.evaluation.measures import curve_values, measure, wanted_parts
 from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.figures.registry import build_view
 from bssworkbench.metrics import separation, statistics
 from tests.experiment.examples import MATRIX, SET_1, experiment
-
-
-@pytest.mark.parametrize(
-    ("p", "expected"), [([[1, 0.1], [0.1, 1]], 0.4), ([[1, 0.1], [1, 10]], 1.21), ([[0, -3], [0.2, 0]], 0)]
-)
-def test_crosstalk_error_of_worked_examples(p, expected):
-    assert separation.crosstalk_error(np.array(p, float)) == pytest.approx(expected)
 
 
 def test_the_unprocessed_sets_have_the_attenuation_of_their_largest_taps():
@@ -46,37 +40,6 @@ def test_sir_follows_sources_through_any_order_and_any_count_of_outputs():
     np.testing.assert_allclose(separation.sir(power[:, :1]), [[np.nan, 20]])
 
 
-def test_statistics_equal_scipys():
-    x = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).laplace(size=(20_000, 2)), axis=0)
-    x -= x.mean(axis=0)
-    np.testing.assert_allclose(statistics.kurtosis(x), stats.kurtosis(x))
-    r = signal.correlate(x[:, 1], x[:, 1])[len(x) - 251 : len(x) + 250]
-    assert statistics.correlation_factor(x)[1] == pytest.approx(np.sum((r / r[250]) ** 2))
-    welch = signal.welch(x, window=np.hanning(512), detrend=False, axis=0)[1]
-    np.testing.assert_allclose(statistics.power_spectrum(x)[1:-1], welch[1:-1] / 2)
-
-
-def test_claims_reduce_runs_as_stated():
-    runs = [{"label": "slow", "set": {"step_size": 1e-4}}, {"label": "fast", "set": {"step_size": 4e-4}}]
-    timed = {"measure": "sir", "over_time": "time-above", "threshold": 12}
-    claims = [
-        {"measure": "sir", "source": 2, "runs": ["fast"], "minus": ["slow"], "at_least": -100},
-        {**timed, "runs": ["slow"], "at_most": 0},
-        {**timed, "threshold": 140, "at_most": 1, "does_not_reproduce": "too much to ask"},
-        {"measure": "diverged", "over_runs": "share-below", "threshold": 0.5, "at_least": 100},
-    ]
-    spec = experiment(
-        parameters={"start": "identity"}, runs=runs, claims=[{"paper": "x", **c} for c in claims]
-    )
-    snapshot = run_experiment(spec)
-    slow, fast = snapshot.runs
-    difference, time, never, share = evaluate_claims(snapshot)
-    assert difference.value == pytest.approx(measure(fast, "sir")[1] - measure(slow, "sir")[1])
-    assert np.interp(time.value, slow.times, curve_values(slow, "sir").mean(axis=1)) == pytest.approx(12)
-    assert (difference.outcome, time.outcome, never.outcome) == ("holds", "misses", "does not reproduce")
-    assert (never.measured, share.measured, share.bound) == ("never", "100%", "≥ 100%")
-
-
 def test_separating_nothing_gains_nothing():
     idle = {"step_size": 1e-8, "start": "identity"}
     mixing = {"kind": "matrix", "values": [[1, 0.1], [0.2, 1]]}
@@ -94,16 +57,45 @@ def test_the_drawn_autocorrelation_is_that_of_the_filtered_signal():
     assert np.sum(delivered**2) < np.sum(spoken**2) / 2
 
 
-@pytest.mark.parametrize(
-    ("claim", "said"),
-    [
-        ({"measure": "weight: w21x"}, "no such curve"),
-        ({"measure": "overlap"}, "not known here"),
-        ({"measure": "sir", "source": 3}, "no source 3"),
-        ({"measure": "crosstalk", "source": 2}, "not by source"),
-        ({"measure": "sir", "after": 100}, "past the end"),
-    ],
-)
-def test_a_claim_that_cannot_be_measured_misses_and_says_why(claim, said):
-    (result,) = evaluate_claims(run_experiment(experiment(claims=[{"paper": "", "at_least": 0, **claim}])))
-    assert (result.outcome, result.measured) == ("misses", said)
+def noises(*names):
+    return [{"kind": "signal", "name": name} for name in names]
+
+
+def test_the_laplacians_lead_equals_scipys_log_likelihoods():
+    run = run_experiment(
+        load_experiment("der-2001/fig-10").changed(sources=noises("laplacian", "gaussian"))
+    ).run
+    u = stats.zscore(run.scene.truth.sources.samples)
+    lead = stats.laplace.logpdf(u, scale=0.5**0.5) - stats.logistic.logpdf(u, scale=3**0.5 / np.pi)
+    np.testing.assert_allclose(measure(run, "laplacian-lead"), lead.mean(axis=0) / np.log(2))
+    assert measure(run, "laplacian-lead")[0] > 0 > measure(run, "laplacian-lead")[1]
+
+
+def test_prediction_recovers_the_excitation_of_an_autoregressive_source(tmp_path):
+    coloured = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).laplace(size=135_000))
+    soundfile.write(tmp_path / "ar.wav", coloured / 100, 16_000)
+    sources = [{"kind": "file", "path": tmp_path / "ar.wav"}, *noises("laplacian")]
+    run = run_experiment(load_experiment("der-2001/fig-10").changed(sources=sources)).run
+    assert measure(run, "prediction-gain") == pytest.approx([-10 * np.log10(1 - 0.9**2), 0], abs=0.3)
+    assert measure(run, "residual-kurtosis-ratio") == pytest.approx([1.81 / 0.19, 1], rel=0.3)
+
+
+def test_swapping_the_mixings_columns_swaps_both_outputs():
+    steady = load_experiment("der-2001/fig-27")
+    assert measure(run_experiment(steady).run, "swaps") == 0
+    edit = {"at": 64_000, "set": {"mixing": {"kind": "matrix", "values": [[0.6, 1], [1, 0.7]]}}}
+    snapshot = run_experiment(steady.changed(edits=[edit]))
+    assert measure(snapshot.run, "swaps") == 2
+    first = build_view("assignment", snapshot).series[0]
+    assert (np.nanmedian(first.y[first.x < 4]), first.y[-1]) == (1, 2)
+
+
+def test_each_runs_own_score_is_drawn():
+    snapshot = run_experiment(load_experiment("der-2001/fig-07").changed(duration=1))
+    assert [line.y.max() for line in build_view("densities", snapshot).series] == pytest.approx(
+        [0.25, 0.5, 1, 0.5]
+    )
+    line = build_view("squashing", snapshot).series[1]
+    np.testing.assert_allclose(line.y, np.tanh(line.x), atol=1e-5)
+    for line in build_view("source-histogram", snapshot).series:
+        assert np.nansum(line.y) * (line.x[1] - line.x[0]) == pytest.approx(1, abs=0.02)

@@ -125,7 +125,8 @@ class User:
     def hear(self, column, index, pin=0):
         key = LaneKey(column, index, pin)
         until(lambda: self.lanes.lane_for(key))
-        QTest.mouseClick(self.lanes, LEFT, pos=self.lanes.rect_of(key).center())
+        rect = next(rect for _, lane, rect in self.lanes.lane_rects() if lane.key == key)
+        QTest.mouseClick(self.lanes, LEFT, pos=rect.center())
 
     def drag(self, widget, start, end, steps=4):
         QTest.mousePress(widget, LEFT, pos=start)

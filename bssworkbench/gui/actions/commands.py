@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton, QWidget
 
-from bssworkbench.gui.editors.controls import em
+from bssworkbench.gui.editors.controls import configured, em
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.theme import icon, theme_of
 
@@ -18,39 +18,36 @@ _KEEP_THEIR_NAMES = ("presets", "run", "reset", "freeze", "loop", "pin")
 class Command:
     text: str
     keys: str = ""
-    tip: str = ""
-    short: str = ""  # its name on the toolbar, which is also its icon's
+    tip: str = ""  # for its button on the toolbar
     checkable: bool = False
 
 
 COMMANDS = {
-    "presets": Command("&Presets…", "Ctrl+P", "Browse the lessons and the papers' experiments.", "Presets"),
-    "open": Command("&Open…", "Ctrl+O", "Open a recording or a saved experiment, or drop one here.", "Open"),
+    "presets": Command("&Presets…", "Ctrl+P", "Browse the lessons and the papers' experiments."),
+    "open": Command("&Open…", "Ctrl+O", "Open a recording or a saved experiment, or drop one here."),
     "microphones": Command("&Microphones…", "Ctrl+M", "Record, or separate a live input."),
     "save": Command("&Save experiment", "Ctrl+S"),
     "save_as": Command("Save experiment &as…", "Ctrl+Shift+S"),
-    "export": Command("&Export audio and demixer…", "Ctrl+E", "Write the outputs to a folder.", "Export"),
+    "export": Command("&Export audio and demixer…", "Ctrl+E", "Write the outputs to a folder."),
     "apply": Command("Apply a saved &demixer…"),
     "quit": Command("&Quit", "Ctrl+Q"),
     "undo": Command("&Undo", "Ctrl+Z"),
     "redo": Command("&Redo", "Ctrl+Shift+Z"),
     "copy_python": Command("Copy as &Python", "Ctrl+Shift+C"),
-    "run": Command("&Run or pause", "Space", "Start or pause the adaptation.", "Run"),
-    "step": Command("&Step", "Ctrl+Right", "One iteration, or a tenth of a second.", "Step"),
-    "reset": Command("R&eset", "Ctrl+R", "Back to the start, with the settings as they now stand.", "Reset"),
-    "freeze": Command("&Freeze adaptation", "Ctrl+F", "Stop adapting, but keep the sound.", "Freeze", True),
-    "loop": Command("&Loop", "Ctrl+L", "Keep going round the signal.", "Loop", True),
+    "run": Command("&Run or pause", "Space", "Start or pause the adaptation."),
+    "step": Command("&Step", "Ctrl+Right", "One iteration, or a tenth of a second."),
+    "reset": Command("R&eset", "Ctrl+R", "Back to the start, with the settings as they now stand."),
+    "freeze": Command("&Freeze adaptation", "Ctrl+F", "Stop adapting, but keep the sound.", checkable=True),
+    "loop": Command("&Loop", "Ctrl+L", "Keep going round the signal.", checkable=True),
     "faster": Command("F&aster", "Ctrl+Up"),
     "slower": Command("Slo&wer", "Ctrl+Down"),
-    "pin": Command("&Pin this run", "Ctrl+K", "Keep this run, to see and hear it beside the next.", "Pin"),
+    "pin": Command("&Pin this run", "Ctrl+K", "Keep this run, to see and hear it beside the next."),
     "unpin": Command("Remo&ve the pins", "Ctrl+Shift+K"),
-    "compare": Command(
-        "&Compare…", "Ctrl+D", "Race algorithms and settings on the same mixtures.", "Compare"
-    ),
+    "compare": Command("&Compare…", "Ctrl+D", "Race algorithms and settings on the same mixtures."),
     "next_output": Command("Hear the &next output", "Ctrl+]"),
     "hear_mixture": Command("Hear the &mixture", "Ctrl+["),
     "silence": Command("S&ilence", "Ctrl+."),
-    "present": Command("&Presentation mode", "F5", "Full screen, in large type.", "Present", True),
+    "present": Command("&Presentation mode", "F5", "Full screen, in large type.", checkable=True),
     "dark": Command("&Dark theme", "Ctrl+T", checkable=True),
     "add_view": Command("&Add a view"),
     "next_preset": Command("&Next preset", "Ctrl+PgDown"),
@@ -83,11 +80,6 @@ def make_actions(window: QWidget) -> dict[str, QAction]:
         action.setAutoRepeat(name in ("step", "undo", "redo"))
         if name in _USE_THE_SETTINGS:
             action.triggered.connect(finish_typing)  # before any other handler
-        if command.short:
-            action.setIconText(command.short)
-            action.setIconVisibleInMenu(False)
-            keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
-            action.setToolTip(f"{command.tip} ({keys})")
         window.addAction(action)
     return actions
 
@@ -116,12 +108,19 @@ class Toolbar(QToolBar):
             elif name == "timeline":
                 self.addWidget(timeline)
             else:
-                self.addAction(actions[name])
-                button = self.widgetForAction(actions[name])
-                assert isinstance(button, QToolButton)
-                button.setObjectName(name)
-                self.buttons[name] = button
+                self._add_button(name, actions[name])
         self._update_buttons()
+
+    def _add_button(self, name: str, action: QAction) -> None:
+        """The command's name is also that of its button and its icon."""
+        keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+        action.setToolTip(f"{COMMANDS[name].tip} ({keys})")
+        action.setIconText(name.capitalize())
+        action.setIconVisibleInMenu(False)
+        self.addAction(action)
+        button = self.widgetForAction(action)
+        assert isinstance(button, QToolButton)
+        self.buttons[name] = configured(button, objectName=name)
 
     def show_running(self, running: bool) -> None:
         if running != self._running:

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QTextBrowser, QVBoxLayout, QWidget
 
-from bssworkbench.base.locations import bundled
+from bssworkbench.base.locations import resource_text
 from bssworkbench.gui.actions.commands import COMMANDS
 from bssworkbench.gui.editors.controls import em
 
@@ -40,7 +40,7 @@ def shortcuts() -> str:
 
 
 def about() -> str:
-    credits = (bundled("resources") / "voices" / "README.md").read_text("utf-8")
+    credits = resource_text("voices/README.md")
     title = f"# BSS Workbench {version('bssworkbench')}"
     purpose = "See, hear and use blind source separation of sound. The code is under the MIT licence."
     return f"{title}\n\n{purpose}\n\n#{credits}"

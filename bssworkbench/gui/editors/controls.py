@@ -83,7 +83,14 @@ class Label(QLabel):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
-class _PressedByEnter:
+class _Control:
+    """Enter presses it, and it may be squeezed to `least_width`, in ems."""
+
+    least_width = 1
+
+    def minimumSizeHint(self: Any) -> QSize:
+        return QSize(self.least_width * em(self), self.sizeHint().height())
+
     def keyPressEvent(self: Any, event: QKeyEvent) -> None:
         if event.key() in ENTER:
             self.click()
@@ -91,7 +98,7 @@ class _PressedByEnter:
             super().keyPressEvent(event)  # type: ignore[misc]
 
 
-class Button(_PressedByEnter, QToolButton):
+class Button(_Control, QToolButton):
     """A text button that shares its row's width, or a `small` flat one for a single symbol."""
 
     def __init__(self, text: str, tip: str, name: str = "", small: bool = False) -> None:
@@ -103,23 +110,21 @@ class Button(_PressedByEnter, QToolButton):
         self.setSizePolicy(width, QSizePolicy.Policy.Fixed)
         describe(self, name or text.rstrip("…"), tip)
 
-    def minimumSizeHint(self) -> QSize:
-        return QSize(em(self), self.sizeHint().height())
 
-
-class CheckBox(_PressedByEnter, QCheckBox):
+class CheckBox(_Control, QCheckBox):
     """Connect to `clicked`, which only a user causes."""
+
+    least_width = 2
 
     def __init__(self, text: str, tip: str) -> None:
         super().__init__(text)
         describe(self, text, tip)
 
-    def minimumSizeHint(self) -> QSize:
-        return QSize(2 * em(self), self.sizeHint().height())
 
-
-class DropDown(_PressedByEnter, QComboBox):
+class DropDown(_Control, QComboBox):
     """A list of (key, text). Connect to `activated`, which only a user causes."""
+
+    least_width = 3
 
     def __init__(self, name: str, tip: str, items: Iterable[tuple[str, str]] = ()) -> None:
         super().__init__()
@@ -132,9 +137,6 @@ class DropDown(_PressedByEnter, QComboBox):
 
     def show_key(self, key: str) -> None:
         self.setCurrentIndex(self.findData(key))
-
-    def minimumSizeHint(self) -> QSize:
-        return QSize(3 * em(self), super().minimumSizeHint().height())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()

@@ -3,7 +3,7 @@
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Signal
 from PySide6.QtGui import QGuiApplication, QKeyEvent, QKeySequence
 
 from bssworkbench.base.errors import InputError
@@ -24,6 +24,8 @@ _CONDITION_TIP = (
 
 class MatrixEditor(Editor):
     """Its context is the number of sources and the seed, which a random matrix depends on."""
+
+    _imported = Signal(object)  # the finished Future of a file's matrix
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,8 +52,6 @@ class MatrixEditor(Editor):
             self.drift_grid,
             self.floor,
         )
-        self._reading: Future[Rows] | None = None
-        self._poll = QTimer(self, interval=10)
 
         self._bind(self.grid, "values")
         self._bind(self.drift_grid, "drift")
@@ -61,7 +61,7 @@ class MatrixEditor(Editor):
         self.copy.clicked.connect(self._copy)
         self.paste.clicked.connect(self._paste)
         self.load.clicked.connect(self._start_import)
-        self._poll.timeout.connect(self._finish_import)
+        self._imported.connect(self._finish_import)
         self._host(self.floor)
 
     def _matrix(self) -> np.ndarray:
@@ -111,15 +111,12 @@ class MatrixEditor(Editor):
     def _start_import(self) -> None:
         for path in choose_files(self, "Import a mixing matrix", MATRIX_FILES, several=False):
             reader = ThreadPoolExecutor(1)
-            self._reading = reader.submit(read_matrix, path)
+            reader.submit(read_matrix, path).add_done_callback(self._imported.emit)
             reader.shutdown(wait=False)
-            self._poll.start()
 
-    def _finish_import(self) -> None:
-        if (reading := self._reading) and reading.done():
-            self._poll.stop()
-            if self.isVisible():  # the user may have moved on to another kind of mixing
-                self._propose(lambda: self._with_matrix(reading.result()))
+    def _finish_import(self, reading: Future[Rows]) -> None:
+        if self.isVisible():  # the user may have moved on to another kind of mixing
+            self._propose(lambda: self._with_matrix(reading.result()))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):

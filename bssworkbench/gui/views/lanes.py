@@ -6,7 +6,16 @@ from functools import lru_cache
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QFocusEvent, QImage, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QImage,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPen,
+    QWheelEvent,
+)
 
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded
@@ -21,9 +30,8 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 def _indexed(pixels: np.ndarray, colours: list[int]) -> QImage:
     pixels = np.ascontiguousarray(pixels, np.uint8)
-    image = QImage(
-        pixels.data, pixels.shape[1], pixels.shape[0], pixels.shape[1], QImage.Format.Format_Indexed8
-    )
+    height, width = pixels.shape
+    image = QImage(pixels.data, width, height, width, QImage.Format.Format_Indexed8)
     image.setColorTable(colours)
     return image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
@@ -41,10 +49,8 @@ def waveform(lane: Lane, start: int, stop: int, width: int, height: int) -> QIma
 
 @lru_cache(maxsize=1)
 def _heat() -> list[int]:
-    return [
-        QColor(*map(int, rgb)).rgba()
-        for rgb in pg.colormap.get("magma").getLookupTable(nPts=256, alpha=False)
-    ]
+    table = pg.colormap.get("magma").getLookupTable(nPts=256, alpha=False)
+    return [QColor(*rgb).rgba() for rgb in table.tolist()]
 
 
 def spectrogram(lane: Lane, start: int, stop: int, width: int, height: int) -> QImage:
@@ -78,9 +84,8 @@ class LanesView(Canvas):
             duration = self._duration()
             self.columns = columns
             self._window = self._window if self._duration() == duration else None
-            self._images = {
-                lane.key: self._images[lane.key] for _, lane, _ in self._places() if lane.key in self._images
-            }
+            keys = {lane.key for column in columns for lane in column.lanes}
+            self._images = {key: image for key, image in self._images.items() if key in keys}
             self.update()
 
     def show_hearing(self, key: LaneKey | None, sounding: bool, playhead: float | None) -> None:
@@ -93,12 +98,8 @@ class LanesView(Canvas):
         self.update()
 
     def lane_for(self, key: LaneKey | None) -> tuple[Lane, int] | None:
-        return next(
-            ((lane, column.sample_rate) for column, lane, _ in self._places() if lane.key == key), None
-        )
-
-    def rect_of(self, key: LaneKey) -> QRect:
-        return next(rect for _, lane, rect in self._places() if lane.key == key)
+        lanes = ((lane, column.sample_rate) for column in self.columns for lane in column.lanes)
+        return next((each for each in lanes if each[0].key == key), None)
 
     def _duration(self) -> float:
         return max((len(column.lanes[0].signal) / column.sample_rate for column in self.columns), default=1.0)
@@ -111,16 +112,13 @@ class LanesView(Canvas):
         width = (self.width() + _GAP) // len(self.columns)
         return QRect(index * width, em(self) + 4, width - _GAP, self.height() - 2 * em(self) - 7)
 
-    def _places(self) -> Iterator[tuple[Column, Lane, QRect]]:
+    def lane_rects(self) -> Iterator[tuple[Column, Lane, QRect]]:
         for index, column in enumerate(self.columns):
             area, count = self._column_rect(index), len(column.lanes)
             for row, lane in enumerate(column.lanes):
                 top, bottom = (area.top() + area.height() * each // count for each in (row, row + 1))
-                yield (
-                    column,
-                    lane,
-                    QRect(area.left(), top, area.width(), max(1, bottom - top - (3 if count < 7 else 1))),
-                )
+                height = max(1, bottom - top - (3 if count < 7 else 1))
+                yield column, lane, QRect(area.left(), top, area.width(), height)
 
     def _x(self, seconds: float, rect: QRect) -> float:
         start, stop = self.seconds_shown
@@ -132,7 +130,7 @@ class LanesView(Canvas):
         small.setPointSizeF(0.85 * small.pointSizeF())
         painter.setFont(small)
         focused = self._focused() if self.hasFocus() and self._by_keys else None
-        for column, lane, rect in self._places():
+        for column, lane, rect in self.lane_rects():
             painter.fillRect(rect, QColor(theme.tint if lane.key == chosen else theme.window))
             self._paint_signal(painter, column, lane, rect)
             self._paint_label(painter, lane, rect, sounding and lane.key == chosen)
@@ -187,9 +185,8 @@ class LanesView(Canvas):
     def _paint_axis(self, painter: QPainter, area: QRect) -> None:
         start, stop = self.seconds_shown
         least = (stop - start) * 3.2 * em(self) / max(1, area.width())
-        step = next(
-            step for step in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if step >= least
-        )
+        steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
+        step = steps[steps >= least][0]
         painter.setPen(QColor(theme_of(self).dim))
         for tick in step * np.arange(np.ceil(start / step), stop / step):
             x, text = round(self._x(tick, area)), f"{abs(round(tick, 6)):g} s"
@@ -240,7 +237,7 @@ class LanesView(Canvas):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         press, self._press = self._press, None
-        for column, lane, rect in self._places():
+        for column, lane, rect in self.lane_rects():
             if press and not press[2] and rect.contains(event.position().toPoint()):
                 self._focus = (self.columns.index(column), lane.key.index)
                 from_here = event.modifiers() & Qt.KeyboardModifier.ShiftModifier
