@@ -61,7 +61,7 @@ def method(name: str) -> "Method":
 register("auto", "auto", "Looks at the recording and chooses the method and its settings")
 register("infomax", "instantaneous.infomax", "Bell and Sejnowski's standard gradient, per sample")
 register("natural-gradient", "instantaneous.natural_gradient", "Amari's natural gradient, per sample")
-register("multiple-decorrelation", "instantaneous.multiple_decorrelation", "Decorrelates at several moments")
+register("multiple-decorrelation", "instantaneous.multiple_decorrelation", "Decorrelates at several times")
 register("pca", "instantaneous.pca", "Principal components: decorrelates, but does not separate")
 register("sobi", "instantaneous.sobi", "Decorrelates at several time lags")
 register("jade", "instantaneous.jade", "Diagonalises fourth-order cumulants")
