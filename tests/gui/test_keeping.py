@@ -225,7 +225,9 @@ def test_locating_another_experiments_audio_asks_about_unsaved_work(start, tmp_p
 
 def test_recovered_experiments_do_not_share_a_file(start, tmp_path):
     for number, preset in enumerate((LESSON, "lessons/04-step-size")):
-        save_experiment(load_experiment(preset), home() / "recovery" / f"gone-{number}.toml")
+        copy = home() / "recovery" / f"gone-{number}.toml"
+        save_experiment(load_experiment(preset), copy)
+        copy.write_text("# A copy of \n" + copy.read_text("utf-8"), "utf-8")
     user = start()
     for _ in range(2):
         user.click(user.banner.buttons["Recover it"])
