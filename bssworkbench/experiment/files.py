@@ -65,6 +65,8 @@ def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
     implied: dict[str, Any] = {"outputs": "first-microphone"}
     if "mixing" not in table:
         implied["preprocessing"] = pipeline.FORMAT_1
+    if isinstance(algorithm := table.get("algorithm"), dict) and algorithm.get("name") == "auto":
+        table = table | {"algorithm": {"movement": "still"} | algorithm}
     return implied | table
 
 

@@ -113,7 +113,7 @@ def test_windows_line_ends_a_byte_order_mark_and_blank_rows_change_nothing(tmp_p
         (PLAIN.replace("format = 1", "format =\xa01"), "has a no-break space"),
         (PLAIN.replace('"french"', "“french”"), "has curly quotes"),
         ("```toml\n" + PLAIN, "column 1): '```toml'"),
-        (RECORDED.replace("'jade'", "'auto', iterations = 3"), "auto has no parameters"),
+        (RECORDED.replace("'jade'", "'auto', iterations = 3"), "iterations"),
     ],
 )
 def test_a_mistake_is_named(text, message, tmp_path):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from bssworkbench.algorithms.auto.clustering import Clustering
+from bssworkbench.algorithms.auto.movement import FollowMovement, Parameters
 from bssworkbench.algorithms.auto.search import Search
 from bssworkbench.algorithms.base import Algorithm, Method, Problem
-from bssworkbench.base.settings import Settings
 
 RULE = r"""
 Tries one matrix, or IVA at several window lengths, and keeps the outputs that overlap least. Then refines:
@@ -14,14 +14,9 @@ with $\psi = y / r$ and $r = |y|^2$ in short ones
 """
 
 
-class Parameters(Settings):
-    """There is nothing to set."""
-
-
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
-    if problem.n_sources > problem.n_microphones:
-        return Clustering(parameters, problem)
-    return Search(parameters, problem)
+    search = Clustering if problem.n_sources > problem.n_microphones else Search
+    return FollowMovement(parameters, problem, search(parameters, problem))
 
 
 METHOD = Method(

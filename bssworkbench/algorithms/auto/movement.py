@@ -1,0 +1,267 @@
+"""Following talkers who move: a demixer for each stretch in which everyone keeps their place.
+
+The search for a still scene runs first. If the spatial covariances then show changes, each stretch between
+them is separated afresh, the talkers are matched from one to the next, and the result is kept only if its
+outputs overlap less than those of the single demixer.
+"""
+
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from bssworkbench.algorithms.auto import talkers
+from bssworkbench.algorithms.auto.change_points import SHORTEST, SpatialFrames, change_points
+from bssworkbench.algorithms.auto.clean_channels import passing_clean_channels
+from bssworkbench.algorithms.auto.excerpt import Excerpt
+from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial
+from bssworkbench.algorithms.auto.refinement import RefinementTrial
+from bssworkbench.algorithms.base import BatchAlgorithm, Problem
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.best_microphones import best_microphones
+from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
+from bssworkbench.algorithms.demixers.projection import mixing_matrices
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.base.settings import Settings, setting
+from bssworkbench.dsp.spectrograms import spectrogram_overlap
+from bssworkbench.dsp.stft import fft_size_near
+
+_WINDOW = 0.256  # seconds, for the first trial of a stretch
+_LONG_STRETCH = 20  # seconds: from here on, the next trial's window is twice as long
+_SPARE_ROWS = 2
+_FADE = 0.1  # seconds
+_MARGIN = 0.3  # dB of overlap that a demixer for each stretch gains by chance
+_READY = 1.5  # how much weaker the evidence of a change may be when the user says that there are some
+_TRIALS = 3  # of each stretch
+_MOST_LISTED = 6  # times in the explanation
+
+
+class Parameters(Settings):
+    movement: Literal["still", "moving"] | None = setting(
+        None,
+        "Whether the talkers keep their places. Still gives one filter for the whole recording, and moving "
+        "one for each stretch between moves. Auto keeps whichever separates better.",
+    )
+    moves: tuple[PositiveFloat, ...] = Field((), max_length=10_000)  # seconds; given, they are not sought
+
+
+@dataclass
+class Stretch:
+    samples: slice
+    trial: NarrowbandTrial | None = None  # the latest; its filters are for microphones divided by `levels`
+    levels: np.ndarray = field(default_factory=lambda: np.ones(1))
+    voices: list[talkers.Voice] = field(default_factory=list)
+    order: np.ndarray = field(default_factory=lambda: np.arange(0))  # the trial's output for each talker
+    demixer: Demixer | None = None
+    benefit: float = 0.0  # dB less overlap than the single demixer leaves here
+
+
+@dataclass
+class State:
+    search: Any  # the state of the search for a still scene
+    steps: int = 0  # of that search
+    still: Demixer | None = None  # its result
+    n_sources: int = 0
+    stretches: list[Stretch] = field(default_factory=list)
+    trials: int = 0  # finished so far: the first of every stretch, then the second of each, then the third
+    microphones: tuple[int, ...] = ()
+    chosen: Demixer | None = None
+
+
+class FollowMovement(BatchAlgorithm[Parameters]):
+    state: State
+
+    def __init__(self, parameters: Parameters, problem: Problem, search: BatchAlgorithm[Any]) -> None:
+        super().__init__(parameters, problem)
+        self._search, self.state = search, State(search.state)
+        self._frames: SpatialFrames | None = None
+        seconds = len(problem.x) / problem.sample_rate
+        if parameters.moves and np.diff([0, *parameters.moves, seconds]).min() < SHORTEST / 2:
+            raise InputError(
+                f"moves: should be rising times in the {seconds:.1f} s that are separated, at least "
+                f"{SHORTEST / 2:g} s from each other and from the ends"
+            )
+        self._most_stretches = len(parameters.moves) + 1 if parameters.moves else int(seconds / SHORTEST)
+
+    @property
+    def search(self) -> BatchAlgorithm[Any]:
+        """The search for a still scene."""
+        self._search.state = self.state.search
+        return self._search
+
+    @property
+    def n_steps(self) -> int:
+        return (
+            self.search.n_steps + 1 + _TRIALS * self._most_stretches * (self.parameters.movement != "still")
+        )
+
+    @property
+    def converged(self) -> bool:
+        return self.state.chosen is not None
+
+    def step(self) -> None:
+        state, search = self.state, self.search
+        if not search.converged and state.steps < search.n_steps:
+            search.step()
+            state.search, state.steps = search.state, state.steps + 1
+        elif state.still is None:
+            self._plan(search.result())
+        else:
+            stage, index = divmod(state.trials, len(state.stretches))
+            (self._separate, self._lengthen, self._refine)[stage](state.stretches[index])
+            state.trials += 1
+            if index + 1 == len(state.stretches):
+                (self._count, self._match, self._choose)[stage]()
+
+    def demixer(self) -> Demixer:
+        return self.state.chosen if self._moves else self.search.demixer()
+
+    def result(self) -> Demixer:
+        return self.state.chosen or self.search.result()
+
+    def tracks(self) -> dict[str, float]:
+        return self.search.tracks()
+
+    def explanation(self) -> str:
+        if not (moves := self._moves):
+            unfound = self.converged and self.parameters.movement == "moving"
+            return (
+                self.search.explanation() + " No move was found, so one filter serves throughout." * unfound
+            )
+        times = [f"{seconds // 60:.0f}:{seconds % 60:04.1f}" for seconds in np.round(moves, 1)]
+        listed = ", ".join(times[:_MOST_LISTED]) + " and later" * (len(times) > _MOST_LISTED)
+        return (
+            f"Someone moves at {listed}, so the {len(moves) + 1} stretches have their own filters. Each of "
+            f"the {self.state.n_sources} sources stays on one output. Set movement to still for one filter."
+        )
+
+    @property
+    def _moves(self) -> list[float]:
+        """In seconds, once they are followed."""
+        chosen = self.state.chosen
+        changes = chosen.changes if isinstance(chosen, PiecewiseDemixer) else ()
+        return [change / self.problem.sample_rate for change in changes]
+
+    @property
+    def _spatial(self) -> SpatialFrames:
+        self._frames = self._frames or SpatialFrames(self.problem.x, self.problem.sample_rate)
+        return self._frames
+
+    def _plan(self, still: Demixer) -> None:
+        """Cut the recording where someone moves. A talker who changed seats may have passed for two."""
+        state, problem, parameters, rate = self.state, self.problem, self.parameters, self.problem.sample_rate
+        state.still, state.n_sources, changes = still, still.shape[0], []
+        if parameters.movement != "still" and self._most_stretches > 1:
+            if not problem.sources_known and state.n_sources > 2:
+                outputs = still.stationary().apply(problem.x)
+                state.n_sources = max(
+                    talkers.count_talkers([talkers.Voice.of(y, rate) for y in outputs.T]), 2
+                )
+            if 2 <= state.n_sources <= problem.n_microphones:
+                changes = [round(seconds * rate) for seconds in parameters.moves] or change_points(
+                    self._spatial, state.n_sources, _READY if parameters.movement else 1
+                )
+        state.stretches = [Stretch(slice(*span)) for span in pairwise([0, *changes, len(problem.x)])]
+        if not changes:
+            self._keep_still()
+
+    def _excerpt(self, stretch: Stretch) -> Excerpt:
+        excerpt = Excerpt(self.problem.x[stretch.samples], self.problem.sample_rate)
+        stretch.levels = excerpt.levels
+        return excerpt
+
+    def _separate(self, stretch: Stretch) -> None:
+        n_sources, size = self.state.n_sources, fft_size_near(_WINDOW * self.problem.sample_rate)
+        n_rows = min(n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
+        stretch.trial = _finished(NarrowbandTrial(size, n_sources, n_rows), self._excerpt(stretch))
+
+    def _count(self) -> None:
+        """Over the whole recording, each of a talker's places can pass for a source."""
+        state = self.state
+        if not self.problem.sources_known:
+            found = max(stretch.trial.n_found for stretch in state.stretches if stretch.trial)
+            state.n_sources = min(state.n_sources, max(found, 2))
+
+    def _lengthen(self, stretch: Stretch) -> None:
+        first, excerpt, rate = stretch.trial, self._excerpt(stretch), self.problem.sample_rate
+        assert first
+        size = first.fft_size * (2 if excerpt.n_audible > _LONG_STRETCH * rate else 1)
+        trial = NarrowbandTrial(size, self.state.n_sources, first.n_rows, warm_start=True, rows=first.rows)
+        stretch.trial = _finished(trial, excerpt)
+        stretch.demixer = trial.demixer.for_levels(excerpt.levels)
+        outputs = trial.demixer.project_back(excerpt.microphones(trial.demixer, None)).apply(excerpt.x)
+        stretch.voices = [talkers.Voice.of(y, rate) for y in outputs.T]
+
+    def _match(self) -> None:
+        state, directions = self.state, []
+        for stretch in state.stretches:
+            assert stretch.trial and stretch.trial.rows is not None
+            mixing = mixing_matrices(stretch.trial.rows)[..., : state.n_sources]
+            directions.append(self._spatial.directions(mixing * stretch.levels[:, None]))
+        orders = talkers.matching_orders(directions, [stretch.voices for stretch in state.stretches])
+        for stretch, order in zip(state.stretches, orders, strict=True):
+            assert stretch.demixer
+            stretch.order, stretch.demixer = order, stretch.demixer.reordered(order.tolist())
+        wanted = self.problem.microphone
+        state.microphones = (
+            best_microphones(self._piecewise(), self.problem.x) if wanted is None else (wanted,) * len(order)
+        )
+
+    def _refine(self, stretch: Stretch) -> None:
+        state, excerpt, start = self.state, self._excerpt(stretch), stretch.trial
+        assert start and state.still
+        microphones = tuple(state.microphones[talker] for talker in np.argsort(stretch.order))
+        refined = _finished(RefinementTrial.starting_from(start, 2 * start.fft_size, microphones), excerpt)
+        best = min(start.demixer, refined.demixer, key=excerpt.overlap)
+        demixer = best.for_levels(excerpt.levels).project_back(microphones)
+        if self.problem.microphone is None and len(set(microphones)) > 1:
+            demixer = passing_clean_channels(demixer, excerpt)
+        stretch.demixer, stretch.trial = demixer.reordered(stretch.order.tolist()), None
+        stretch.benefit = _benefit(stretch.demixer, state.still.stationary(), excerpt)
+
+    def _choose(self) -> None:
+        state = self.state
+        assert state.still
+        lengths = [stretch.samples.stop - stretch.samples.start for stretch in state.stretches]
+        benefit = np.average([stretch.benefit for stretch in state.stretches], weights=lengths)
+        told = self.parameters.movement == "moving" or self.parameters.moves
+        if told or benefit > _MARGIN or (state.n_sources < state.still.shape[0] and benefit > -_MARGIN):
+            state.chosen = self._piecewise()
+        else:
+            self._keep_still()
+
+    def _keep_still(self) -> None:
+        state, problem = self.state, self.problem
+        assert state.still
+        state.chosen = state.still
+        if problem.microphone is None:
+            state.chosen = passing_clean_channels(state.still, Excerpt(problem.x, problem.sample_rate))
+
+    def _piecewise(self) -> PiecewiseDemixer:
+        stretches = self.state.stretches
+        pieces = tuple(stretch.demixer for stretch in stretches if stretch.demixer)
+        changes = tuple(stretch.samples.start for stretch in stretches[1:])
+        return PiecewiseDemixer(pieces, changes, round(_FADE * self.problem.sample_rate))
+
+
+def _finished(trial: Any, excerpt: Excerpt) -> Any:
+    for _ in range(trial.n_steps):
+        check_cancelled()
+        trial.step(excerpt)
+    return trial
+
+
+def _benefit(own: Demixer, single: Demixer, excerpt: Excerpt) -> float:
+    """How many dB less the outputs of `own` overlap. Those of `single` that share a talker are added up."""
+    x = excerpt.x * excerpt.levels.astype(np.float32)
+    ours, theirs = own.apply(x), single.apply(x)
+    if theirs.shape[1] > ours.shape[1]:
+        theirs = single.project_back(0).apply(x)
+        likeness = theirs.T @ own.project_back(0).apply(x)
+        theirs = theirs @ (likeness == likeness.max(axis=1, keepdims=True))
+    before, after = (spectrogram_overlap(y, excerpt.sample_rate, excerpt.bin_weights) for y in (theirs, ours))
+    return before - after
