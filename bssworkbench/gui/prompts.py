@@ -45,6 +45,8 @@ def ask_for_name(parent: QWidget, title: str, suggested: Path, patterns: str) ->
 _AUDIO = " ".join(f"*{suffix}" for suffix in AUDIO_SUFFIXES)
 AUDIO_FILES = f"Audio ({_AUDIO})"
 RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
+EXPERIMENTS = "Experiments (*.toml)"
+RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml {_AUDIO})"
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 
 

@@ -50,6 +50,7 @@ class Window(QMainWindow):
         )
         self.appearance = Appearance(self, commands, workspace, preferences)
         self.collector = Collector(self, self._is_idle)
+        context.handle(add_view=workspace.views.add_view, escape=self._escape, quit=self.close)
         self._connect()
         workspace.signals.lanes.setFocus()
 
@@ -70,9 +71,6 @@ class Window(QMainWindow):
             source.failed.connect(workspace.banner.report)
         self.playback.unavailable.connect(self.status.announce)
         self.status.cancel.clicked.connect(self._cancel)
-        self.commands["add_view"].triggered.connect(workspace.views.add_view)
-        self.commands["escape"].triggered.connect(self._escape)
-        self.commands["quit"].triggered.connect(self.close)
 
     def _refresh(self) -> None:
         snapshot = self.session.snapshot

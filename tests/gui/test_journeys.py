@@ -11,7 +11,7 @@ import bssworkbench
 from bssworkbench.api import parse_experiment
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.figures.comparison import median_curves, quality_against_time
+from bssworkbench.figures.convergence import median_curves, quality_against_time
 from bssworkbench.figures.render import as_csv
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.gui.user import LEFT, until

@@ -1,6 +1,6 @@
 """What the handlers of the menus all need."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from PySide6.QtGui import QAction
@@ -22,3 +22,8 @@ class WindowContext:
     banner: Banner
     status: Status
     preferences: Preferences
+
+    def handle(self, **handlers: Callable[[], object]) -> None:
+        """Connect commands, by name, to functions of no arguments."""
+        for name, handler in handlers.items():
+            self.actions[name].triggered.connect(lambda _=False, handler=handler: handler())

@@ -18,10 +18,9 @@ from bssworkbench.export.folder import WouldOverwrite
 from bssworkbench.export.script import python_script
 from bssworkbench.figures.model import Figure
 from bssworkbench.figures.render import save_figure
+from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext
-from bssworkbench.gui.actions.files import EXPERIMENTS
 from bssworkbench.gui.model.worker import Worker
-from bssworkbench.gui.prompts import AUDIO_FILES, ask_for_folder, ask_for_name, choose_files, confirm
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.preprocessing.recording import Recording
 
@@ -33,12 +32,11 @@ class Exports(QObject):
         super().__init__(context.window)
         self._window, self._session, self._banner = context.window, context.session, context.banner
         self._status, self._preferences = context.status, context.preferences
-        actions = context.actions
         self._worker = Worker(self)
         self._folder: Path | None = None  # where the last export went
-        actions["export"].triggered.connect(self._export_audio)
-        actions["apply"].triggered.connect(self._apply_demixer)
-        actions["copy_python"].triggered.connect(self._copy_experiment)
+        context.handle(
+            export=self._export_audio, apply=self._apply_demixer, copy_python=self._copy_experiment
+        )
 
     @property
     def doing(self) -> str:
@@ -65,7 +63,7 @@ class Exports(QObject):
 
     def save_comparison(self, experiment: Experiment, banner: Banner) -> None:
         write = partial(save_experiment, experiment)
-        self._write_file("Save comparison", "comparison.toml", EXPERIMENTS, write, banner)
+        self._write_file("Save comparison", "comparison.toml", prompts.EXPERIMENTS, write, banner)
 
     def _write_file(
         self, title: str, name: str, patterns: str, write: Callable[[Path], None], banner: Banner | None
@@ -73,7 +71,7 @@ class Exports(QObject):
         """`banner` is that of the window that asked, if it is not the main one."""
         say = partial(banner.say, trouble=False) if banner else self._status.announce
         banner, folder = banner or self._banner, self._folder or self._preferences.folder
-        if path := ask_for_name(banner.window(), title, folder / name, patterns):
+        if path := prompts.ask_for_name(banner.window(), title, folder / name, patterns):
             self._folder = path.parent
             self._worker.submit(partial(write, path), lambda _: say(f"Saved {path}"), banner.report)
 
@@ -83,10 +81,9 @@ class Exports(QObject):
         self._write_folder(lambda folder, overwrite: export_run(run.result(), folder, overwrite))
 
     def _apply_demixer(self) -> None:
-        folder = self._folder or self._preferences.folder
-        choose = partial(choose_files, self._window, folder=folder)
+        choose = partial(prompts.choose_files, self._window, folder=self._folder or self._preferences.folder)
         demixers = choose("Choose a saved demixer", "Demixers (*.npz *.mat)", several=False)
-        files = demixers and choose("Choose a recording", AUDIO_FILES)
+        files = demixers and choose("Choose a recording", prompts.AUDIO_FILES)
 
         def write(output: Path, overwrite: bool) -> list[str]:
             recording = Recording.parse({"files": files})
@@ -96,7 +93,7 @@ class Exports(QObject):
             self._write_folder(write)
 
     def _write_folder(self, write: Callable[[Path, bool], list[str]]) -> None:
-        folder = ask_for_folder(
+        folder = prompts.ask_for_folder(
             self._window, "Export to this folder", self._folder or self._preferences.folder
         )
         if folder is None:
@@ -111,7 +108,7 @@ class Exports(QObject):
                 self._banner.report(error)
                 return
             names = ", ".join(path.name for path in error.paths[:12])
-            if confirm(self._window, f"Replace what is in {folder}?\n\n{names}"):
+            if prompts.confirm(self._window, f"Replace what is in {folder}?\n\n{names}"):
                 self._worker.submit(lambda: write(folder, True), done, failed)
 
         self._worker.submit(lambda: write(folder, False), done, failed)

@@ -11,24 +11,12 @@ from bssworkbench.base.errors import MissingFileError, WorkbenchError
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
+from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.recovery import Recovery, RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
-from bssworkbench.gui.prompts import (
-    AUDIO_FILES,
-    RESPONSE_FILES,
-    Buttons,
-    ask,
-    ask_for_name,
-    by_name,
-    choose_files,
-    confirm,
-)
-from bssworkbench.io.audio import AUDIO_SUFFIXES
-
-EXPERIMENTS = "Experiments (*.toml)"
-_ANYTHING = f"Recordings and experiments (*.toml {' '.join('*' + suffix for suffix in AUDIO_SUFFIXES)})"
+from bssworkbench.gui.prompts import Buttons, ask
 
 
 class FileActions(QObject):
@@ -36,24 +24,22 @@ class FileActions(QObject):
         super().__init__(context.window)
         self._window, self._session, self._banner = context.window, context.session, context.banner
         self._status, self._preferences = context.status, context.preferences
-        actions, session = context.actions, context.session
         self._recovery = Recovery(self, self._unsaved)
         self.recovery_offer = RecoveryOffer(context, self.may_leave)
         self.recent = QMenu("Open &recent", context.window)
         self.recent.aboutToShow.connect(self._list_recent)
-        actions["open"].triggered.connect(self._choose)
-        actions["save"].triggered.connect(lambda: self.save())
-        actions["save_as"].triggered.connect(lambda: self.save(ask_name=True))
-        actions["next_preset"].triggered.connect(lambda: self._step_preset(1))
-        actions["previous_preset"].triggered.connect(lambda: self._step_preset(-1))
-        session.changed.connect(self._note_change)
-        session.opened.connect(self._note_opening)
-        session.file_missing.connect(self._offer_to_locate)
+        context.handle(open=self._choose, save=self.save, save_as=partial(self.save, ask_name=True))
+        context.handle(
+            next_preset=partial(self._step_preset, 1), previous_preset=partial(self._step_preset, -1)
+        )
+        context.session.changed.connect(self._note_change)
+        context.session.opened.connect(self._note_opening)
+        context.session.file_missing.connect(self._offer_to_locate)
 
     def open(self, paths: list[Path]) -> None:
         """Several files are one microphone each, in the order of their names."""
         if paths and self.may_leave():
-            self._session.open_files(by_name(paths))
+            self._session.open_files(prompts.by_name(paths))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
@@ -64,7 +50,8 @@ class FileActions(QObject):
             self._session.open_version(Version.as_opened(experiment))
 
     def _choose(self) -> None:
-        self.open(choose_files(self._window, "Open", _ANYTHING, folder=self._preferences.folder))
+        pattern = prompts.RECORDINGS_AND_EXPERIMENTS
+        self.open(prompts.choose_files(self._window, "Open", pattern, folder=self._preferences.folder))
 
     def _step_preset(self, step: int) -> None:
         names, version = list(preset_paths()), self._session.document.current
@@ -109,7 +96,7 @@ class FileActions(QObject):
         path = version.path
         if ask_name or path is None or not self._may_replace(path, version.saved):
             suggested = path or self._preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
-            path = ask_for_name(self._window, "Save experiment", suggested, EXPERIMENTS)
+            path = prompts.ask_for_name(self._window, "Save experiment", suggested, prompts.EXPERIMENTS)
         if path is None:
             return False
         try:
@@ -136,7 +123,7 @@ class FileActions(QObject):
             "and any comments? Choose No to save under another name."
         )
         untouched = text == experiment_text(saved, path.parent)
-        return untouched or confirm(self._window, question)
+        return untouched or prompts.confirm(self._window, question)
 
     def may_leave(self) -> bool:
         version = self._session.document.current
@@ -165,8 +152,8 @@ class FileActions(QObject):
             if not self.may_leave():
                 return
             title, folder = f"Locate {error.path.name}", self._preferences.folder
-            pattern = RESPONSE_FILES if error.path.suffix == ".npz" else AUDIO_FILES
-            for found in choose_files(self._window, title, pattern, several=False, folder=folder):
+            pattern = prompts.RESPONSE_FILES if error.path.suffix == ".npz" else prompts.AUDIO_FILES
+            for found in prompts.choose_files(self._window, title, pattern, several=False, folder=folder):
                 self._session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )

@@ -1,5 +1,7 @@
 """Controlling the run: the timeline, and the Run and Sound menus."""
 
+from functools import partial
+
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
@@ -73,25 +75,23 @@ class RunControls(QObject):
         super().__init__(context.window)
         self._actions, self._session, self._playback = context.actions, context.session, context.playback
         self._timeline, self._lanes = timeline, lanes
-        actions, session, playback = context.actions, context.session, context.playback
+        actions, session = context.actions, context.session
         self._suggested_pace = 1.0
-        handlers = {
-            "run": lambda: session.command(Transport.toggle),
-            "step": lambda: session.command(Transport.step),
-            "reset": session.reset,
-            "freeze": lambda: session.edit({"frozen": actions["freeze"].isChecked()}),
-            "faster": lambda: self._shift_pace(1),
-            "slower": lambda: self._shift_pace(-1),
-            "pin": session.pin,
-            "unpin": session.unpin,
-            "next_output": lambda: self._hear("output"),
-            "hear_mixture": lambda: self._hear("mixture"),
-            "silence": lambda: playback.choose(None),
-            "undo": lambda: session.travel(-1),
-            "redo": lambda: session.travel(1),
-        }
-        for name, handler in handlers.items():
-            actions[name].triggered.connect(lambda _=False, handler=handler: handler())
+        context.handle(
+            run=partial(session.command, Transport.toggle),
+            step=partial(session.command, Transport.step),
+            reset=session.reset,
+            freeze=lambda: session.edit({"frozen": actions["freeze"].isChecked()}),
+            faster=partial(self._shift_pace, 1),
+            slower=partial(self._shift_pace, -1),
+            pin=session.pin,
+            unpin=session.unpin,
+            next_output=partial(self._hear, "output"),
+            hear_mixture=partial(self._hear, "mixture"),
+            silence=partial(context.playback.choose, None),
+            undo=partial(session.travel, -1),
+            redo=partial(session.travel, 1),
+        )
         actions["loop"].toggled.connect(self._set_loop)
         timeline.pace_chosen.connect(self._set_pace)
         timeline.scrubbed.connect(session.look_at)

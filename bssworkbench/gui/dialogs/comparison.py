@@ -24,7 +24,7 @@ from bssworkbench.base.settings import Declaration
 from bssworkbench.evaluation.comparison import FAILURE_DB, Comparison, RunMetrics, compare
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Display, Experiment, Notes, Sweep, Variant
-from bssworkbench.figures.comparison import median_curves, quality_against_time
+from bssworkbench.figures.convergence import median_curves, quality_against_time
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import DropDown, Label, configured, describe, em

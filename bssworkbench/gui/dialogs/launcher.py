@@ -29,19 +29,18 @@ class Dialogs(QObject):
         super().__init__(context.window)
         self._context = context
         self._files, self._exports = files, exports
-        actions, session = context.actions, context.session
         self.presets: PresetBrowser | None = None
         self.comparison: ComparisonWindow | None = None
         self.microphones: MicrophoneDialog | None = None
         self.pages: dict[str, pages.HelpPage] = {}
         self.loudspeakers = QMenu("&Play through", context.window)
         self.loudspeakers.aboutToShow.connect(self._list_loudspeakers)
-        actions["presets"].triggered.connect(self._browse)
-        actions["compare"].triggered.connect(self._compare_current)
-        actions["microphones"].triggered.connect(self._choose_microphones)
-        actions["shortcuts"].triggered.connect(lambda: self._show_page("Keyboard shortcuts", pages.shortcuts))
-        actions["about"].triggered.connect(lambda: self._show_page("About", pages.about))
-        session.comparison_opened.connect(self._compare)
+        context.handle(
+            presets=self._browse, compare=self._compare_current, microphones=self._choose_microphones
+        )
+        context.handle(shortcuts=partial(self._show_page, "Keyboard shortcuts", pages.shortcuts))
+        context.handle(about=partial(self._show_page, "About", pages.about))
+        context.session.comparison_opened.connect(self._compare)
         files.recovery_offer.take_recovered.connect(self._use_take)
 
     def _browse(self) -> None:
