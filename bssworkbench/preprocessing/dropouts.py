@@ -20,8 +20,9 @@ _FRAME = 0.01  # seconds, in which levels are measured
 _SHORTEST = 0.02  # seconds; a shorter stretch is left as it is
 _ENOUGH = 6  # seconds with every channel present, to learn from
 _ONE_SOURCE = 0.85  # coherence
-_WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024)  # seconds, for the prediction
-_FRAMES_PER_CHANNEL = 24  # that a window must leave to learn from
+_WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 1.536)  # seconds; the longest that the data allow is used
+_LONGEST_WINDOW = 2**16  # samples, to bound the memory
+_FRAMES_PER_CHANNEL = 8  # that a window must leave to learn from
 _MOST_VALUES = 6_000_000  # samples times channels, to learn from
 _MOST_PREDICTORS = 6
 _TINY = 1e-30
@@ -213,20 +214,17 @@ def _predictor(
     missing microphone's own talker speaks, the gains fit the remaining talkers rather than none.
     """
     for seconds in reversed(_WINDOWS):
-        size = fft_size_near(seconds * rate)
+        size = min(fft_size_near(seconds * rate), _LONGEST_WINDOW)
         starts = [start for first, last in spans for start in range(first, last - size + 1, size // 4)]
         if len(starts) >= _FRAMES_PER_CHANNEL * len(columns):
             break
     else:
         return None
     stft = Stft(size, size // 4)
-    step = max(
-        len(starts) // max(2 * _MOST_VALUES // (size * len(columns)), _FRAMES_PER_CHANNEL * len(columns)), 1
-    )
-    frames = (x[start : start + size, columns].T for start in starts[::step])
-    spectra = np.stack(
-        [stft.transform(frame).T.astype(np.complex64) for frame in frames], axis=2
-    )  # (bins, columns, frames)
+    most = max(2 * _MOST_VALUES // (size * len(columns)), 2 * _FRAMES_PER_CHANNEL * len(columns))
+    frames = (x[start : start + size, columns].T for start in starts[:: -(-len(starts) // most)])
+    # (bins, columns, frames)
+    spectra = np.stack([stft.transform(frame).T.astype(np.complex64) for frame in frames], axis=2)
     levels = np.sqrt(np.mean(np.abs(spectra) ** 2, axis=(0, 2), dtype=float)) + _TINY
     spectra /= levels[:, None].astype(np.float32)
     inputs, errors = spectra[:, :-1], spectra[:, -1]
@@ -245,7 +243,7 @@ def _predictor(
 
 def _predict(x: np.ndarray, columns: list[int], rows: range, stft: Stft, gains: np.ndarray) -> None:
     margin = stft.fft_size
-    for first, last in pairwise([*rows[:: 64 * margin], rows.stop]):
+    for first, last in pairwise([*rows[:: 16 * margin], rows.stop]):
         check_cancelled()
         origin = max(first - margin, 0)
         inputs = x[origin : last + margin, columns[:-1]]
