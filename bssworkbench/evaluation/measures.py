@@ -18,6 +18,7 @@ from bssworkbench.evaluation.curves import of_global_system, output_of_each_sour
 from bssworkbench.experiment.run.state import HistoryPoint, RunState
 from bssworkbench.experiment.scene import Sources
 from bssworkbench.metrics import separation
+from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.metrics.separation import decibels
 from bssworkbench.metrics.statistics import correlation_factor, kurtosis, standardised
 
@@ -101,7 +102,9 @@ def mean(values: Iterable[float]) -> float:
 def summary(run: RunState) -> dict[str, list[float]]:
     """The figures that the command line prints and the window tabulates: all that can be known."""
     names = ["sdr", "sdr-gain", "bss-sir", "sar"] if run.scene.has_references else []
-    if truth := run.scene.truth:
+    if run.scene.recorded_truth:
+        names = ["sdr", "sdr-gain"]
+    elif truth := run.scene.truth:
         paper = "crosstalk" if truth.mixing.filters.n_taps == 1 else "attenuation"
         names = ["sir", "sir-gain", paper, *names]
     return {name: measure(run, name).tolist() for name in names}
@@ -129,8 +132,10 @@ def _sir_gain(run: RunState) -> np.ndarray:
 def _bss(field: str) -> Callable[[RunState], np.ndarray]:
     def compute(run: RunState) -> np.ndarray:
         values = getattr(run.bss_metrics, field)
-        # Against a lone reference, interference cannot be told from artefacts.
-        return values if field == "sdr" or len(values) > 1 else np.array([np.nan])
+        # Interference cannot be told from artefacts against a lone reference, nor when it may come through
+        # a recorder that is out of step with the references.
+        told_apart = len(values) > 1 and not run.scene.recorded_truth
+        return values if field == "sdr" or told_apart else np.array([np.nan])
 
     return compute
 
@@ -138,6 +143,21 @@ def _bss(field: str) -> Callable[[RunState], np.ndarray]:
 def _sdr_gain(run: RunState) -> np.ndarray:
     """Over the microphone that hears each source best."""
     return measure(run, "sdr") - np.fmax.reduce(run.evaluator.pairs(run.scene.x)[0], axis=1)
+
+
+@lru_cache(maxsize=1)
+def _dry_evaluator(sources: Sources) -> BssEval:
+    return BssEval(sources.samples)
+
+
+def _dry_sdr(run: RunState) -> np.ndarray:
+    """Against the sources themselves, so that a room's echoes count as distortion, as in SDR they do not."""
+    return _dry_evaluator(sources_of(run)).evaluate(run.outputs).sdr
+
+
+def _input_dry_sdr(run: RunState) -> np.ndarray:
+    """The same for the microphone that hears each source best."""
+    return np.fmax.reduce(_dry_evaluator(sources_of(run)).pairs(run.scene.x)[0], axis=1)
 
 
 def _correlation_ratio(run: RunState) -> np.ndarray:
@@ -243,6 +263,8 @@ MEASURES = {
     "bss-sir": Measure("BSS Eval SIR", "dB", _bss("sir"), needs="references"),
     "sar": Measure("SAR", "dB", _bss("sar"), needs="references"),
     "sdr-gain": Measure("SDR gain", "dB", _sdr_gain, needs="references"),
+    "dry-sdr": Measure("SDR against the dry source", "dB", _dry_sdr),
+    "input-dry-sdr": Measure("The best microphone's SDR against the dry source", "dB", _input_dry_sdr),
     "kurtosis": Measure("Output kurtosis", "", lambda run: kurtosis(run.outputs), needs="nothing"),
     "source-kurtosis": Measure("Source kurtosis", "", lambda run: kurtosis(sources_of(run).samples)),
     "correlation-factor": Measure(

@@ -9,6 +9,7 @@ from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.experiment.changes import displaces, spelt_out
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Edit, Experiment, Sweep, Variant
+from bssworkbench.mixing.room import RoomMixing
 
 
 def _touches(changes: Iterable[str], keys: Collection[str]) -> bool:
@@ -177,6 +178,7 @@ def _require_known(what: str, names: Iterable[str], known: Collection[str]) -> N
 def _check_controls(experiment: Experiment) -> None:
     """A control may be any algorithm's parameter, since the user may choose another."""
     known = ["sources", "mixing", "algorithm", *(each.name for each in experiment.declarations())]
+    known += [f"mixing.{each.name}" for each in RoomMixing.declarations()]
     for name in (experiment.algorithm.name, *ALGORITHMS):
         if set(experiment.display.controls) <= set(known):
             return

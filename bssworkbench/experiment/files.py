@@ -89,8 +89,10 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
         del table[key]
         if key in brief:
             table[key] = brief[key]
-    for key in OF_SOURCES if experiment.recording else ("preprocessing",) if experiment.mixing else ():
+    for key in OF_SOURCES if experiment.recording else ():
         del table[key]
+    if experiment.mixing and not (experiment.has_recorders or "preprocessing" in brief):
+        del table["preprocessing"]
     return tomli_w.dumps({"format": FORMAT, **table}, multiline_strings=False)
 
 

@@ -9,10 +9,12 @@ from bssworkbench.algorithms.base import Problem
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
+from bssworkbench.experiment.recorders import Recorders
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.caching import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
+from bssworkbench.mixing.room import RoomMixing
 from bssworkbench.mixing.sources import Source, load_sources
 from bssworkbench.mixing.system import MixingSystem, add_noise
 from bssworkbench.preprocessing.pipeline import Preprocessing
@@ -48,6 +50,22 @@ class Truth:
     sources: Sources
     mixing: MixingSystem
 
+    def images(self, microphone: int) -> np.ndarray:
+        """Each source alone as one microphone hears it: (samples, sources)."""
+        return self.mixing.images(self.sources.samples, microphone)
+
+
+@dataclass(frozen=True, eq=False)
+class RecordedTruth:
+    """The truth behind a room with separate recorders.
+
+    Their clocks and the preprocessing come between the room and the demixer, so P = W A is not the global
+    system. Such a scene therefore has no `truth`, and is measured as a recording with references is.
+    """
+
+    room: Truth
+    recorders: Recorders
+
 
 @dataclass(frozen=True, eq=False)
 class Scene:
@@ -55,6 +73,7 @@ class Scene:
     truth: Truth | None = None
     recording: LoadedRecording | None = None
     live: bool = False  # the mixture is a ring that microphones are filling
+    recorded_truth: RecordedTruth | None = None
 
     @classmethod
     def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
@@ -73,31 +92,33 @@ class Scene:
         return self.problem.sample_rate
 
     @property
+    def sources(self) -> Sources | None:
+        """What was mixed, if that was done here."""
+        truth = self.recorded_truth.room if self.recorded_truth else self.truth
+        return truth.sources if truth else None
+
+    @property
     def has_references(self) -> bool:
-        return bool(self.truth or (self.recording and self.recording.references is not None))
+        return bool(self.sources or (self.recording and self.recording.references is not None))
 
     @property
     def source_names(self) -> tuple[str, ...]:
         """Of the references."""
         return (
-            self.truth.sources.labels
-            if self.truth
-            else self.recording.reference_names
-            if self.recording
-            else ()
+            self.sources.labels if self.sources else self.recording.reference_names if self.recording else ()
         )
 
     @remembered
     def references(self) -> np.ndarray | None:
         """What a perfect separation would give: each source as the first microphone hears it."""
-        if self.truth:
-            return self.truth.mixing.images(self.truth.sources.samples, 0)
+        if self.sources:
+            return self._images(0)
         return self.recording.references if self.recording else None
 
     def references_at(self, microphone: int) -> np.ndarray:
         """The same for any microphone, from 0."""
-        if microphone and self.truth:
-            return self.truth.mixing.images(self.truth.sources.samples, microphone)
+        if microphone and self.sources:
+            return self._images(microphone)
         if microphone and (recording := self.recording):
             paths, first = recording.reference_files, recording.first_row - recording.origin
             found = load_references(paths, self.x[:, microphone:], self.sample_rate, first)[0]
@@ -105,6 +126,13 @@ class Scene:
                 return found
         assert self.references is not None
         return self.references
+
+    def _images(self, column: int) -> np.ndarray:
+        if self.truth:
+            return self.truth.images(column)
+        assert self.recorded_truth and self.recording
+        images = self.recorded_truth.room.images(self.channels[column] - 1)
+        return self.recorded_truth.recorders.in_step_with(self.recording, column, images)
 
     @property
     def channels(self) -> tuple[int, ...]:
@@ -139,7 +167,8 @@ def build_scene(e: Experiment) -> Scene:
     sources = _sources(
         e.sources, n_samples, e.sample_rate, e.level, e.seed if drawn else 0, e.shuffle, versions
     )
-    return _mixed(sources, e.mixing, e.sample_rate, e.seed, e.noise_db if e.noise else None)
+    scene = _mixed(sources, e.mixing, e.sample_rate, e.seed, e.noise_db if e.noise else None)
+    return _on_recorders(scene, e.mixing, e.preprocessing) if e.has_recorders else scene
 
 
 @lru_cache(maxsize=1)
@@ -171,8 +200,18 @@ def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_
     n_sources = len(sources.labels)
     system = mixing.build(n_sources, sample_rate, seed)
     require_memory(24 * len(sources.samples) * system.filters.n_outputs, "mixing these sources")
-    x = np.ascontiguousarray(add_noise(system.apply(sources.samples), noise_db, seed))
+    x = mixing.with_ambient_noise(system.apply(sources.samples), sample_rate, seed)
+    x = np.ascontiguousarray(add_noise(x, noise_db, seed))
     return Scene(Problem(x, sample_rate, n_sources), Truth(sources, system))
+
+
+@lru_cache(maxsize=4)
+def _on_recorders(mixed: Scene, room: RoomMixing, stages: Preprocessing) -> Scene:
+    assert mixed.truth
+    require_memory(3 * mixed.x.nbytes, "simulating the recorders")
+    recorders = Recorders.of(room, mixed.sample_rate)
+    scene = Scene.of_recording(recorders.record(mixed.x, stages), mixed.problem.n_sources)
+    return replace(scene, recorded_truth=RecordedTruth(mixed.truth, recorders))
 
 
 @lru_cache(maxsize=2)
@@ -183,7 +222,7 @@ def bss_evaluator(scene: Scene, microphones: frozenset[int], own: bool = False) 
     """
     images = {m: scene.references_at(m) for m in sorted(microphones)}
     n_sources = min(each.shape[1] for each in images.values())
-    if own and scene.truth:
+    if own and scene.sources:
         chosen = list(range(n_sources))
     elif len(images) > 1:
         sdr = [BssEval(each[:, :n_sources]).pairs(scene.x[:, [m]])[0][:, 0] for m, each in images.items()]

@@ -226,8 +226,8 @@ class Experiment(Settings):
             if self.mixing is None:
                 raise InputError("mixing: is required with sources")
             self.mixing.check(len(self.sources))
-            if self.preprocessing != Preprocessing():
-                raise InputError("preprocessing: is for a recording; sources that are mixed here need none")
+            if self.mixing.kind != "room" and self.preprocessing != Preprocessing():
+                raise InputError("preprocessing: is for a recording, or for a room with separate recorders")
         n_runs = max(1, len(self.runs)) * max(1, len(self.sweep.values)) * self.sweep.seeds
         if n_runs > limits.MAX_RUNS:
             raise InputError(f"sweep: {n_runs} runs are more than the limit of {limits.MAX_RUNS}")
@@ -237,6 +237,11 @@ class Experiment(Settings):
         if any(a.at > b.at for a, b in zip(self.edits, self.edits[1:], strict=False)):
             raise InputError("edits: should be in order of 'at'")
         return self
+
+    @property
+    def has_recorders(self) -> bool:
+        """Whether it is mixed on separate recorders, and so is preprocessed as a recording is."""
+        return bool(self.mixing and self.mixing.kind == "room" and self.mixing.recorders)
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -278,6 +283,8 @@ class Experiment(Settings):
         """The settings after a live edit. InputError if the run would have to start again for it."""
         self.require_live(changes)
         edited = self.with_changes(changes)
+        if self.remixes(changes) and (self.has_recorders or edited.has_recorders):
+            raise InputError("the sound of separate recorders cannot change mid-run")
         old, new = self.algorithm, edited.algorithm
         if not old.online and (self.remixes(changes) or not new.continues(old)):
             raise InputError(f"{old.name} is a batch algorithm, and would have to start again for this")
@@ -310,4 +317,11 @@ class Experiment(Settings):
                 data = assigned(data, self.full_key(key).split("."), flat[key])
             except InputError as error:
                 raise InputError(f"{key}: {error}") from None
+        mixing = data["mixing"]
+        if (
+            isinstance(mixing, Mapping)
+            and mixing.get("kind") != "room"
+            and "preprocessing" not in self._parts_changed(flat)
+        ):
+            del data["preprocessing"]  # which goes with a room that is replaced
         return self.parse(data)

@@ -29,7 +29,8 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     with np.errstate(all="ignore"):
         everywhere = run.settings.outputs == "all-microphones" and not run.settings.microphone
         outputs = run.demixer.images(scene.x) if everywhere else run.outputs
-    files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, scene.recording)
+    recording = None if scene.sources else scene.recording  # simulated recorders leave no files
+    files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, recording)
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
     return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes

@@ -151,7 +151,7 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     """The room from above, with each output's directivity drawn around the microphones."""
     run, room = snapshot.run, snapshot.run.settings.mixing
     assert isinstance(room, RoomMixing)
-    microphones, talkers = np.array(room.microphones), np.array(room.talkers)
+    microphones, talkers = np.array(room.positions), np.array(room.talkers)
     angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
     w, rate = run.now.demixer.filters(), run.scene.sample_rate
     gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)
@@ -160,7 +160,9 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     series = [
         Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls", in_legend=False)
     ]
-    for i, (radius, source) in enumerate(zip(radii, carried_sources(run), strict=True)):
+    for i, (radius, source) in enumerate(
+        zip(radii, carried_sources(run), strict=True) if room.has_directivity else ()
+    ):
         lobe = x + radius * np.cos(angles), y + radius * np.sin(angles)
         series.append(Series(*lobe, f"Output {i + 1}", colour(source), "thin", in_legend=False))
     series.append(
@@ -168,6 +170,5 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     )
     for i, talker in enumerate(talkers):
         series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
-    return Figure(
-        f"Room, with directivity at {frequency:g} Hz", "Width (m)", "Depth (m)", series, square=True
-    )
+    title = f"Room, with directivity at {frequency:g} Hz" if room.has_directivity else "Room"
+    return Figure(title, "Width (m)", "Depth (m)", series, square=True)

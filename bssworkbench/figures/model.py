@@ -11,6 +11,8 @@ from bssworkbench.evaluation.curves import output_of_each_source, source_powers
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 
+_CARRIED = 0.8  # the share of an output's power above which it is one source's
+
 Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
 Range = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
@@ -73,8 +75,14 @@ def carried_sources(run: RunState) -> list[int | None]:
         power = source_powers(run.now)
         carried: list[int | None] = [None] * len(power)
         for source, output in enumerate(output_of_each_source(run.now)):
-            if output >= 0 and power[output, source] > 0.8 * power[output].sum():
+            if output >= 0 and power[output, source] > _CARRIED * power[output].sum():
                 carried[output] = source
+        return carried
+    if run.scene.sources:  # only BSS Eval can tell, which is too slow to follow a run
+        carried = [None] * run.now.demixer.shape[0]
+        if run.done and (metrics := run.bss_metrics) and run.demixer.shape[0] == len(carried):
+            for source in np.flatnonzero(10 ** (metrics.sdr / 10) > _CARRIED / (1 - _CARRIED)).tolist():
+                carried[run.order[metrics.estimate[source]]] = source
         return carried
     return list(range(run.now.demixer.filters().n_outputs))
 

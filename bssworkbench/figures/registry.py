@@ -70,6 +70,8 @@ VIEWS = {
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
+    "dry-sdr": View("SDR against the dry source (dB)", tables.dry_sdr, has_truth),
+    "recorders": View("Recorders' clocks", tables.recorders, lambda run: bool(run.scene.recorded_truth)),
     "convergence-times": View("Time to converge", tables.convergence_times, has_truth),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),
 }
@@ -94,6 +96,8 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     own = tuple(name for name in snapshot.experiment.display.views if view(name).suits(run))
     if own:
         return own
+    if run.scene.recorded_truth:
+        return ("results", "recorders")
     if not run.scene.truth:
         return ("overlap", "results" if run.scene.has_references else "demixer")
     if _in_room(run):

@@ -1,4 +1,4 @@
-"""Views that are tables: the measures of each run, and Der's Tables 1 and 2."""
+"""Views that are tables: the measures of each run, its recorders' clocks, and Der's Tables 1 and 2."""
 
 from itertools import groupby
 
@@ -8,6 +8,7 @@ from bssworkbench.evaluation.measures import lookup, mean, measure, summary
 from bssworkbench.evaluation.table import Row, Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run_config import grouped
+from bssworkbench.preprocessing.clocks import Clock, ClockFindings
 
 _MOST_RUNS = 8
 
@@ -17,29 +18,62 @@ def results(snapshot: Snapshot) -> Table:
     if len(snapshot.runs) + len(snapshot.pinned) == 1:
         values = summary(snapshot.run)
         return Table.by_source("Results", [(lookup(name).heading, *row) for name, row in values.items()])
-    names = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"]
+    shown = snapshot.runs + snapshot.pinned
+    names, timed = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"], True
+    if any(run.scene.recorded_truth for run in shown):
+        names, timed = ["sdr"], False
+    elif any(getattr(run.settings.mixing, "diffuse_noise_db", None) is not None for run in shown):
+        names, timed = ["sir", "sdr"], False  # SIR does not count the noise
     labelled = {**grouped(snapshot.runs), **{run.config.label: [run] for run in snapshot.pinned}}
     rows: list[Row] = [
         (
             label or "This run",
             *(float(np.median([mean(measure(run, name)) for run in runs])) for name in names),
-            float(np.median([run.seconds for run in runs])),
+            *[float(np.median([run.seconds for run in runs]))] * timed,
         )
         for label, runs in labelled.items()
     ]
-    return Table("Results", ("", *(lookup(name).heading for name in names), "Time (s)"), tuple(rows))
+    return Table(
+        "Results", ("", *(lookup(name).heading for name in names), *["Time (s)"] * timed), tuple(rows)
+    )
+
+
+def _under_baseline(snapshot: Snapshot, title: str, name: str, baseline: str, label: str) -> Table:
+    """Each run's measure by source, under a row with the `baseline` measure of its own input."""
+    rows: list[Row] = []
+    for values, runs in groupby(snapshot.runs[:_MOST_RUNS], key=lambda run: measure(run, baseline).tolist()):
+        rows.append((label, *values))
+        rows += [(run.config.label or "At its output", *measure(run, name).tolist()) for run in runs]
+    return Table.by_source(title, rows)
 
 
 def correlation_factors(snapshot: Snapshot) -> Table:
-    """Each run comes under a row for its own sources, as spoken."""
-    rows: list[Row] = []
-    for spoken, runs in groupby(
-        snapshot.runs[:_MOST_RUNS], key=lambda run: measure(run, "source-correlation-factor").tolist()
-    ):
-        rows.append(("As spoken", *spoken))
-        for run in runs:
-            rows.append((run.config.label or "At its output", *measure(run, "correlation-factor").tolist()))
-    return Table.by_source("Correlation factors", rows)
+    title = "Correlation factors"
+    return _under_baseline(snapshot, title, "correlation-factor", "source-correlation-factor", "As spoken")
+
+
+def dry_sdr(snapshot: Snapshot) -> Table:
+    title = lookup("dry-sdr").heading
+    return _under_baseline(snapshot, title, "dry-sdr", "input-dry-sdr", "Raw tracks")
+
+
+def recorders(snapshot: Snapshot) -> Table:
+    """Each recorder's true clock, above what each run's preprocessing took it to be."""
+    found: dict[tuple[str, Clock], dict[str, Clock]] = {}  # by recorder and true clock, then by run
+    for run in snapshot.runs[:_MOST_RUNS]:
+        if (truth := run.scene.recorded_truth) and run.scene.recording:
+            first, *others = run.scene.recording.found(ClockFindings).clocks
+            names = truth.recorders.names
+            for name in sorted(set(names) - {names[first.channel - 1]}):
+                for clock in [each for each in others if names[each.channel - 1] == name][:1]:
+                    true = truth.recorders.true_clock(clock.channel, first.channel)
+                    found.setdefault((name, true), {})[run.config.label or "As corrected"] = clock
+    rows = (
+        (label, f"{clock.start:z.4f}", f"{clock.drift:z.1f}")
+        for (name, true), runs in found.items()
+        for label, clock in ((f"{name}, in truth", true), *runs.items())
+    )
+    return Table("Recorders' clocks", ("", "Start (s)", "Drift (ppm)"), tuple(rows))
 
 
 def convergence_times(snapshot: Snapshot) -> Table:

@@ -53,7 +53,7 @@ class SetupPanel(QScrollArea):
         self.run = DropDown("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
         self.preprocessing = PreprocessingEditor()
-        self.signal, self.parameters = SettingsForm(), SettingsForm()
+        self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
         self.algorithm = DropDown(
             "Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS]
         )
@@ -62,6 +62,7 @@ class SetupPanel(QScrollArea):
         self.sections = {
             "sources": Section("1  Sources", "What is mixed.", self.sources),
             "mixing": Section("2  Mixing", "How the sources reach the microphones.", self.mixing),
+            "room": Section("Room", "Single settings of the room, for a lesson.", self.room),
             "recording": Section("Recording", "The channels and the stretch to separate.", self.recording),
             "preprocessing": Section(
                 "Preprocessing", "What is corrected before separating.", self.preprocessing
@@ -87,6 +88,7 @@ class SetupPanel(QScrollArea):
         self.preprocessing.edited.connect(lambda stages: self._emit({"preprocessing": stages}))
         self.parameters.edited.connect(self._change_parameters)
         self.signal.edited.connect(self._change_signal)
+        self.room.edited.connect(self._change_room)
         for editor in (
             self.sources,
             self.mixing,
@@ -94,6 +96,7 @@ class SetupPanel(QScrollArea):
             self.preprocessing,
             self.signal,
             self.parameters,
+            self.room,
         ):
             editor.rejected.connect(self.rejected)
 
@@ -123,11 +126,13 @@ class SetupPanel(QScrollArea):
         controls = (settings.display.controls or _USUAL_CONTROLS) if self.presenting else None
         parameters = _named(controls, "algorithm.", settings.algorithm.parameters)
         signal = _SIGNAL_SETTINGS if controls is None else _named(controls, "", settings)
+        room = settings.mixing and _named(controls, "mixing.", settings.mixing)
         wanted = {
             "sources": settings.mixing and (controls is None or "sources" in controls),
             "mixing": settings.mixing and (controls is None or "mixing" in controls),
+            "room": room,
             "recording": settings.recording and controls is None,
-            "preprocessing": settings.recording and controls is None,
+            "preprocessing": (settings.recording or settings.has_recorders) and controls is None,
             "algorithm": controls is None or "algorithm" in controls or parameters,
             "signal": signal if settings.mixing else settings.recording and controls is None,
         }
@@ -139,6 +144,10 @@ class SetupPanel(QScrollArea):
             self.signal.show_value(
                 settings, (*signal, *_OUTPUT_SETTINGS) if controls is None and signal else signal
             )
+        if room:
+            self.room.show_value(settings.mixing, room)
+        if settings.has_recorders:
+            self.preprocessing.show_value(settings.preprocessing)
         if settings.recording:
             self.recording.show_value(settings.recording, run.scene.recording)
             self.preprocessing.show_value(settings.preprocessing)
@@ -193,6 +202,10 @@ class SetupPanel(QScrollArea):
         changes = differences(self._settings.algorithm.parameters, parameters, "algorithm.")
         self._settings = self._settings.with_changes(changes)
         self._emit(changes)
+
+    def _change_room(self, room: Mixing) -> None:
+        assert self._settings and self._settings.mixing
+        self._emit(differences(self._settings.mixing, room, "mixing."))
 
     def _change_signal(self, settings: Experiment) -> None:
         assert self._settings

@@ -1,4 +1,6 @@
-"""Impulse responses of a box-shaped room: image sources for the early sound, a diffuse field after it.
+"""The sound of a box-shaped room: its impulse responses, and diffuse noise.
+
+A response has image sources for the early sound, and a diffuse field after it.
 
 The number of image sources grows as the cube of the reverberation time, and their decay is slower than
 the one asked for. So pyroomacoustics gives the first 50 ms or more, and the rest is a sum of plane waves
@@ -12,6 +14,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.dsp.fir import FirMatrix, power_of_two
 
 Point = tuple[float, float, float]  # metres from a corner of the floor: across, along and up
 
@@ -21,6 +24,8 @@ _EARLY_SECONDS = 0.05
 _WAVES_PER_SECOND = 6_000
 _MAX_ABSORPTION = 0.9
 _PULSE_TAPS, _PULSE_PHASES = 16, 512
+_PINK_FROM = 100  # Hz; the noise's spectrum is flat below this
+_NOISE_STREAM = 3  # keeps it independent of other noises that have the same seed
 
 
 def warm_up() -> None:
@@ -119,3 +124,23 @@ def _pulses(positions: np.ndarray, gains: np.ndarray, length: int) -> np.ndarray
     whole, phase = np.divmod((positions * _PULSE_PHASES).astype(int), _PULSE_PHASES)
     taps = whole[:, None] + np.arange(_PULSE_TAPS) - (_PULSE_TAPS // 2 - 1)
     return np.bincount(taps.ravel(), (_pulse_shapes()[phase] * gains[:, None]).ravel(), length)
+
+
+@lru_cache(maxsize=1)
+def diffuse_noise(microphones: tuple[Point, ...], n_samples: int, sample_rate: int, seed: int) -> np.ndarray:
+    """Pink Gaussian noise that arrives equally from all directions: (samples, microphones), at unit power.
+
+    Between microphones d apart, such a field has the coherence sinc(2 f d / c). Independent noises get it
+    by passing through the square root of that matrix at each frequency.
+    """
+    n_fft = power_of_two(sample_rate // 8)
+    frequencies = np.fft.rfftfreq(n_fft, 1 / sample_rate)[:, None, None]
+    distances = np.linalg.norm(np.array(microphones)[:, None] - microphones, axis=2)
+    values, vectors = np.linalg.eigh(np.sinc(2 * frequencies * distances / SPEED_OF_SOUND))
+    root = vectors * np.sqrt(values.clip(0))[:, None] @ vectors.mT
+    filters = FirMatrix.from_response(root / np.sqrt(frequencies.clip(_PINK_FROM)), n_fft // 2)
+    white = np.random.default_rng([seed, _NOISE_STREAM]).normal(size=(n_samples + n_fft, len(microphones)))
+    noise = filters.apply(white)[n_fft // 2 :][:n_samples]  # clear of the filters' rise and fall
+    noise /= np.sqrt(np.mean(np.square(noise)))
+    noise.flags.writeable = False
+    return noise

@@ -35,6 +35,10 @@ class MixingSettings(Settings):
     @abstractmethod
     def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem: ...
 
+    def with_ambient_noise(self, x: np.ndarray, sample_rate: int, seed: int) -> np.ndarray:
+        """(samples, microphones) mixtures, with whatever the microphones hear besides the sources."""
+        return x
+
     def check(self, n_sources: int) -> None:
         """Raise InputError unless it suits this many sources. Reads no file."""
         if self.n_sources not in (None, n_sources):

@@ -2,19 +2,28 @@
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from collections.abc import Iterator, Sequence
+from string import ascii_uppercase
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS
+from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS, require_memory
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.mixing.acoustics import Point, response_length, shortest_rt60, talker_responses
+from bssworkbench.mixing.acoustics import (
+    Point,
+    diffuse_noise,
+    response_length,
+    shortest_rt60,
+    talker_responses,
+)
 from bssworkbench.mixing.base import MixingSettings
 from bssworkbench.mixing.system import MixingSystem
+
+MAX_RECORDERS = 8
 
 # In metres.
 MIN_SIDE, MAX_SIDE = 2.0, 40.0
@@ -27,6 +36,18 @@ Side = Annotated[float, Field(ge=MIN_SIDE, le=MAX_SIDE)]
 
 class _Box(Settings):
     size: tuple[Side, Side, Side]
+
+
+class Recorder(Settings):
+    """Microphones that are recorded apart from the first, and how their clock stands to its clock."""
+
+    microphones: tuple[Annotated[int, Field(ge=1)], ...] = Field(min_length=1, max_length=MAX_CHANNELS)
+    start: float = setting(
+        0.0, "How long after recorder A it begins; negative if before.", low=-600, high=600, unit="s"
+    )
+    drift: float = setting(
+        0.0, "How much faster than recorder A's its clock runs.", low=-1_000, high=1_000, unit="ppm"
+    )
 
 
 class RoomMixing(MixingSettings):
@@ -46,6 +67,29 @@ class RoomMixing(MixingSettings):
     microphones: tuple[Point, ...] = Field(
         default=((2.95, 1.9, 1.2), (3.05, 1.9, 1.2)), min_length=2, max_length=MAX_CHANNELS
     )
+    close_distance: float | None = setting(
+        None,
+        "In place of the array, give each talker a microphone at this distance, which moves with them.",
+        low=_TALKER_CLEARANCE,
+        high=0.9,
+        unit="m",
+        label="Close microphones",
+    )
+    diffuse_noise_db: float | None = setting(
+        None,
+        "Pink noise that comes from all directions, at this power relative to the talkers' mixture.",
+        low=-60,
+        high=20,
+        unit="dB",
+        label="Diffuse noise",
+    )
+    # B, C and so on. Recorder A has the first microphone, and any others that are not listed.
+    recorders: tuple[Recorder, ...] = Field(default=(), max_length=MAX_RECORDERS - 1)
+
+    @field_validator("close_distance", "diffuse_noise_db", mode="before")
+    @classmethod
+    def _read_off(cls, value: Any) -> Any:
+        return None if value == "off" else value
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -55,17 +99,18 @@ class RoomMixing(MixingSettings):
                 f"rt60: {self.rt60:g} s is impossible in a {room}, as no wall absorbs enough; "
                 f"use {shortest:g} s or more, or 0 for no reflections"
             )
-        things = [
-            (role, number, point)
-            for role, points in (("talker", self.talkers), ("microphone", self.microphones))
-            for number, point in enumerate(points, 1)
-        ]
-        for role, number, point in things:
+
+        def things(microphones: tuple[Point, ...]) -> Iterator[tuple[str, int, Point]]:
+            for role, points in (("talker", self.talkers), ("microphone", microphones)):
+                yield from ((role, number, point) for number, point in enumerate(points, 1))
+
+        for role, number, point in things(self.microphones):  # close ones are inside if their talkers are
             gap = min(*point, *(side - at for side, at in zip(self.size, point, strict=True)))
             if gap < WALL_CLEARANCE - 1e-9:
                 where = "outside" if gap < 0 else "within 1 cm of a surface of"
                 raise InputError(f"{role} {number}, at {list(point)}, is {where} the {room}")
-        for (role, number, point), (other, other_number, other_point) in itertools.combinations(things, 2):
+        pairs = itertools.combinations(things(self.positions), 2)
+        for (role, number, point), (other, other_number, other_point) in pairs:
             clearance = _TALKER_CLEARANCE if role == "talker" else _MICROPHONE_CLEARANCE
             if math.dist(point, other_point) < clearance - 1e-9:
                 raise InputError(
@@ -73,13 +118,83 @@ class RoomMixing(MixingSettings):
                 )
         return self
 
+    @model_validator(mode="after")
+    def _each_microphone_on_one_recorder(self) -> Self:
+        listed, count = [k for each in self.recorders for k in each.microphones], len(self.positions)
+        for number in listed:
+            if number == 1:
+                raise InputError(
+                    "recorders: microphone 1 is on recorder A, which the others are timed against"
+                )
+            if number > count:
+                raise InputError(f"recorders: there is no microphone {number}; they are 1 to {count}")
+            if listed.count(number) > 1:
+                raise InputError(f"recorders: microphone {number} is listed twice")
+        return self
+
     @property
     def n_sources(self) -> int:
         return len(self.talkers)
 
+    @property
+    def positions(self) -> tuple[Point, ...]:
+        """Of the microphones in use: the array's, or else the talkers' own."""
+        return tuple(map(self._close_to, self.talkers)) if self.close_distance else self.microphones
+
+    def _close_to(self, talker: Point) -> Point:
+        """At the talker's height, towards the middle of the room."""
+        x, y, z = talker
+        angle, distance = math.atan2(self.size[1] / 2 - y, self.size[0] / 2 - x), self.close_distance or 0
+        return x + distance * math.cos(angle), y + distance * math.sin(angle), z
+
+    @property
+    def has_directivity(self) -> bool:
+        """Whether the microphones form one array, whose delays tell the directions of sounds."""
+        return not (self.close_distance or self.recorders)
+
+    @property
+    def all_recorders(self) -> dict[str, Recorder]:
+        """By letter, recorder A included."""
+        listed = {k for each in self.recorders for k in each.microphones}
+        first = Recorder(microphones=tuple(k + 1 for k in range(len(self.positions)) if k + 1 not in listed))
+        return dict(zip(ascii_uppercase, (first, *self.recorders), strict=False))
+
+    def recorder_of(self, microphone: int) -> str:
+        """The letter of a microphone's recorder. Microphones count from 1."""
+        return next(name for name, each in self.all_recorders.items() if microphone in each.microphones)
+
+    def with_another_recorder(self) -> Self:
+        """A phone's usual errors, for the last microphone of recorder A or, if it has but one, a new one."""
+        room = self
+        if len(self.all_recorders["A"].microphones) == 1:
+            if self.close_distance:
+                raise InputError("every microphone is on a recorder of its own already")
+            room = self.with_another_microphone()
+        count = len(room.recorders) + 1
+        last = room.all_recorders["A"].microphones[-1:]
+        new = Recorder(microphones=last, start=count / 5, drift=-50 * (-1) ** count)
+        return room.changed(recorders=(*room.recorders, new))
+
+    def without_microphone(self, index: int) -> Self:
+        """The array less one microphone, counted from 0."""
+        kept = [k for k in range(len(self.microphones)) if k != index]
+        return self.changed(microphones=[self.microphones[k] for k in kept], recorders=self._renumbered(kept))
+
+    def with_close_distance(self, distance: float | None) -> Self:
+        """Recorders let go of any microphones that the change leaves out."""
+        count = len(self.talkers if distance else self.microphones)
+        return self.changed(close_distance=distance, recorders=self._renumbered(range(count)))
+
+    def _renumbered(self, kept: Sequence[int]) -> list[Recorder]:
+        """The recorders when only the microphones at these indices remain. The first goes to recorder A."""
+        numbers = {old + 1: new + 1 for new, old in enumerate(kept) if new}
+        left = ((each, [numbers[k] for k in each.microphones if k in numbers]) for each in self.recorders)
+        return [each.changed(microphones=microphones) for each, microphones in left if microphones]
+
     def resized(self, n_sources: int) -> Self:
         """New talkers stand where there is most room; microphones are added so as not to be outnumbered."""
-        room = self.changed(talkers=self.talkers[:n_sources])
+        recorders = self._renumbered(range(n_sources)) if self.close_distance else self.recorders
+        room = self.changed(talkers=self.talkers[:n_sources], recorders=recorders)
         while room.n_sources < n_sources:
             room = room.changed(talkers=(*room.talkers, room._free_place(self.talkers[0][2])))
             if len(room.microphones) < room.n_sources:
@@ -109,7 +224,7 @@ class RoomMixing(MixingSettings):
         )
 
     def _free_place(self, height: float) -> Point:
-        taken = self.talkers + self.microphones
+        taken = self.talkers + self.microphones + self.positions
         return max(self._places(height), key=lambda place: min(math.dist(place, other) for other in taken))
 
     def _places(self, height: float) -> Iterator[Point]:
@@ -120,6 +235,13 @@ class RoomMixing(MixingSettings):
             x, y = np.clip(place, 0.2, np.array(self.size[:2]) - 0.2).round(2).tolist()
             yield x, y, float(height)
 
+    def with_ambient_noise(self, x: np.ndarray, sample_rate: int, seed: int) -> np.ndarray:
+        if self.diffuse_noise_db is None:
+            return x
+        require_memory(4 * x.nbytes, "the diffuse noise")
+        rms = np.sqrt(np.mean(np.square(x))) * 10 ** (self.diffuse_noise_db / 20)
+        return x + rms * diffuse_noise(self.positions, len(x), sample_rate, seed)
+
     def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
         if (length := response_length(self.size, self.rt60, sample_rate)) > MAX_TAPS:
             raise InputError(
@@ -127,7 +249,7 @@ class RoomMixing(MixingSettings):
                 f"{MAX_TAPS:,}; shorten it or lower the sample rate"
             )
         responses = [
-            talker_responses(self.size, self.rt60, talker, self.microphones, sample_rate)
+            talker_responses(self.size, self.rt60, talker, self.positions, sample_rate)
             for talker in self.talkers
         ]
         return MixingSystem(FirMatrix(np.stack(responses, axis=1)))

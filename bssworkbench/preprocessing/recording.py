@@ -80,6 +80,13 @@ def load_array(
     return _preprocess(_unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages)
 
 
+def load_tracks(
+    x: np.ndarray, rate: int, name: str, channels: tuple[ChannelInfo, ...], stages: Preprocessing
+) -> LoadedRecording:
+    """The same for simulated files, side by side and padded with zeros. The memory of `x` is reused."""
+    return _preprocess(_unprocessed(x, rate, name, channels, None), stages)
+
+
 def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
     """A user's array as real (samples, channels) within the limits, and their sample rate as an int."""
     try:

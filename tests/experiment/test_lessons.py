@@ -4,6 +4,7 @@ import numpy as np
 
 import bssworkbench
 from bssworkbench.evaluation.measures import curve_values, measure
+from bssworkbench.preprocessing.clocks import ClockFindings
 
 
 def lesson(name, **changes):
@@ -63,3 +64,18 @@ def test_both_cures_keep_the_voices_colour():
 def test_a_delay_started_far_off_is_trapped():
     trapped, helped = lesson("10-false-maxima")
     assert sir(trapped) < 10 < 25 < sir(helped)
+
+
+def test_a_guest_is_worse_than_the_raw_track_at_the_hosts_microphone_and_better_at_their_own():
+    at_host, at_own = lesson("11-close-microphones")
+    raw = measure(at_own, "input-dry-sdr")
+    assert measure(at_host, "dry-sdr")[1] < raw[1] - 5 and measure(at_host, "sdr")[1] > 15
+    assert (measure(at_own, "dry-sdr") > raw + 5).all() and at_own.demixer.microphones == (0, 1)
+
+
+def test_both_the_start_and_the_drift_must_be_corrected_and_both_are_found():
+    runs = lesson("12-two-recorders")
+    uncorrected, start_only, both = (measure(run, "sdr").mean() for run in runs)
+    assert uncorrected < 3 and start_only + 10 < both and both > 20
+    found = runs[2].scene.recording.found(ClockFindings).clocks[1]
+    assert abs(found.start - 0.2) < 0.001 and abs(found.drift - 50) < 1

@@ -53,6 +53,14 @@ def mixings(draw, n):
     if kind == "room":
         table["rt60"] = draw(st.floats(0, 0.5))
         table["microphones"] = [[2.8 + 0.05 * k, 1.9, 1.2] for k in range(draw(st.integers(2, 4)))]
+        table["close_distance"] = draw(st.just("off") | st.floats(0.05, 0.9))
+        table["diffuse_noise_db"] = draw(st.just("off") | st.floats(-60, 20))
+        clock = {
+            "microphones": st.just([2]),
+            "start": st.floats(-0.2, 0.2),
+            "drift": st.floats(-1_000, 1_000),
+        }
+        table["recorders"] = draw(st.lists(st.fixed_dictionaries(clock), max_size=1))
     return table
 
 
@@ -109,5 +117,5 @@ def test_whatever_validates_is_saved_whole_and_ends_well(spec):
     assert snapshot.done
     assert len(snapshot.run.outputs) == len(snapshot.run.scene.x)
     assert np.isfinite(snapshot.run.outputs).all()
-    assert summary(snapshot.run).keys() >= {"sir", "sdr"}
+    assert summary(snapshot.run).keys() >= ({"sdr"} if spec.has_recorders else {"sir", "sdr"})
     assert all(build_view(view, snapshot).title for view in VIEWS)

@@ -100,6 +100,7 @@ class Monkey:
             self.double_click: 2,
             self.use_menu: 1,
             self.switch_preset: 4,
+            self.furnish_room: 3,
             self.open_file: 2,
             self.save: 1,
             self.export: 2,
@@ -221,6 +222,16 @@ class Monkey:
 
     def switch_preset(self):
         self.user.window.files.open_preset(self.random.choice(list(preset_paths())))
+
+    def furnish_room(self):
+        """Chance alone seldom chooses a room and then opens its fold."""
+        mixing = self.user.setup.mixing
+        if (room := mixing.parts.get("room")) and room.isVisible():
+            room.noise_and_recorders.set_open(True)
+            button = self.random.choice([room.close_microphones.box, room.noise.box, room.recorders.add])
+            QTest.mouseClick(button, LEFT, pos=QPoint(6, button.height() // 2))
+        elif mixing.isVisible():
+            self.user.pick(mixing.kind, "Simulated room")
 
     def open_file(self):
         self._offer("take.flac", "take.flac", "broken.wav", "saved.toml")

@@ -5,7 +5,7 @@ from scipy.signal import csd
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.mixing.acoustics import LATENCY, SPEED_OF_SOUND, talker_responses
+from bssworkbench.mixing.acoustics import LATENCY, SPEED_OF_SOUND, diffuse_noise, talker_responses
 from bssworkbench.mixing.directivity import directivity
 from bssworkbench.mixing.room import RoomMixing
 
@@ -106,3 +106,58 @@ def test_the_exact_demixer_has_its_nulls_on_the_other_talkers():
     x, y, _ = (room.talkers - np.mean(room.microphones, axis=0)).T
     gains = directivity(inverse, room.microphones, 1000, RATE, np.arctan2(y, x), room.talkers)
     np.testing.assert_allclose(gains / gains.diagonal()[:, None], np.eye(4), atol=0.03)
+
+
+SCATTERED = ((3, 2, 1), (3.04, 2, 1), (3, 2.15, 1.1), (4, 2.5, 1.5))
+
+
+@pytest.mark.parametrize("rate", [8_000, 48_000])
+def test_diffuse_noise_is_pink_with_the_coherence_of_a_spherical_field(rate):
+    noise = diffuse_noise(SCATTERED, 400_000, rate, 0).T
+    f, cross = csd(noise[:, None], noise, rate, nperseg=1024)
+    power = np.einsum("iif->if", cross).real
+    distance = np.linalg.norm(np.array(SCATTERED)[:, None] - SCATTERED, axis=2)
+    error = cross / np.sqrt(power[:, None] * power) - np.sinc(2 * f * distance[..., None] / SPEED_OF_SOUND)
+    assert np.abs(error[..., 2:]).mean(axis=2).max() < 0.04 and np.abs(error[..., 2:]).max() < 0.15
+    pink = (f > 200) & (f < 0.45 * rate)
+    assert np.polyfit(np.log(f[pink]), np.log(power[:, pink].T), 1)[0] == pytest.approx(-1, abs=0.03)
+    assert power[:, pink].mean(axis=1) == pytest.approx(power[:, pink].mean(), rel=0.03)
+
+
+def test_diffuse_noise_has_its_level_and_follows_the_seed():
+    x, room = 3 * np.ones((8_000, 2)), RoomMixing(diffuse_noise_db=-12)
+    first, again, other = (room.with_ambient_noise(x, RATE, seed) - x for seed in (1, 1, 2))
+    assert 10 * np.log10(np.mean(first**2) / 9) == pytest.approx(-12)
+    assert np.array_equal(first, again) and abs(np.corrcoef(first[:, 0], other[:, 0])[0, 1]) < 0.15
+    assert room.changed(diffuse_noise_db="off").with_ambient_noise(x, RATE, 1) is x
+
+
+@pytest.mark.parametrize("talker", [(1, 1, 1.4), (0.01, 0.01, 0.01), (1.99, 1.2, 2)])
+@pytest.mark.parametrize("distance", [0.05, 0.9])
+def test_a_close_microphone_is_at_its_distance_wherever_its_talker_goes(talker, distance):
+    room = RoomMixing().with_size((2, 2, 3))
+    room = room.changed(rt60=0, close_distance=distance, talkers=(talker, (0.3, 1.7, 1)))
+    gains = np.abs(FirMatrix(taps(room)).response(32)[4])
+    assert gains.diagonal() == pytest.approx(1 / distance, rel=0.01)
+    assert np.min(room.positions) > 0 and np.array(room.positions)[:, :2].max() < 2
+
+
+def test_recorders_keep_their_microphones_as_others_come_and_go():
+    def groups(room):
+        return {name: each.microphones for name, each in room.all_recorders.items()}
+
+    room = RoomMixing().resized(4).changed(recorders=[{"microphones": [2]}, {"microphones": [3, 4]}])
+    assert groups(room.without_microphone(2)) == {"A": (1,), "B": (2,), "C": (3,)}
+    assert groups(room.without_microphone(0)) == {"A": (1,), "B": (2, 3)}
+    assert groups(room.with_another_recorder()) == {"A": (1,), "B": (2,), "C": (3, 4), "D": (5,)}
+    assert groups(room.with_close_distance(0.2).resized(2)) == {"A": (1,), "B": (2,)}
+    assert groups(room.resized(3).with_close_distance(0.2)) == {"A": (1,), "B": (2,), "C": (3,)}
+
+
+@pytest.mark.parametrize(
+    ("groups", "message"),
+    [([[1]], "microphone 1 is on recorder A"), ([[3]], "no microphone 3"), ([[2], [2]], "listed twice")],
+)
+def test_each_microphone_is_on_one_recorder(groups, message):
+    with pytest.raises(InputError, match=message):
+        RoomMixing.parse({"recorders": [{"microphones": each} for each in groups]})

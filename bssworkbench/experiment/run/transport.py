@@ -59,7 +59,7 @@ def opening_pace(run: RunState) -> float:
     """The experiment's own; full speed for a recording; else the slowest that ends within 30 s."""
     if run.settings.display.pace:
         return run.settings.display.pace
-    if run.scene.recording:
+    if run.scene.recording and not run.scene.sources:
         return MAX
     seconds = run.end / run.scene.sample_rate if run.online else 0
     return next(pace for pace in PACES[1:] if seconds / pace <= 30)
@@ -302,7 +302,7 @@ class Transport:
 
 
 def _signal(run: Run, lane: LaneKey) -> np.ndarray:
-    truth = run.scene.truth
-    signals = {"source": truth.sources.samples if truth else None, "output": run.heard}.get(lane.column)
+    sources = run.scene.sources
+    signals = {"source": sources.samples if sources else None, "output": run.heard}.get(lane.column)
     signals = run.scene.x if signals is None else signals
     return signals[:, min(lane.index, signals.shape[1] - 1)]

@@ -102,7 +102,7 @@ class RunControls(QObject):
         """A simulated mixture is heard as it runs. A recording or a live input is silent until asked."""
         assert self._session.snapshot
         run = self._session.snapshot.run
-        self._playback.choose(LaneKey("output", 0) if run.scene.truth else None)
+        self._playback.choose(LaneKey("output", 0) if run.scene.sources else None)
         self._actions["loop"].setChecked(run.settings.display.loop)
         self._suggested_pace = opening_pace(run)
         self._set_pace(self._suggested_pace)

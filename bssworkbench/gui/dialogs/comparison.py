@@ -188,7 +188,7 @@ class ComparisonForm(QWidget):
 def _suggested_range(declared: Declaration) -> tuple[float, float]:
     """Around the default or, where that is automatic, the middle of the allowed range."""
     assert declared.low is not None and declared.high is not None
-    middle = (declared.low * declared.high) ** 0.5 if declared.low > 0 else 2
+    middle = (declared.low * declared.high) ** 0.5 if declared.low > 0 else declared.low / 6 or 2
     centre, factor = declared.default or middle, (4 if declared.kind is int else 10) if declared.log else 2
     low, high = sorted((centre / factor, centre * factor))
     return max(declared.low, low), min(declared.high, high)

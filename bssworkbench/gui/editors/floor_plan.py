@@ -36,6 +36,7 @@ from bssworkbench.mixing.room import WALL_CLEARANCE, RoomMixing
 _KEEP_OFF_WALLS = 10 * WALL_CLEARANCE
 ANGLES = np.radians(np.arange(0, 360, 1.5))
 _RANGE_DB = 30  # from a lobe's rim to its centre
+_SPECKS = np.random.default_rng(0).random((1_000, 2))  # of diffuse noise, as shares of the floor's sides
 
 
 class RoomItem(NamedTuple):
@@ -51,6 +52,8 @@ class RoomItem(NamedTuple):
 
 def room_items(room: RoomMixing) -> list[RoomItem]:
     talkers = [RoomItem("talker", index) for index in range(len(room.talkers))]
+    if room.close_distance:  # their microphones go with them
+        return talkers
     return [
         *talkers,
         RoomItem("array"),
@@ -145,6 +148,15 @@ class PlanPainter:
     unit: float  # the size of a symbol, in pixels
 
     def point(self, item: RoomItem) -> QPointF:
+        if item.role == "microphone" and self.room.close_distance:
+            talker = RoomItem("talker", item.number)
+            line = QLineF(
+                self.point(talker), QPointF(*self.view.pixel(np.array(self.room.positions[item.number])))
+            )
+            line.setLength(
+                max(line.length(), self.radius(talker) + self.radius(item) + 2)
+            )  # clear of the badge
+            return line.p2()
         return QPointF(*self.view.pixel(position(self.room, item), lens=item.role == "microphone"))
 
     def radius(self, item: RoomItem) -> float:
@@ -159,12 +171,16 @@ class PlanPainter:
         self._floor(painter, floor)
         painter.save()
         painter.setClipRect(floor)
+        self._noise(painter, floor)
         if lobes:
             self._lobes(painter, lobes)
         self._sight_lines(painter)
-        self._microphones(painter)
+        if not self.room.close_distance:
+            self._ring(painter)
         for index in range(len(self.room.talkers)):
             self._talker(painter, RoomItem("talker", index))
+        for index in range(len(self.room.positions)):
+            self._microphone(painter, index)
         painter.restore()
         painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.setPen(QPen(ink(self.widget, 0.6), 2))
@@ -186,6 +202,13 @@ class PlanPainter:
             painter.fillRect(
                 QRectF(floor.left(), round(floor.bottom() - metre * self.view.scale), floor.width(), 1), rule
             )
+
+    def _noise(self, painter: QPainter, floor: QRectF) -> None:
+        """Specks all over the floor, which are denser the louder it is."""
+        if (level := self.room.diffuse_noise_db) is not None:
+            xs, ys = _SPECKS[: round(450 * 10 ** (level / 60))].T
+            painter.setPen(QPen(ink(self.widget, 0.3), max(1.5, self.unit / 10)))
+            painter.drawPoints(polygon(floor.left() + xs * floor.width(), floor.top() + ys * floor.height()))
 
     def _lobes(self, painter: QPainter, lobes: Lobes) -> None:
         centre = self.point(RoomItem("array"))
@@ -217,32 +240,42 @@ class PlanPainter:
             painter.drawPolygon(outline)
 
     def _sight_lines(self, painter: QPainter) -> None:
-        for index in range(len(self.room.talkers)):
+        """From each talker to the array, or to the close microphones that their voice leaks into."""
+        talkers = range(len(self.room.talkers))
+        for index in talkers:
             painter.setPen(QPen(faded(colour(index), 0.9), max(1.0, self.unit / 16), Qt.PenStyle.DashLine))
-            painter.drawLine(self.point(RoomItem("array")), self.point(RoomItem("talker", index)))
+            others = [RoomItem("microphone", other) for other in talkers if other != index]
+            for end in others if self.room.close_distance else [RoomItem("array")]:
+                painter.drawLine(self.point(end), self.point(RoomItem("talker", index)))
 
-    def _microphones(self, painter: QPainter) -> None:
-        base = self.widget.palette().base().color()
+    def _ring(self, painter: QPainter) -> None:
         painter.setPen(QPen(ink(self.widget, 0.35), 1))
-        painter.setBrush(faded(base, 0.9))
+        painter.setBrush(faded(self.widget.palette().base().color(), 0.9))
         painter.drawEllipse(square(self.point(RoomItem("array")), self.radius(RoomItem("array"))))
-        for index in range(len(self.room.microphones)):
-            item = RoomItem("microphone", index)
-            area = square(self.point(item), self.radius(item))
-            painter.setPen(QPen(base, 1))
-            painter.setBrush(ink(self.widget))
-            painter.drawEllipse(area)
-            if area.height() >= 13:
-                font = painter.font()
-                font.setPixelSize(round(0.7 * area.height()))
-                painter.setFont(font)
-                painter.drawText(area, CENTRED, str(index + 1))
+
+    def _microphone(self, painter: QPainter, index: int) -> None:
+        """A dot, numbered if it is large enough, above the letter of its recorder if there are several."""
+        item = RoomItem("microphone", index)
+        area = square(self.point(item), self.radius(item))
+        painter.setPen(QPen(self.widget.palette().base().color(), 1))
+        painter.setBrush(ink(self.widget))
+        painter.drawEllipse(area)
+        font = painter.font()
+        font.setPixelSize(max(1, round(0.7 * area.height())))
+        painter.setFont(font)
+        if area.height() >= 13:
+            painter.drawText(area, CENTRED, str(index + 1))
+        if self.room.recorders:
+            scale_font(painter, self.widget, 0.8 * self.unit / em(self.widget))
+            painter.setPen(ink(self.widget))
+            below = square(area.center() + QPointF(0, 0.75 * self.unit), self.unit)
+            painter.drawText(below, CENTRED, self.room.recorder_of(index + 1))
 
     def _talker(self, painter: QPainter, item: RoomItem) -> None:
-        """A badge, with sound waves leaving it towards the microphones."""
+        """A badge, with sound waves leaving it towards the array."""
         centre, radius = self.point(item), self.radius(item)
         heading = QLineF(centre, self.point(RoomItem("array"))).angle()
-        for ring, opacity in ((1.4, 0.8), (1.8, 0.45)):
+        for ring, opacity in () if self.room.close_distance else ((1.4, 0.8), (1.8, 0.45)):
             pen = QPen(faded(colour(item.number), opacity), radius / 7)
             pen.setCapStyle(Qt.PenCapStyle.RoundCap)
             painter.setPen(pen)
@@ -255,14 +288,14 @@ class PlanPainter:
     def _caption(self, painter: QPainter, floor: QRectF, marked: RoomItem | None) -> None:
         width, depth, _ = self.room.size
         text = f"{width:g} × {depth:g} m"
-        if marked and marked.role == "talker":
+        if marked and marked.role == "talker" and not self.room.close_distance:
             x, y, _ = position(self.room, marked) - position(self.room, RoomItem("array"))
             bearing = math.degrees(math.atan2(y, x)) % 360
             text = f"{marked.label}: {math.hypot(x, y):.2f} m away, at {bearing:.0f}°"
         elif marked:
             x, y, _ = position(self.room, marked)
             text = f"{marked.label}: x {x:.2f} m, y {y:.2f} m"
-        elif self.view.magnification > 1.2:
+        elif self.view.magnification > 1.2 and not self.room.close_distance:
             text += f"; array magnified ×{self.view.magnification:.2g}"
         scale_font(painter, self.widget, 0.85)
         painter.setPen(ink(self.widget, 0.7))
@@ -416,6 +449,8 @@ class FloorPlan(Editor):
     def _display(self) -> None:
         self.canvas.setEnabled(True)
         self.canvas.show_room(self.value)
+        for widget in (self._caption, self.frequency, self._reading):
+            widget.setVisible(self.value.has_directivity)
         self._draw_lobes()
 
     def _slide(self, target: np.ndarray) -> None:
@@ -428,7 +463,12 @@ class FloorPlan(Editor):
 
     def _draw_lobes(self) -> None:
         lobes, frequency, room = None, self.directivity_frequency, self.value
-        if self._demixer and room and self._demixer[0].n_inputs == len(room.microphones):
+        if (
+            self._demixer
+            and room
+            and room.has_directivity
+            and self._demixer[0].n_inputs == len(room.microphones)
+        ):
             demixer, sample_rate, indices = self._demixer
             frequency = min(frequency, sample_rate / 2)
             gains = directivity(demixer, room.microphones, frequency, sample_rate, ANGLES, room.talkers)

@@ -1,16 +1,116 @@
 """Editing a simulated room."""
 
-from PySide6.QtWidgets import QSizePolicy
+import re
+
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from bssworkbench.base.limits import MAX_CHANNELS
-from bssworkbench.gui.editors.base import Editor, row, stack
-from bssworkbench.gui.editors.controls import Button, DropDown, Fold, Label
-from bssworkbench.gui.editors.fields import NumberField, NumberSlider
+from bssworkbench.gui.editors.base import SPACING, Editor, row, stack
+from bssworkbench.gui.editors.controls import Button, CheckBox, DropDown, Fold, Label
+from bssworkbench.gui.editors.fields import NumberField, NumberSlider, TextField
 from bssworkbench.gui.editors.floor_plan import FloorPlan, moved, position, room_items
 from bssworkbench.mixing.acoustics import shortest_rt60
-from bssworkbench.mixing.room import RoomMixing
+from bssworkbench.mixing.room import MAX_RECORDERS, Recorder, RoomMixing
 
 _RT60_STOPS = [hundredths / 100 for hundredths in (*range(50), *range(50, 151, 5))]
+_USUAL_DISTANCE, _USUAL_NOISE_DB = 0.2, -10.0
+
+
+class OptionalNumber(Editor):
+    """A tick box for a setting of the room that can be off, with its number beside it while it is on."""
+
+    def __init__(self, name: str, usual: float, step: float) -> None:
+        super().__init__()
+        declared = next(each for each in RoomMixing.declarations() if each.name == name)
+        self._last = usual  # what ticking the box gives
+        self.box = CheckBox(declared.label, declared.help)
+        self.box.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.field = NumberField(f"{declared.label} ({declared.unit})", declared.help, step)
+        self._unit = Label(declared.unit)
+        self._layout.addLayout(row(self.box, self.field, self._unit, stretch=[self.box]))
+        self.box.clicked.connect(lambda on: self._accept(self._last if on else None))
+        self.field.entered.connect(self._accept)
+        self.field.rejected.connect(self._reject)
+        self._display()
+
+    def _display(self) -> None:
+        self.box.setChecked(self.value is not None)
+        self.field.show_number(self.value)
+        for widget in (self.field, self._unit):
+            widget.setVisible(self.value is not None)
+
+    def show_number(self, number: float | None) -> None:
+        self._last = self._last if number is None else number
+        self.show_value(number)
+
+
+class RecordersEditor(Editor):
+    """A row for each recorder: its microphones, its start and its drift. Recorder A has what is left."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[tuple[Label, TextField, NumberField, NumberField, Button]] = []  # from recorder B on
+        self._table, self._first = QWidget(), Label(dim=True)
+        self._grid = QGridLayout(self._table)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(SPACING)
+        for place, heading in enumerate(("Mics", "Start (s)", "Drift (ppm)"), 1):
+            self._grid.addWidget(Label(heading), 0, place)
+            self._grid.setColumnStretch(place, 1)
+        self._grid.addWidget(Label("A"), 1, 0)
+        self._grid.addWidget(self._first, 1, 1, 1, 4)
+        self.add = Button("Add a recorder", "Put a microphone on a recorder with its own start and clock.")
+        stack(self._layout, self._table, self.add)
+        self.add.clicked.connect(lambda: self._propose(self.value.with_another_recorder))
+
+    def _display(self) -> None:
+        recorders = self.value.all_recorders
+        first = _listed(recorders.pop("A"))
+        self._first.show_text(
+            f" {first}", f"Recorder A has microphones {first}. The others are timed against it."
+        )
+        for name in list(recorders)[len(self.rows) :]:
+            self._add_row(name)
+        for (_, microphones, start, drift, _), recorder in zip(self.rows, recorders.values(), strict=False):
+            microphones.show_text(_listed(recorder))
+            start.show_number(recorder.start)
+            drift.show_number(recorder.drift)
+        for index, widgets in enumerate(self.rows):
+            for widget in widgets:
+                widget.setVisible(index < len(recorders))
+        self._table.setVisible(bool(recorders))
+        self.add.setEnabled(len(recorders) + 1 < MAX_RECORDERS)
+
+    def _add_row(self, name: str) -> None:
+        index = len(self.rows)
+        microphones = TextField(f"Microphones of recorder {name}", "Its microphones, such as 3, 4.")
+        start, drift = (
+            NumberField(f"{declared.label} of recorder {name}", declared.help, step)
+            for declared, step in zip(Recorder.declarations(), (0.1, 10), strict=True)
+        )
+        remove = Button(
+            "×", "Give its microphones back to recorder A.", f"Remove recorder {name}", small=True
+        )
+        self.rows.append((Label(name), microphones, start, drift, remove))
+        for place, widget in enumerate(self.rows[-1]):
+            self._grid.addWidget(widget, index + 2, place)
+        microphones.typed.connect(lambda text: self._edit(index, microphones=re.findall(r"[^\s,;]+", text)))
+        start.entered.connect(lambda seconds: self._edit(index, start=seconds))
+        drift.entered.connect(lambda ppm: self._edit(index, drift=ppm))
+        for field in (start, drift):
+            field.rejected.connect(self._reject)
+        remove.clicked.connect(
+            lambda: self._change(recorders=[r for k, r in enumerate(self.value.recorders) if k != index])
+        )
+        self._reorder_tabs()
+
+    def _edit(self, index: int, **changes: object) -> None:
+        recorders = enumerate(self.value.recorders)
+        self._change(recorders=[{**dict(each), **changes} if k == index else each for k, each in recorders])
+
+
+def _listed(recorder: Recorder) -> str:
+    return ", ".join(map(str, recorder.microphones))
 
 
 class RoomEditor(Editor):
@@ -26,6 +126,13 @@ class RoomEditor(Editor):
             "−", "Remove the chosen microphone, or the last.", "Remove a microphone", small=True
         )
         self.more = Button("+", "Add a microphone to the end of the array.", "Add a microphone", small=True)
+        self.close_microphones = OptionalNumber("close_distance", _USUAL_DISTANCE, 0.05)
+        self.noise_and_recorders = Fold(
+            "Noise and recorders", "Diffuse noise, and recorders with clocks of their own."
+        )
+        self.noise = OptionalNumber("diffuse_noise_db", _USUAL_NOISE_DB, 5)
+        self.recorders = RecordersEditor()
+        self._had_either = False
         self.details = Fold("Size and positions", "Type the room's size and exact positions.")
         self.sides = [NumberField(name, f"{name}, in metres.", 0.5) for name in ("Width", "Depth", "Height")]
         self.item = DropDown("Item to place", "Whose position to show.")
@@ -39,8 +146,11 @@ class RoomEditor(Editor):
             row(caption := Label("RT60 (s)", tip), self.rt60, stretch=[caption]),
             self.rt60_slider,
             row(self._count, self.fewer, self.more, stretch=[self._count]),
+            self.close_microphones,
+            self.noise_and_recorders,
             self.details,
         )
+        stack(self.noise_and_recorders.body, self.noise, self.recorders)
         stack(
             self.details.body,
             Label("Width, depth and height (m)"),
@@ -50,6 +160,12 @@ class RoomEditor(Editor):
         )
 
         self._host(self.plan)
+        self._host(self.recorders)
+        self._host(self.noise, lambda level: self._change(diffuse_noise_db=level))
+        self._host(
+            self.close_microphones,
+            lambda metres: self._propose(lambda: self.value.with_close_distance(metres)),
+        )
         self.plan.canvas.chosen.connect(self._display)
         self.rt60_slider.moved.connect(self._slide_rt60)
         self._bind(self.rt60, "rt60")
@@ -68,9 +184,16 @@ class RoomEditor(Editor):
         self.plan.show_value(room)
         self.rt60_slider.show_number(room.rt60)
         self.rt60.show_number(room.rt60)
-        self._count.show_text(f"{len(room.microphones)} microphones")
-        self.fewer.setEnabled(len(room.microphones) > 2)
-        self.more.setEnabled(len(room.microphones) < MAX_CHANNELS)
+        self._count.show_text(f"{len(room.positions)} microphones")
+        self.fewer.setEnabled(len(room.microphones) > 2 and not room.close_distance)
+        self.more.setEnabled(len(room.microphones) < MAX_CHANNELS and not room.close_distance)
+        self.close_microphones.show_number(room.close_distance)
+        self.noise.show_number(room.diffuse_noise_db)
+        self.recorders.show_value(room)
+        has_either = bool(room.recorders) or room.diffuse_noise_db is not None
+        if has_either and not self._had_either:
+            self.noise_and_recorders.set_open(True)
+        self._had_either = has_either
         labels, current = [item.label for item in room_items(room)], self.plan.canvas.current
         if labels != [self.item.itemText(index) for index in range(self.item.count())]:
             self.item.clear()
@@ -88,9 +211,9 @@ class RoomEditor(Editor):
         self._change(rt60=rt60)
 
     def _remove_microphone(self) -> None:
-        microphones, current = list(self.value.microphones), self.plan.canvas.current
-        del microphones[current.number if current.role == "microphone" else -1]
-        self._change(microphones=microphones)
+        current = self.plan.canvas.current
+        index = current.number if current.role == "microphone" else len(self.value.microphones) - 1
+        self._propose(lambda: self.value.without_microphone(index))
 
     def _enter_side(self, metres: float) -> None:
         size = [

@@ -83,8 +83,7 @@ def input_columns(scene: Scene) -> list[Column]:
     numbers = scene.recording.used if scene.recording else range(1, scene.x.shape[1] + 1)
     labels = [f"Microphone {number}" for number in numbers]
     columns = [_column("Mixtures", "mixture", scene.x, labels, [NEUTRAL] * len(labels), scene.sample_rate)]
-    if scene.truth:
-        sources = scene.truth.sources
+    if sources := scene.sources:
         labels = [f"{i + 1} {label}" for i, label in enumerate(sources.labels)]
         colours = [colour(i) for i in range(len(labels))]
         columns.insert(0, _column("Sources", "source", sources.samples, labels, colours, scene.sample_rate))
@@ -94,10 +93,10 @@ def input_columns(scene: Scene) -> list[Column]:
 def output_column(run: RunState, as_heard: bool) -> Column:
     """The outputs as they were heard while adapting, or else this moment's demixer applied to everything."""
     carried = carried_sources(run)
-    if run.scene.truth and not (as_heard and run.heard is not None):
+    if run.scene.sources and not (as_heard and run.heard is not None):
         carried = [carried[k] for k in run.order]
     labels = [
-        f"Output {i + 1}" + (f": source {source + 1}" if run.scene.truth and source is not None else "")
+        f"Output {i + 1}" + (f": source {source + 1}" if run.scene.sources and source is not None else "")
         for i, source in enumerate(carried)
     ]
     colours = [colour(source) for source in carried]

@@ -24,6 +24,13 @@ CASES = {
         kind: (MixingEditor, default_mixing(kind, 8), 8, 16_000, 0)
         for kind in ("matrix", "delays", "fir", "room")
     },
+    "recorders": (
+        MixingEditor,
+        default_mixing("room", 3).with_another_recorder().changed(close_distance=0.2, diffuse_noise_db=-10),
+        3,
+        16_000,
+        0,
+    ),
     "measured": (MixingEditor, MeasuredMixing(files=(LONG,)), 2, 16_000, 0),
     "sources": (
         SourcesEditor,

@@ -6,7 +6,7 @@ from bssworkbench.base.colours import colour
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.gui.editors.floor_plan import RoomItem
 from bssworkbench.gui.editors.room_editor import RoomEditor
-from bssworkbench.mixing.room import RoomMixing
+from bssworkbench.mixing.room import Recorder, RoomMixing
 
 ROOM = RoomMixing()
 TALKER = RoomItem("talker", 1)
@@ -96,3 +96,43 @@ def test_the_directivity_is_drawn_in_the_sources_colour_with_its_null(scene):
     for unusable in (None, FirMatrix.from_matrix(np.eye(3)), FirMatrix.from_matrix([[np.nan, 1]])):
         editor.plan.show_demixer(unusable, 16_000, [0])
         assert canvas.grab().toImage() == bare
+
+
+def test_one_click_gives_each_talker_a_microphone_that_goes_with_them(scene):
+    editor, user, canvas = scene
+    user.click(editor.close_microphones.box)
+    user.type(editor.close_microphones.field, "0.3")
+    user.drag(canvas, canvas.plan().point(TALKER), at(canvas, 5, 1))
+    room = user.edits[-1]
+    assert room.talkers[1] == pytest.approx((5, 1, 1.4), abs=0.04)
+    assert np.linalg.norm(np.subtract(room.positions, room.talkers), axis=1) == pytest.approx(0.3)
+    editor.plan.show_demixer(FirMatrix.from_matrix([[1, -1]]), 16_000, [0])
+    assert canvas.lobes is None and not editor.plan.frequency.isVisible() and not editor.more.isEnabled()
+    user.click(editor.close_microphones.box)
+    assert user.edits[-1].positions == ROOM.microphones and not editor.close_microphones.field.isVisible()
+
+
+def test_noise_is_under_a_fold_is_drawn_and_remembers_its_level(scene):
+    editor, user, canvas = scene
+    assert not editor.noise.isVisible()
+    user.click(editor.noise_and_recorders.heading)
+    quiet = canvas.grab().toImage()
+    user.click(editor.noise.box)
+    assert canvas.grab().toImage() != quiet
+    for text in ("0", "99"):
+        user.type(editor.noise.field, text)
+    for _ in range(2):
+        user.click(editor.noise.box)
+    assert [edit.diffuse_noise_db for edit in user.edits] == [-10, 0, None, 0] and "20" in user.rejections[0]
+
+
+def test_recorders_are_shown_added_edited_and_removed(host):
+    editor, user = host(RoomEditor, ROOM.resized(4).with_another_recorder())
+    user.click(editor.recorders.add)
+    (*_, remove), (_, microphones, start, drift, _) = editor.recorders.rows
+    for field, text in ((microphones, "2, 3"), (start, "-1,5"), (drift, "20"), (microphones, "4")):
+        user.type(field, text)
+    assert "listed twice" in user.rejections[0] and microphones.text() == "2, 3"
+    user.click(remove)
+    assert user.edits[-1].recorders == (Recorder(microphones=(2, 3), start=-1.5, drift=20),)
+    assert not microphones.isVisible()
