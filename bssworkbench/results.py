@@ -69,8 +69,21 @@ class Separation:
         return SavedDemixer.of(self.state)
 
     @property
+    def verdict(self) -> str:
+        """One of "separated", "doubtful" and "failed", judged from the input and the sources alone."""
+        return self.state.verdict.outcome
+
+    @property
+    def _reports_verdict(self) -> bool:
+        """A simulation has true measures instead, and a sweep has too many runs to judge each unasked."""
+        run = self.state
+        return bool(
+            run.rejected or (run.scene.recording and not run.config.label and run.status != "diverged")
+        )
+
+    @property
     def notes(self) -> list[str]:
-        """Sentences on what was done to the input, and on what the algorithm chose."""
+        """Sentences on what was done to the input and what was chosen; last, a recording's verdict."""
         run, recording = self.state, self.state.scene.recording
         notes = [
             *(recording.notes if recording else ()),
@@ -79,7 +92,7 @@ class Separation:
         late = run.config.experiment.edits[run.edits_applied :]
         if late and run.status != "diverged":
             notes.append(f"The run ended at {run.position:,}, so no edit from {late[0].at:,} on was made.")
-        return notes
+        return [*notes, run.verdict.sentence] if self._reports_verdict else notes
 
     def summary(self) -> dict[str, Any]:
         """The outcome as plain data. `measures` has all that can be known, by name, a value per source."""
@@ -96,6 +109,8 @@ class Separation:
             "seconds": run.seconds,
             "notes": [*self.notes, *([run.remedy] if run.status == "diverged" else [])],
         }
+        if self._reports_verdict:
+            found["verdict"] = self.verdict
         with np.errstate(all="ignore"):
             found["measures"] = measures.summary(run)
             if run.scene.has_references and run.bss_metrics:
@@ -199,7 +214,7 @@ class Results:
         texts = {"results.json": as_json(self.summary()) + "\n"}
         if self.comparison:
             texts["comparison.csv"] = as_csv(self.comparison.table())
-        files: export.Files = {name: _text_writer(text) for name, text in texts.items()}
+        files: export.Files = {name: export.text_writer(text) for name, text in texts.items()}
         notes = []
         for number, run in enumerate(self.runs, 1):
             prefix = f"run-{number}/" if len(self.runs) > 1 else ""
@@ -211,10 +226,6 @@ class Results:
             notes += [f"Run {number}: {note}" if prefix else note for note in said]
         export.write_folder(Path(folder), files, overwrite, self.experiment.files)
         return notes
-
-
-def _text_writer(text: str) -> Any:
-    return lambda scratch: scratch.write_bytes(text.encode())
 
 
 def as_json(data: Any) -> str:

@@ -7,14 +7,18 @@ from typing import Any
 from bssworkbench.cli.terminal import say, show_table
 
 
-def show_run(summary: dict[str, Any]) -> None:
-    """One run, with a column for each source."""
-    say(*summary["notes"], f"{summary['algorithm']['name']}: {summary['status']}.")
+def show_run(summary: dict[str, Any], *written: str) -> None:
+    """One run, with a column for each source. It ends with what was `written`, and the verdict if any."""
+    notes, verdict = summary["notes"], []
+    if "verdict" in summary:
+        notes, verdict = notes[:-1], notes[-1:]
+    say(*notes, *([] if verdict else [f"{summary['algorithm']['name']}: {summary['status']}."]))
     if measures := summary["measures"]:
         rows: list[list[Any]] = [[_heading(name), *values] for name, values in measures.items()]
         if "outputs" in summary:
             rows.append(["Found in", *(f"source-{k}" if k else "none" for k in summary["outputs"])])
         show_table(["", *summary["references"]], rows)
+    say(*written, *verdict)
 
 
 def show_runs(summaries: Sequence[dict[str, Any]]) -> None:

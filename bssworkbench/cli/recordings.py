@@ -73,13 +73,12 @@ def separate(
         export.check_folder(output, export.DEMIXER_FILES, overwrite, experiment.files)
         result = api.separation(experiment, progress=progress)
         summary = result.summary()
-        summary["notes"] += result.save(output, overwrite, without)
+        summary["notes"][-1:-1] = result.save(output, overwrite, without)  # the verdict stays last
     written = _source_files(output, result.sources.shape[1])
     if as_json:
         write(results.as_json({**summary, "files": written}) + "\n")
     else:
-        show_run(summary)
-        say(f"Wrote {', '.join(written)} and the demixer.")
+        show_run(summary, f"Wrote {', '.join(written)}, who speaks when, and the demixer.")
 
 
 def apply(

@@ -6,6 +6,7 @@ from pathlib import Path
 from bssworkbench.export import folder as export
 from bssworkbench.export.audio import audio_files
 from bssworkbench.export.saved_demixer import load_demixer
+from bssworkbench.export.turns import turn_files
 from bssworkbench.preprocessing.recording import Recording, count_channels, load_recording
 
 
@@ -30,5 +31,6 @@ def apply_to_files(
     audio, notes = audio_files(fitting.demixer, loaded.x, sources, loaded.sample_rate, without, loaded)
     if fitting is not saved:
         notes.append("The demixer follows the moves in another recording, so its last filters were used.")
-    export.write_folder(folder, audio, overwrite, inputs)
+    turns = turn_files(sources, loaded.sample_rate, recording)
+    export.write_folder(folder, audio | turns, overwrite, inputs)
     return Applied(sources.shape[1], loaded.used, [*loaded.notes, *notes])

@@ -11,6 +11,7 @@ from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
 from bssworkbench.export.saved_demixer import SavedDemixer
+from bssworkbench.export.turns import turn_files
 from bssworkbench.io.audio import peak, write_wav
 from bssworkbench.preprocessing.stage import LoadedRecording
 
@@ -31,6 +32,8 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
         outputs = run.demixer.images(scene.x) if everywhere else run.outputs
     recording = None if scene.sources else scene.recording  # simulated recorders leave no files
     files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, recording)
+    if recording:
+        files |= turn_files(run.outputs, scene.sample_rate, run.settings.recording)
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
     return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes

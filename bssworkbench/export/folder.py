@@ -42,6 +42,11 @@ class WouldOverwrite(InputError):
         self.paths = paths
 
 
+def text_writer(text: str) -> Callable[[Path], Any]:
+    """An entry of `Files` that writes UTF-8, with the same line ends on every system."""
+    return lambda scratch: scratch.write_bytes(text.encode())
+
+
 def check_folder(folder: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path]) -> list[Path]:
     """Refuse, before any long work, what `write_folder` would refuse. Returns the files in the way."""
     with writing(folder):

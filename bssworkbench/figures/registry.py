@@ -10,7 +10,7 @@ from bssworkbench.evaluation.measures import MEASURES, lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures import convergence, filters, signals, surfaces, tables
+from bssworkbench.figures import activity, convergence, filters, signals, surfaces, tables
 from bssworkbench.figures.model import Figure
 
 
@@ -69,6 +69,7 @@ VIEWS = {
     "residual-waveform": View("LP residual: waveform", partial(signals.residual_figure, 1), has_truth),
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
+    "activity": View("Who speaks when", activity.activity_figure, per_run=True),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
     "dry-sdr": View("SDR against the dry source (dB)", tables.dry_sdr, has_truth),
     "recorders": View("Recorders' clocks", tables.recorders, lambda run: bool(run.scene.recorded_truth)),
@@ -99,7 +100,7 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     if run.scene.recorded_truth:
         return ("results", "recorders")
     if not run.scene.truth:
-        return ("overlap", "results" if run.scene.has_references else "demixer")
+        return ("overlap", "results" if run.scene.has_references else "activity")
     if _in_room(run):
         return ("sir", "room")
     return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

@@ -21,6 +21,9 @@ from tests.test_api import EXPERIMENT
 SEPARATE = "separate a.wav -o out --algorithm fastica"
 WILD = "step_size=0.9 limit_gain=false normalise=false"
 
+EXPORTED = ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+EXPORTED += ["who-speaks-when.rttm", "who-speaks-when.txt"]
+
 
 def names(folder):
     return sorted(path.name for path in Path(folder).iterdir() if path.name != MANIFEST)
@@ -75,7 +78,7 @@ def test_nothing_is_overwritten_without_consent(command):
     refused = command(SEPARATE)
     assert (refused.code, "already holds" in refused.err) == (1, True)
     assert command(SEPARATE, "--overwrite", "--start", "1", "--end", "4", "--channels", "3,2").code == 0
-    assert names("out") == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+    assert names("out") == EXPORTED
     assert len(read_audio("out/source-1.wav")[0]) == 3 * RATE
     assert "is an input" in command("separate out/source-1.wav out/source-2.wav -o out --overwrite").err
 
@@ -157,13 +160,13 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_cleanly(command):
 
 def test_nothing_of_an_earlier_export_is_left_to_pass_for_the_new_one(command):
     assert command("run e.toml -o out").code == command(SEPARATE, "--overwrite").code == 0
-    assert names("out") == ["demixer.mat", "demixer.npz", "source-1.wav", "source-2.wav"]
+    assert names("out") == EXPORTED
     assert command("apply out/demixer.npz a.wav -o out --overwrite").code == 0
-    assert len(names("out")) == 4
+    assert names("out") == EXPORTED
     shutil.copy("out/demixer.npz", "other.npz")
     Path("out/results.json").write_text("my own")
     assert command("apply other.npz a.wav -o out --overwrite").code == 0
-    assert names("out") == ["results.json", "source-1.wav", "source-2.wav"]
+    assert names("out") == ["results.json", *EXPORTED[2:]]
     assert "such as out/demixer.npz" in command("apply out a.wav -o again").err.replace(os.sep, "/")
 
 

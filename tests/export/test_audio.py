@@ -18,7 +18,7 @@ def test_the_saved_demixer_reproduces_the_exported_audio(tmp_path):
     x = mixture()
     result = bssworkbench.separate(x, RATE, "fastica", microphone=1)
     assert result.save(tmp_path, without=True) == []
-    assert len(names(tmp_path)) == 6
+    assert len(names(tmp_path)) == 8
     again = bssworkbench.load_demixer(tmp_path / "demixer.mat").apply(x, RATE)
     for k in (1, 2):
         source, rest = (read_audio(tmp_path / f"{kind}-{k}.wav")[0][:, 0] for kind in ("source", "without"))

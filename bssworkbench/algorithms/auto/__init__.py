@@ -28,4 +28,5 @@ METHOD = Method(
     mixture="convolutive",
     online=False,
     shape="any",
+    falls_back=True,
 )

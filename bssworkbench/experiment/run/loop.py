@@ -286,7 +286,8 @@ class Run:
         if with_result and valid and state.result is None and state.settings.outputs != "raw":
             started = time.perf_counter()
             result = self.algorithm.result()
-            self._state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
+            state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
+            self._state = state.no_worse_than_input()
         return self._state
 
     def state_at(self, position: int) -> RunState:
@@ -304,6 +305,7 @@ class Run:
             position=now.position,
             now=now,
             result=None,
+            rejected=None,
             status=status,
         )
 

@@ -9,12 +9,15 @@ import numpy as np
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
+from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval, BssMetrics
+from bssworkbench.metrics.verdict import Verdict, judge
+from bssworkbench.preprocessing.stage import channel_list
 
 Status = Literal["ready", "adapting", "finished", "converged", "diverged"]
 ENDINGS = ("finished", "converged", "diverged")
@@ -56,6 +59,7 @@ class RunState:
     seconds: float  # spent in the algorithm
     edits_applied: int
     result: Demixer | None = None  # the algorithm's own, asked for once the run has stopped or paused
+    rejected: "RunState | None" = None  # the failed separation, if `result` only passes the input on
 
     @property
     def done(self) -> bool:
@@ -92,7 +96,7 @@ class RunState:
     @property
     def microphones_note(self) -> str:
         """Where the sources are heard, if that was chosen blindly and is not the first microphone."""
-        microphones = self.demixer.microphones or ()
+        microphones = () if self.rejected else self.demixer.microphones or ()
         if self.settings.microphone or self.settings.algorithm.method.own_microphones or not any(microphones):
             return ""
         numbers = [str(self.scene.channels[m]) for m in microphones]
@@ -114,6 +118,30 @@ class RunState:
     def bss_metrics(self) -> BssMetrics | None:
         """BSS Eval of the outputs, where there are references."""
         return self.evaluator.evaluate(self.outputs) if self.scene.has_references else None
+
+    @remembered
+    def verdict(self) -> Verdict:
+        """Whether the outputs are separate sources, judged without any truth."""
+        if self.status == "diverged":
+            return Verdict("failed", self.remedy)
+        own = judge(self.scene.x, self.outputs, self.scene.sample_rate)
+        if not self.rejected or own.outcome == "separated":  # the input itself may be
+            return own
+        verdict, recording = self.rejected.verdict, self.scene.recording
+        numbers = {recording.used[m] if recording else m + 1 for m in self.demixer.microphones or ()}
+        instead = f"the input ({channel_list(sorted(numbers))}) is given instead"
+        return replace(verdict, finding=f"{verdict.finding}, so {instead}")
+
+    def no_worse_than_input(self) -> "RunState":
+        """Itself or, if it has ended in failure and its method falls back, one that passes the input on."""
+        judged = self.status in ("finished", "converged") and self.settings.algorithm.method.falls_back
+        if not judged or self.verdict.outcome != "failed":
+            return self
+        (n_outputs, n_microphones), microphones = self.demixer.shape, self.demixer.microphones or ()
+        if len(set(microphones)) < n_outputs:  # they have no microphone each, so take those farthest apart
+            microphones = tuple(np.linspace(0, n_microphones - 1, n_outputs).round().astype(int).tolist())
+        selection = FirDemixer(np.eye(n_microphones)[list(microphones), :, None], microphones=microphones)
+        return replace(self, result=selection, rejected=self)
 
     @remembered
     def measured(self) -> dict[str, np.ndarray]:

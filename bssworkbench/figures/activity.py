@@ -1,0 +1,33 @@
+"""Who speaks when: a row of bars for each output."""
+
+import numpy as np
+
+from bssworkbench.evaluation.activity import find_turns
+from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.figures.model import Figure, Series, output_colours, per_run_title
+
+_HEIGHT = 0.6  # of a bar, in rows
+
+
+def activity_figure(snapshot: Snapshot) -> Figure:
+    run, title = snapshot.run, per_run_title("Who speaks when", snapshot)
+    if run.status == "diverged" or not (run.done or run.result):
+        return Figure(title, message="This is drawn when the sources have been separated.")
+    rate, start = run.scene.sample_rate, run.settings.recording.start if run.settings.recording else 0
+    span, turns = (start, start + len(run.outputs) / rate), find_turns(run.outputs, rate, start)
+    bars, rows, ticks = [], [], []
+    for k, shade in enumerate(output_colours(run)):
+        edges = np.array([(turn.start, turn.end) for turn in turns if turn.source == k]).ravel()
+        x = np.r_[span[0], edges.repeat(2), span[1]]
+        speaking = np.r_[0, np.tile([0, 1, 1, 0], len(edges) // 2), 0]
+        label, foot = f"Output {k + 1}", np.full(len(x), -k - _HEIGHT / 2)
+        bars += [
+            Series(x, foot, label, shade, "band", foot + _HEIGHT * speaking, in_legend=False),
+            Series(x, foot + _HEIGHT * speaking, label, shade, in_legend=False),
+        ]
+        rows.append(Series(x, speaking, label))
+        ticks.append((-k, label))
+    data = Figure(title, "Time (s)", "Speaking", tuple(rows))
+    return Figure(
+        title, "Time (s)", "", tuple(bars), span, (0.5 - len(rows), 0.5), y_ticks=tuple(ticks), data=data
+    )

@@ -1,0 +1,179 @@
+"""Whether a separation worked, judged from its input and outputs alone. docs/auto.md gives the rules."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from bssworkbench.metrics.blind import Signals, excerpts
+
+Outcome = Literal["separated", "doubtful", "failed"]
+
+# Scores of a pair of outputs, in dB.
+_SEPARATED = 2.7
+_SEPARATED_SURELY = 3.6  # asked of masks and of correlated outputs
+_FAILED = 1.2
+_PERFECT = 7.0
+_NOTICEABLE = 0.5
+_INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
+
+_STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
+_TONAL = 1.5  # the same, below that of noise
+_FAINT = 0.3  # of another output's RMS
+_ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
+_CORRELATED = 0.25
+_NOISY = -7.0  # dB of `floor`
+_HISSING = -11.0  # the same, for noise that is only worth removing
+_DENOISED = 7.0  # dB by which the floor falls
+_SHORT = 2.5  # seconds
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The `outcome`, what was seen, and for a poor outcome its likely cause and what to try."""
+
+    outcome: Outcome
+    finding: str
+    cause: str = ""
+    advice: str = ""
+
+    @property
+    def sentence(self) -> str:
+        return " ".join(
+            filter(None, [f"{self.outcome.capitalize()}: {self.finding}.", self.cause, self.advice])
+        )
+
+
+def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
+    """The verdict on (samples, outputs) `y`, made by any algorithm from (samples, microphones) `x`."""
+    with np.errstate(all="ignore"):
+        pieces = excerpts(y, sample_rate)
+        heard, outputs = Signals.of(x, pieces, sample_rate), Signals.of(y, pieces, sample_rate)
+    if not (np.isfinite(outputs.levels).all() and outputs.levels.any()):
+        return Verdict("failed", "the outputs are silent or out of range", advice="Try another algorithm.")
+    outputs = outputs.only(np.flatnonzero(outputs.levels > 1e-9 * outputs.levels.max()).tolist())
+    ends = heard.only([0, -1])  # the microphones that are likely to be farthest apart
+    if len(outputs) == 1:
+        return _of_one_source(ends, outputs, 0)
+    by_matrix, steady = outputs.is_matrix_of(heard), ends.depth < _STEADY
+    masked = len(outputs) > len(heard)
+    scores = _scores(outputs, by_matrix, steady, masked)
+    if len(heard) <= len(outputs) and (verdict := _if_already_apart(heard, scores, steady)):
+        return verdict
+    denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _DENOISED / 2 and not steady
+    if not ((scores >= _FAILED).any() or denoised):
+        reasons = _diagnosis(ends, outputs, by_matrix, masked)
+        return Verdict("failed", "the outputs showed no sign of being separate sources", *reasons)
+    sources = list(range(len(outputs))) if by_matrix else _without_leftovers(outputs)
+    if len(sources) == 1:
+        return _of_one_source(ends, outputs, sources[0])
+    if _typical(scores[np.ix_(sources, sources)]) >= (_SEPARATED_SURELY if masked else _SEPARATED):
+        return Verdict("separated", "the outputs have little sound in common")
+    reasons = _diagnosis(ends, outputs, by_matrix, masked)
+    return Verdict("doubtful", "the outputs seem to be only partly separated", *reasons)
+
+
+def _scores(signals: Signals, by_matrix: bool, steady: bool, masked: bool = False) -> np.ndarray:
+    """(signals, signals): how far apart each pair is, with NaN on the diagonal."""
+    contrast, turn_taking, correlation = signals.likeness
+    scores = contrast * (1 - correlation)
+    # Filters that split one source in two give some contrast of their own.
+    suspect = (correlation > _CORRELATED) & (scores < _SEPARATED_SURELY)
+    scores = np.where(suspect, np.minimum(scores, (_FAILED + _SEPARATED) / 2), scores)
+    scores = np.maximum(scores, turn_taking * (not masked)) * (not steady)
+    for i, j in combinations(range(len(signals)) if by_matrix else (), 2):
+        independence = _SEPARATED + (signals.independence(i, j) - _INDEPENDENT) / 4
+        scores[[i, j], [j, i]] = max(scores[i, j], independence)
+    return scores
+
+
+def _typical(scores: np.ndarray) -> float:
+    """The mean, over the signals, of the score against the one that each is most like."""
+    return float(np.nanmin(scores, axis=1).mean())
+
+
+def _without_leftovers(outputs: Signals) -> list[int]:
+    """The outputs but for faint ones that are noise, or the echo of a louder one."""
+    levels, correlation = outputs.levels, outputs.likeness.correlation
+    noise = outputs.floors > _HISSING
+    left_over = (levels[:, None] < _FAINT * levels) & ((correlation > _ALIKE) | noise[:, None])
+    return np.flatnonzero(~left_over.any(axis=1)).tolist()
+
+
+def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdict | None:
+    """The verdict if the input channels would pass as separated, and the outputs are no further apart."""
+    before, after = (_typical(each.clip(max=_PERFECT)) for each in (_scores(heard, True, steady), scores))
+    if before < _SEPARATED or after > before + _NOTICEABLE:
+        return None
+    if after < before - _NOTICEABLE:
+        return Verdict(
+            "failed",
+            "the tracks were already apart, and the outputs are less so",
+            advice="Use the tracks as they are.",
+        )
+    return Verdict("separated", "the tracks were already apart, so there was little to do")
+
+
+def _of_one_source(heard: Signals, outputs: Signals, source: int) -> Verdict:
+    if heard.depth < _STEADY:
+        outcome: Outcome = "failed" if heard.depth < _TONAL else "doubtful"
+        return Verdict(outcome, "no sources could be told apart", *_diagnosis(heard, outputs, False, False))
+    if (fall := heard.floor - outputs.floors[source]) >= _DENOISED and heard.floor > _HISSING:
+        return Verdict(
+            "separated", f"one source was found, and the noise in its pauses is {fall:.0f} dB lower"
+        )
+    rest = ", and the rest is echo or noise" if len(outputs) > 1 else ", so there was nothing to part it from"
+    return Verdict(
+        "doubtful",
+        f"only one source was found{rest}",
+        "If there are more, they are faint or their sound comes from the same direction.",
+        "In that case give the number of sources, or put the microphones between them.",
+    )
+
+
+def _diagnosis(heard: Signals, outputs: Signals, by_matrix: bool, masked: bool) -> tuple[str, str]:
+    """The likely cause of a poor result, and what to try."""
+    if heard.depth < _STEADY:
+        return (
+            "The sound is steady, like noise or tones, and sources are told apart by how they change.",
+            "Record sources that start and stop, with the microphones closer to them than to any noise.",
+        )
+    if heard.samples.shape[1] < _SHORT * heard.sample_rate:
+        return "The recording is too short to learn from.", "Try ten seconds or more."
+    lasting, brief = heard.coherence(0, 1), heard.coherence(0, 1, local=True)
+    if brief < 0.05 and heard.floor < _NOISY:
+        return "The channels have almost nothing in common.", "Check that they were recorded together."
+    if lasting < 0.2 and brief > max(3 * lasting, 0.1):
+        return (
+            "The delay between the channels keeps changing, as it does when recorders' clocks drift.",
+            "Give each recorder's sound as a file of its own, or record on one device.",
+        )
+    if masked:
+        return (
+            "There are more sources than microphones, or one that moves was counted twice.",
+            "Give the number of sources, or record with a microphone for each.",
+        )
+    if heard.floor > _NOISY:
+        return (
+            "Noise, or many sounds at once, fill the pauses.",
+            "Put the microphones closer to the sources, or use more of them.",
+        )
+    if by_matrix:
+        return (
+            "One matrix is not enough: there are delays or echoes, or more sources than microphones.",
+            "Try a method for rooms, or give the number of sources.",
+        )
+    if brief > lasting + 0.03:
+        return "A source or a microphone seems to move.", "Separate a stretch in which all keep still."
+    most_alike = divmod(int(np.nanargmax(outputs.likeness.correlation)), len(outputs))
+    if outputs.coherence(*most_alike, local=True) > 0.04:
+        return (
+            "One sound seems to be split in two, as when another comes from the same direction or has only "
+            "a few pitches, like a ringing phone.",
+            "Give the number of sources, or put the microphones between them.",
+        )
+    return (
+        "The room may echo for too long, or there may be more sources than outputs.",
+        "Give the number of sources, or try a longer recording or closer microphones.",
+    )
