@@ -37,14 +37,6 @@ def mean_and_covariance(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sum(products, axis=0) / len(x) - np.outer(mean, mean)
 
 
-def _principal_axes(covariance: np.ndarray, n_axes: int) -> tuple[np.ndarray, np.ndarray]:
-    """The largest variances, largest first, and their axes as rows, each with its largest entry positive."""
-    variances, columns = np.linalg.eigh(covariance)
-    variances, axes = variances[::-1][:n_axes], columns.T[::-1][:n_axes]
-    signs = np.sign(axes[np.arange(n_axes), np.abs(axes).argmax(axis=1)])
-    return np.maximum(variances, _POWER_FLOOR * variances[0] or 1.0), signs[:, None] * axes
-
-
 def whitening_matrix(covariance: np.ndarray, n_outputs: int) -> np.ndarray:
     """The matrix that leaves channels of this covariance uncorrelated and of unit variance.
 
@@ -65,8 +57,10 @@ def whitening_matrix(covariance: np.ndarray, n_outputs: int) -> np.ndarray:
     >>> np.allclose(w @ covariance @ w.T, np.eye(2))
     True
     """
-    variances, axes = _principal_axes(covariance, n_outputs)
-    deviations = np.sqrt(variances)[:, None]
+    variances, columns = np.linalg.eigh(covariance)
+    variances, axes = variances[::-1][:n_outputs], columns.T[::-1][:n_outputs]  # strongest first, as rows
+    axes = np.sign(axes[np.arange(n_outputs), np.abs(axes).argmax(axis=1)])[:, None] * axes  # a fixed sign
+    deviations = np.sqrt(np.maximum(variances, _POWER_FLOOR * variances[0] or 1.0))[:, None]
     return nearest_rotation((deviations * axes)[:, :n_outputs].T) @ (axes / deviations)
 
 

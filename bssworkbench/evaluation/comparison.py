@@ -122,7 +122,7 @@ def _outcome(config: RunConfig, report: Progress) -> RunMetrics:
         return RunMetrics(config, np.nan, np.nan, np.zeros(1), np.full(1, np.nan), str(error))
     diverged = run.status == "diverged"
     length = run.end if diverged else max(run.position, 1)
-    progress = 100 * np.array([point.position for point in run.history]) / length
+    progress = 100 * run.positions / length
     gain = np.nan if diverged else mean(measure(run, "sdr-gain"))
     return RunMetrics(
         config, gain, run.seconds, progress, mean_curve(run, "sir"), run.remedy if diverged else ""

@@ -12,7 +12,7 @@ from bssworkbench.base.memo import remembered
 from bssworkbench.experiment.recorders import Recorders
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
-from bssworkbench.mixing.caching import FileVersion, version
+from bssworkbench.mixing.base import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.room import RoomMixing
 from bssworkbench.mixing.sources import Source, load_sources

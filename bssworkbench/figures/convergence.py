@@ -24,19 +24,13 @@ class _TimeAxis:
         self.shared = len({run.time_unit for run in runs}) == 1
         unit = runs[0].time_unit
         self.label = {"s": "Time (s)"}.get(unit, unit.capitalize()) if self.shared else "Progress (% of run)"
-        self.end = max(float(self.at(run, _length(run))) for run in runs)
+        self.end = max(float(self.at(run, run.length)) for run in runs)
 
     def at(self, run: RunState, position: np.ndarray | int) -> np.ndarray:
-        return run.time(position) if self.shared else 100 * np.asarray(position) / _length(run)
+        return run.time(position) if self.shared else 100 * np.asarray(position) / run.length
 
     def times(self, run: RunState) -> np.ndarray:
-        return self.at(run, np.array([point.position for point in run.history]))
-
-
-def _length(run: RunState) -> int:
-    if run.status == "converged":
-        return max(1, run.position)
-    return max(run.end, run.history[-1].position)
+        return self.at(run, run.positions)
 
 
 def curve_figure(name: str, snapshot: Snapshot) -> Figure:

@@ -13,7 +13,6 @@ from bssworkbench.figures.model import (
     Figure,
     Series,
     Ticks,
-    carried_sources,
     frequency_figure,
     kilohertz,
     output_colours,
@@ -157,17 +156,14 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)
     radii = min(width, depth) / 4 * (1 + decibels(gains**2) / 30).clip(0)  # over 30 dB
     x, y = microphones[:, :2].mean(axis=0)
-    series = [
-        Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls", in_legend=False)
-    ]
-    for i, (radius, source) in enumerate(
-        zip(radii, carried_sources(run), strict=True) if room.has_directivity else ()
+    outlines = [Series(np.array([0, width, width, 0, 0]), np.array([0, 0, depth, depth, 0]), "Walls")]
+    for i, (radius, shade) in enumerate(
+        zip(radii, output_colours(run), strict=True) if room.has_directivity else ()
     ):
         lobe = x + radius * np.cos(angles), y + radius * np.sin(angles)
-        series.append(Series(*lobe, f"Output {i + 1}", colour(source), "thin", in_legend=False))
-    series.append(
-        Series(microphones[:, 0], microphones[:, 1], "Microphones", NEUTRAL, "markers", in_legend=False)
-    )
+        outlines.append(Series(*lobe, f"Output {i + 1}", shade, "thin"))
+    outlines.append(Series(microphones[:, 0], microphones[:, 1], "Microphones", NEUTRAL, "markers"))
+    series = [replace(each, in_legend=False) for each in outlines]
     for i, talker in enumerate(talkers):
         series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
     title = f"Room, with directivity at {frequency:g} Hz" if room.has_directivity else "Room"

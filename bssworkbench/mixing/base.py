@@ -1,13 +1,14 @@
-"""What every kind of mixing offers, and the checks that they share."""
+"""What every kind of mixing offers, and the checks and the cache key that they share."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field
 
-from bssworkbench.base.errors import InputError, unknown
+from bssworkbench.base.errors import InputError, MissingFileError, unknown
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.settings import Settings
 from bssworkbench.mixing.system import MixingSystem
@@ -114,3 +115,23 @@ def known_kind(*kinds: str) -> BeforeValidator:
         return data
 
     return BeforeValidator(check)
+
+
+class FileVersion(NamedTuple):
+    """A key under which to cache what was read from a file, so that an edited file is read again."""
+
+    path: Path
+    modified: int
+    size: int
+
+
+def version(path: Path) -> FileVersion:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise MissingFileError(path) from None
+    except (OSError, ValueError) as error:
+        if getattr(error, "winerror", None) == 123:  # ERROR_INVALID_NAME: a wildcard that matched nothing
+            raise MissingFileError(path) from None
+        raise InputError(f"{path}: cannot be read ({error})") from None
+    return FileVersion(path, status.st_mtime_ns, status.st_size)

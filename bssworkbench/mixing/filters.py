@@ -104,7 +104,7 @@ class DelayMixing(MixingSettings):
             return self.changed(gains=as_rows(gains), delays=as_rows(delays))
 
     def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
-        return MixingSystem(_dense(self.paths(), n_sources))
+        return _system_of(self.paths(), n_sources)
 
 
 class FirMixing(MixingSettings):
@@ -154,7 +154,7 @@ class FirMixing(MixingSettings):
             return self.from_paths(fresh)
 
     def _system(self, n_sources: int, sample_rate: int, seed: int) -> MixingSystem:
-        return MixingSystem(_dense(self.paths(), n_sources))
+        return _system_of(self.paths(), n_sources)
 
 
 def _fresh_paths(size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -164,11 +164,11 @@ def _fresh_paths(size: int) -> tuple[np.ndarray, np.ndarray]:
     return np.where(direct, 1.0, round(0.8 / size, 2)), np.where(direct, 0, 4 + 5 * microphone + 3 * source)
 
 
-def _dense(paths: Paths, size: int) -> FirMatrix:
+def _system_of(paths: Paths, size: int) -> MixingSystem:
     taps = np.zeros((size, size, 1 + max(lag for path in paths.values() for lag in path)))
     for (i, j), path in paths.items():
         taps[i - 1, j - 1, list(path)] = list(path.values())
-    return FirMatrix(taps)
+    return MixingSystem(FirMatrix(taps))
 
 
 def _probe(paths: Paths, size: int) -> np.ndarray:

@@ -15,8 +15,7 @@ from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.arrays import read_arrays
 from bssworkbench.io.audio import read_audio, resample
 from bssworkbench.io.decoding import check_sample_rate
-from bssworkbench.mixing.base import MixingSettings, require_separable
-from bssworkbench.mixing.caching import FileVersion, version
+from bssworkbench.mixing.base import FileVersion, MixingSettings, require_separable, version
 from bssworkbench.mixing.system import MixingSystem
 
 

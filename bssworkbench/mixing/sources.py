@@ -16,8 +16,7 @@ from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import resample
 from bssworkbench.io.decoding import open_audio
 from bssworkbench.io.voices import voice_path
-from bssworkbench.mixing.base import known_kind
-from bssworkbench.mixing.caching import FileVersion, version
+from bssworkbench.mixing.base import FileVersion, known_kind, version
 
 TONES = ("sine", "square", "sawtooth")
 NOISES = {"uniform": "uniform", "gaussian": "normal", "laplacian": "laplace"}  # with numpy's name for each

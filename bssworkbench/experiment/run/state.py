@@ -161,8 +161,18 @@ class RunState:
         return np.asarray(position) / per_unit
 
     @remembered
+    def positions(self) -> np.ndarray:
+        """Of the history's points."""
+        return np.array([point.position for point in self.history])
+
+    @property
     def times(self) -> np.ndarray:
-        return self.time(np.array([point.position for point in self.history]))
+        return self.time(self.positions)
+
+    @property
+    def length(self) -> int:
+        """The span of its time axis, in samples or iterations."""
+        return max(1, self.position if self.status == "converged" else self.end, self.history[-1].position)
 
     def pinned(self, name: str) -> "RunState":
         """A copy to keep beside later runs, labelled with what most likely sets it apart."""

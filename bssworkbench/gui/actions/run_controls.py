@@ -47,9 +47,7 @@ class Timeline(QWidget):
 
     def show_snapshot(self, snapshot: Snapshot) -> None:
         run = snapshot.runs[snapshot.lead]
-        self._length = max(
-            1, run.position if run.status == "converged" else run.end, run.history[-1].position
-        )
+        self._length = run.length
         if not self.slider.isSliderDown():
             self.slider.setValue(round(_NOTCHES * run.position / self._length))
         self.slider.setEnabled(not run.scene.live)

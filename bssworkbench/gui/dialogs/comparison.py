@@ -285,11 +285,10 @@ class ComparisonWindow(QWidget):
         self._arrived, self._share, self.comparison = [], 0.0, None
         self._clear("Running…")
         self.subject.show_text(_subject(experiment))
-        arrived = self._arrived
 
         def work() -> Comparison:
             self._order = {config.label: index for index, config in enumerate(run_configs(experiment))}
-            return compare(experiment, partial(setattr, self, "_share"), arrived.append)
+            return compare(experiment, partial(setattr, self, "_share"), self._arrived.append)
 
         self._worker.submit(work, self._end, self._end)
         self.start.setText("Cancel")

@@ -24,10 +24,10 @@ class Job:
     """
 
     work: Callable[[], Any]
-    done: Callable[[Any], None] | None = None
-    failed: Callable[[BaseException], None] | None = None
-    label: str = ""  # for the status bar, such as "Opening"
-    key: Hashable = None  # it replaces the last job if that has the same key and has not begun, as in a drag
+    done: Callable[[Any], None] | None
+    failed: Callable[[BaseException], None] | None
+    label: str  # for the status bar, such as "Opening"
+    key: Hashable  # it replaces the last job if that has the same key and has not begun, as in a drag
     future: Future = field(default_factory=Future)
     cancel: threading.Event = field(default_factory=threading.Event)
 

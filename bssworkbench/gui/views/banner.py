@@ -35,11 +35,12 @@ class Banner(QFrame):
         for button in self.buttons.values():
             button.hide()
             button.deleteLater()
-        self.buttons = {name: QPushButton(name, autoDefault=True) for name in offers or {}}
+        self.buttons = {}
         for name, act in (offers or {}).items():
-            self.buttons[name].clicked.connect(self.hide)
-            self.buttons[name].clicked.connect(lambda _=False, act=act: act())
-            self._layout.insertWidget(self._layout.count() - 1, self.buttons[name])
+            button = self.buttons[name] = QPushButton(name, autoDefault=True)
+            button.clicked.connect(self.hide)
+            button.clicked.connect(lambda _=False, act=act: act())
+            self._layout.insertWidget(self._layout.count() - 1, button)
         text = text[:600]
         self.label.setText(text[:1].upper() + text[1:] if text.partition(" ")[0].isalpha() else text)
         self.setProperty("trouble", trouble)

@@ -109,7 +109,7 @@ class LanesView(Canvas):
         return self._window or (0.0, self._duration())
 
     def _column_rect(self, index: int) -> QRect:
-        width = (self.width() + _GAP) // len(self.columns)
+        width = (self.width() + _GAP) // max(1, len(self.columns))
         return QRect(index * width, em(self) + 4, width - _GAP, self.height() - 2 * em(self) - 7)
 
     def lane_rects(self) -> Iterator[tuple[Column, Lane, QRect]]:
@@ -202,8 +202,8 @@ class LanesView(Canvas):
 
     def _seconds_at(self, x: float) -> float:
         start, stop = self.seconds_shown
-        width = (self.width() + _GAP) // max(1, len(self.columns))
-        return start + (stop - start) * min(1.0, x % width / (width - _GAP))
+        width = self._column_rect(0).width()
+        return start + (stop - start) * min(1.0, x % (width + _GAP) / width)
 
     def _move_window(self, start: float, length: float) -> None:
         length = min(max(length, _SHORTEST_SECONDS), self._duration())

@@ -63,15 +63,10 @@ class NotesCard(QFrame):
         rule = run.settings.algorithm.method.rule
         typeset = self._latest("rule", rule, partial(_typeset, rule))
         ready = typeset and typeset[0] == rule
-        key: tuple = (
-            snapshot.experiment.notes,
-            snapshot.experiment.title,
-            run.settings.algorithm.name,
-            run.explanation,
-            run.result and run.microphones_note,
-            ready and (rule, self.words.width(), self.words.font(), self.devicePixelRatio()),
-        )
-        if (key := (*key, run.scene.recording, self.brief, theme)) != self._key:
+        notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
+        formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
+        about = (notes, title, run.settings.algorithm.name, run.explanation, run.scene.recording)
+        if (key := (about, formulas, self.brief, theme)) != self._key:
             self._key = key
             shown_rule = self.words.with_formulas(rule, typeset[1], theme.text) if ready else ""
             self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
