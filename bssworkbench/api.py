@@ -30,6 +30,7 @@ def separate(
     n_sources: int | None = None,
     *,
     microphone: int | str = "auto",
+    dereverberate: bool = False,
     preprocessing: Mapping[str, Any] | None = None,
     **parameters: Any,
 ) -> Separation:
@@ -48,6 +49,8 @@ def separate(
     microphone : "auto", "all" or int, default "auto"
         Where the sources are heard: each at its best microphone, or all at one channel, counted from 1.
         "all" is "auto", but `save` then writes each source with a channel for every microphone.
+    dereverberate : bool, default False
+        Remove the room's late reverberation first, by WPE. `x` may then have a single channel.
     preprocessing : dict, optional
         Settings of the preprocessing stages, such as ``{"dc": {"enabled": False}}``.
     **parameters
@@ -76,12 +79,15 @@ def separate(
     experiment = Experiment.parse(
         {"algorithm": AlgorithmConfig.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
         | Experiment.for_microphone(microphone)
+        | {"dereverberate": dereverberate}
     )
     if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
         raise InputError(
             f"n_sources: should be a whole number from 2 to {MAX_SOURCES}, not {n_sources!r:.40}"
         )
-    recording = load_array(x, sample_rate, stages=experiment.preprocessing)
+    recording = load_array(
+        x, sample_rate, stages=experiment.preprocessing, allow_mono=experiment.dereverberates
+    )
     return separation(experiment, Scene.of_recording(recording, n_sources and int(n_sources)))
 
 

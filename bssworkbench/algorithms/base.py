@@ -254,6 +254,11 @@ class Method:
 
     def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         """The algorithm, ready for its first step. InputError if it cannot take a problem of this shape."""
+        self.check(problem)
+        return self.build(parameters, problem)
+
+    def check(self, problem: Problem) -> None:
+        """Raise that InputError, without starting."""
         n, m = problem.n_sources, problem.n_microphones
         if n > m and self.shape != "any":
             raise InputError(f"this algorithm cannot find {n} sources with {m} microphones; fastmnmf can")
@@ -262,4 +267,3 @@ class Method:
                 f"this algorithm needs one microphone per source, not {m} for {n}; "
                 f"use {n} of the channels, or an algorithm such as auxiva"
             )
-        return self.build(parameters, problem)

@@ -77,4 +77,5 @@ register("auxiva", "spectral.auxiva", "Independent vector analysis by auxiliary 
 register("ilrma", "spectral.ilrma", "Independent low-rank matrix analysis")
 register("fastmnmf", "spectral.fastmnmf", "FastMNMF2; also finds more sources than microphones")
 register("online-iva", "spectral.online_iva", "Independent vector analysis, causal and frame by frame")
+register("wpe", "dereverberation.wpe", "Weighted prediction error: dereverberates, but does not separate")
 _BUILT_IN.update(ALGORITHMS)

@@ -23,6 +23,9 @@ def separate(
     microphone: Annotated[
         str, Option(metavar="auto|all|K", help="Each source where it is heard best, at all, or at channel K.")
     ] = "auto",
+    dereverberate: Annotated[
+        bool, Option("--dereverberate", help="Remove the room's late reverberation first. Mono will do.")
+    ] = False,
     channels: options.Channels = None,
     start: options.Start = 0,
     end: options.End = None,
@@ -56,7 +59,8 @@ def separate(
             {"files": paths, "channels": options.channel_numbers(channels), "start": start, "end": end,
              "sources": sources, "references": references or ()}
         )  # fmt: skip
-        table = {"recording": recording, "algorithm": choice} | Experiment.for_microphone(microphone)
+        table = {"recording": recording, "algorithm": choice, "dereverberate": dereverberate}
+        table |= Experiment.for_microphone(microphone)
         return Experiment.parse(table).with_changes(stages)
 
     if each:

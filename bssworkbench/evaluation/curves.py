@@ -175,6 +175,28 @@ def fidelity(point: HistoryPoint) -> np.ndarray:
 
 
 @at_each_point
+def clarity(point: HistoryPoint) -> np.ndarray:
+    """C50 in dB: each source's power in its own output up to 50 ms after the direct sound, over the rest."""
+    assert point.truth
+    p, spectra = point.overall(), point.truth.sources.spectrum(4096)
+    values = np.full(p.n_inputs, np.nan)
+    for j, i in enumerate(output_of_each_source(point)):
+        taps = p.taps[i, j]
+        is_late = np.arange(len(taps)) > np.abs(taps).argmax() + 0.05 * point.settings.sample_rate
+        parts = FirMatrix(np.array([[taps * ~is_late, taps * is_late]])).response(4096)[:, 0]
+        early, late = spectra[:, j] @ np.abs(parts) ** 2
+        if i >= 0 and late > 1e-10 * early:
+            values[j] = separation.decibels(early / late)
+    return values
+
+
+@at_each_point
+def prediction_error(point: HistoryPoint) -> float:
+    """The mean level of WPE's output over time and frequency, relative to that of its input, in dB."""
+    return point.tracks.get("prediction-error", np.nan)
+
+
+@at_each_point
 def peak_gain(point: HistoryPoint) -> np.ndarray:
     """The largest |w_i(f)|² of any output at any frequency, in dB."""
     return separation.decibels(np.sum(np.abs(point.demixer.filters().response(2048)) ** 2, axis=2).max())

@@ -253,6 +253,14 @@ MEASURES = {
         title="Match to the source at its microphone",
         per_source=True,
     ),
+    "clarity": Measure("Clarity", "dB", curve=curves.clarity, title="Clarity (C50)", per_source=True),
+    "prediction-error": Measure(
+        "Level",
+        "dB",
+        curve=curves.prediction_error,
+        needs="nothing",
+        title="Dereverberation: prediction error",
+    ),
     "peak-gain": Measure("Peak gain", "dB", curve=curves.peak_gain, needs="nothing", title="Peak gain"),
     "noise-gain": Measure("Noise gain", "dB", curve=curves.noise_gain, needs="nothing", title="Noise gain"),
     "overlap": Measure(

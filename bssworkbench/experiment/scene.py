@@ -159,7 +159,7 @@ def build_scene(e: Experiment) -> Scene:
     versions = tuple(map(version, e.files if e.mixing else e.recording.files if e.recording else ()))
     if e.recording:
         references = tuple(version(path) for path in e.recording.references if path.exists())
-        return _recorded(e.recording, e.preprocessing, versions + references)
+        return _recorded(e.recording, e.preprocessing, e.dereverberates, versions + references)
     if e.mixing is None:
         raise InputError("the experiment has no signal: give it sources and their mixing, or a recording")
     n_samples = round(e.duration * e.sample_rate)
@@ -172,8 +172,10 @@ def build_scene(e: Experiment) -> Scene:
 
 
 @lru_cache(maxsize=1)
-def _recorded(recording: Recording, stages: Preprocessing, _versions: tuple[FileVersion, ...]) -> Scene:
-    return Scene.of_recording(load_recording(recording, stages), recording.sources)
+def _recorded(
+    recording: Recording, stages: Preprocessing, allow_mono: bool, _versions: tuple[FileVersion, ...]
+) -> Scene:
+    return Scene.of_recording(load_recording(recording, stages, allow_mono), recording.sources)
 
 
 @lru_cache(maxsize=2)
@@ -230,3 +232,13 @@ def bss_evaluator(scene: Scene, microphones: frozenset[int], own: bool = False) 
     else:
         chosen = list(images) * n_sources
     return BssEval(np.stack([images[m][:, j] for j, m in enumerate(chosen)], axis=1))
+
+
+@lru_cache(maxsize=1)
+def dry_evaluator(scene: Scene) -> BssEval:
+    """BSS Eval against the sources themselves, each delayed until just before it reaches a microphone."""
+    assert scene.truth
+    filters, sources = scene.truth.mixing.filters, scene.truth.sources.samples
+    arrivals = filters.lags[np.abs(filters.taps).argmax(axis=2).min(axis=0)] - scene.sample_rate // 250
+    delayed = (np.pad(s, (max(lag, 0), 0))[: len(s)] for s, lag in zip(sources.T, arrivals, strict=True))
+    return BssEval(np.column_stack(list(delayed)))

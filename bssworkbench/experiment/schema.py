@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, OnlineAlgorithm, Problem
+from bssworkbench.algorithms.dereverberation.chain import after_wpe
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, unknown
@@ -45,8 +46,12 @@ class AlgorithmConfig:
         decide = self.method.online_with
         return decide(self.parameters) if decide else self.method.online
 
-    def start(self, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
+    def start(
+        self, problem: Problem, dereverberate: bool = False
+    ) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         try:
+            if dereverberate and self.name != "wpe":
+                return after_wpe(self.method, self.parameters, problem, self.online)
             return self.method.start(self.parameters, problem)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
@@ -199,6 +204,11 @@ class Experiment(Settings):
     microphone: int | None = setting(
         None, "Hear every source at this microphone instead.", low=1, high=limits.MAX_CHANNELS, advanced=True
     )
+    dereverberate: bool = setting(
+        False,
+        "Remove the room's late reverberation by weighted prediction error (WPE) before separating.",
+        label="Remove reverberation",
+    )
     frozen: bool = False  # adaptation is stopped; live edits set this
     extra_passes: int = Field(default=0, ge=0, le=1_000_000)  # added by looping
     notes: Notes = Field(default_factory=Notes)
@@ -242,6 +252,15 @@ class Experiment(Settings):
     def has_recorders(self) -> bool:
         """Whether it is mixed on separate recorders, and so is preprocessed as a recording is."""
         return bool(self.mixing and self.mixing.kind == "room" and self.mixing.recorders)
+
+    @property
+    def dereverberates(self) -> bool:
+        return self.dereverberate or self.algorithm.name == "wpe"
+
+    @property
+    def may_reverberate(self) -> bool:
+        """Whether reverberation is of interest, as it is not for a matrix or short filters."""
+        return self.dereverberates or self.mixing is None or self.mixing.kind in ("room", "measured")
 
     @property
     def files(self) -> tuple[Path, ...]:
@@ -288,6 +307,8 @@ class Experiment(Settings):
         old, new = self.algorithm, edited.algorithm
         if not old.online and (self.remixes(changes) or not new.continues(old)):
             raise InputError(f"{old.name} is a batch algorithm, and would have to start again for this")
+        if self.dereverberate and (self.remixes(changes) or not new.continues(old)):
+            raise InputError("dereverberation learns from the whole mixture, and would have to start again")
         if old.online and not new.online:
             raise InputError(f"{new.name} is a batch algorithm, and cannot take over mid-run")
         return self.with_changes(self.keeping_length(changes)) if new.name != old.name else edited

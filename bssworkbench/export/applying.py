@@ -25,7 +25,7 @@ def apply_to_files(
     inputs = [demixer, *recording.files]
     chosen = saved.channels_for(count_channels(recording.files), recording.channels)
     export.check_folder(folder, (), overwrite, inputs)
-    loaded = load_recording(recording.changed(channels=chosen), saved.preprocessing)
+    loaded = load_recording(recording.changed(channels=chosen), saved.preprocessing, len(chosen) == 1)
     fitting = saved.for_recording(loaded)
     sources = fitting.apply_to(loaded, chosen=recording.channels is not None)
     audio, notes = audio_files(fitting.demixer, loaded.x, sources, loaded.sample_rate, without, loaded)

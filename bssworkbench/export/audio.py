@@ -70,7 +70,7 @@ def audio_files(
         numbered("source", as_recorded(sources, demixer.microphones, recording)), "The sources were"
     )
     if without:
-        rests = _without(demixer, x, sources, recording)
+        rests = _without(*demixer.after_dereverberation(x), sources, recording)
         files |= writers(numbered("without", rests), "The mixtures without each source were")
     if recording is None:
         files |= writers({"mixture.wav": x}, "The mixture was")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.kinds import load_kind
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
@@ -66,7 +67,7 @@ class SavedDemixer:
     def of(cls, run: RunState) -> "SavedDemixer":
         loaded, n = run.scene.recording, run.scene.x.shape[1]
         used, n_channels = (loaded.used, len(loaded.channels)) if loaded else (tuple(range(1, n + 1)), n)
-        signature = _signature(run.scene.x) if isinstance(run.demixer, PiecewiseDemixer) else None
+        signature = _signature(run.scene.x) if run.demixer.at_sample(0) is not run.demixer else None
         saved = cls(run.demixer, run.scene.sample_rate, used, n_channels, signature)
         return (
             replace(saved, preprocessing=run.settings.preprocessing.for_demixer(loaded)) if loaded else saved
@@ -90,7 +91,9 @@ class SavedDemixer:
         ndarray, shape (samples, sources)
         """
         x, rate = checked_array(x, sample_rate)
-        loaded = load_array(x, rate, self.channels_for(x.shape[1], channels), self.preprocessing)
+        loaded = load_array(
+            x, rate, self.channels_for(x.shape[1], channels), self.preprocessing, len(self.channels) == 1
+        )
         sources = self.for_recording(loaded).apply_to(loaded, chosen=channels is not None)
         return loaded.as_recorded(sources, self.demixer.microphones)
 
@@ -192,10 +195,10 @@ def _parsed(saved: CheckedArrays) -> SavedDemixer:
     require_known_format(version, FORMAT)
     sample_rate = saved.integer("sample_rate", 1, 10**9)
     check_sample_rate(sample_rate, "sample_rate")
-    n_channels = saved.integer("n_channels", 2, limits.MAX_CHANNELS)
-    channels = saved.integers("channels", range(2, n_channels + 1), 1, n_channels)
+    n_channels = saved.integer("n_channels", 1, limits.MAX_CHANNELS)
+    channels = saved.integers("channels", range(1, n_channels + 1), 1, n_channels)
     check_channels(channels, n_channels, "channels")
-    demixer = load_kind(saved, len(channels), PiecewiseDemixer)
+    demixer = load_kind(saved, len(channels), PiecewiseDemixer, DereverberatingDemixer)
     signature = saved.array("signature", 1 + _SIGNATURE_PARTS) if "signature" in saved else None
     if version == 1:
         return SavedDemixer(_from_format_1(demixer), sample_rate, channels, n_channels)

@@ -44,6 +44,8 @@ def _in_room(run: RunState) -> bool:
 VIEWS = {
     **{name: _curve(name) for name, entry in MEASURES.items() if entry.curve},
     "feedback-error": replace(_curve("feedback-error"), suits=lambda run: is_feedback_pair(run.now)),
+    "clarity": replace(_curve("clarity"), suits=lambda run: has_truth(run) and run.settings.may_reverberate),
+    "prediction-error": replace(_curve("prediction-error"), suits=lambda run: run.settings.dereverberates),
     "cost": replace(_curve("cost"), suits=lambda run: "cost" in run.history[-1].tracks),
     "delays": _track("delay"),
     "weights": _track("weight"),
@@ -99,6 +101,9 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
         return own
     if run.scene.recorded_truth:
         return ("results", "recorders")
+    if run.settings.dereverberates and not run.online:
+        first = "clarity" if view("clarity").suits(run) else "prediction-error"
+        return (first, ("sir" if run.scene.truth else "overlap") if run.separates else "spectra")
     if not run.scene.truth:
         return ("overlap", "results" if run.scene.has_references else "activity")
     if _in_room(run):

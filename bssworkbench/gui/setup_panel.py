@@ -54,6 +54,7 @@ class SetupPanel(QScrollArea):
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
+        self.dereverberation = SettingsForm()
         self.algorithm = DropDown(
             "Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS]
         )
@@ -67,7 +68,13 @@ class SetupPanel(QScrollArea):
             "preprocessing": Section(
                 "Preprocessing", "What is corrected before separating.", self.preprocessing
             ),
-            "algorithm": Section("3  Algorithm", "How they are separated.", self.algorithm, self.parameters),
+            "algorithm": Section(
+                "3  Algorithm",
+                "How they are separated.",
+                self.algorithm,
+                self.dereverberation,
+                self.parameters,
+            ),
             "signal": Section("Signal and noise", "Further settings of the signals.", self.signal),
         }
         self.sections["signal"].set_open(False)
@@ -89,6 +96,7 @@ class SetupPanel(QScrollArea):
         self.parameters.edited.connect(self._change_parameters)
         self.signal.edited.connect(self._change_signal)
         self.room.edited.connect(self._change_room)
+        self.dereverberation.edited.connect(lambda new: self._emit({"dereverberate": new.dereverberate}))
         for editor in (
             self.sources,
             self.mixing,
@@ -133,7 +141,7 @@ class SetupPanel(QScrollArea):
             "room": room,
             "recording": settings.recording and controls is None,
             "preprocessing": (settings.recording or settings.has_recorders) and controls is None,
-            "algorithm": controls is None or "algorithm" in controls or parameters,
+            "algorithm": controls is None or {"algorithm", "dereverberate"} & set(controls) or parameters,
             "signal": signal if settings.mixing else settings.recording and controls is None,
         }
         if settings.mixing:
@@ -157,6 +165,13 @@ class SetupPanel(QScrollArea):
         self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
+        self.dereverberation.show_value(settings, ("dereverberate",))
+        offered = (
+            settings.may_reverberate and not run.scene.live
+            if controls is None
+            else "dereverberate" in controls
+        )
+        self.dereverberation.setVisible(offered and settings.algorithm.name != "wpe")
         numbered = settings.mixing is not None and controls is None
         for number, name in enumerate(("sources", "mixing", "algorithm"), 1):
             self.sections[name].heading.setText(f"{number}  " * numbered + name.capitalize())

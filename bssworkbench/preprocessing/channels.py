@@ -68,7 +68,7 @@ class ChannelCheck(Stage[ChannelFindings]):
 
     def correct(self, recording: LoadedRecording, findings: ChannelFindings) -> LoadedRecording:
         chosen = recording.chosen if self.enabled else recording.chosen or recording.used
-        used, notes = _select(findings.reports, chosen, recording.name)
+        used, notes = _select(findings.reports, chosen, recording.name, recording.fewest_channels)
         return recording.with_channels(used).noting(*notes)
 
 
@@ -81,11 +81,11 @@ def check_channels(channels: tuple[int, ...], n_channels: int, subject: str) -> 
 
 
 def _select(
-    reports: tuple[ChannelReport, ...], chosen: tuple[int, ...] | None, subject: str
+    reports: tuple[ChannelReport, ...], chosen: tuple[int, ...] | None, subject: str, fewest: int
 ) -> tuple[tuple[int, ...], list[str]]:
-    """The channels to use, and a note on each faulty one. Fewer than two distinct signals is an error."""
+    """The channels to use, and a note on each faulty one. Under `fewest` distinct signals is an error."""
     offered = tuple(range(1, len(reports) + 1)) if chosen is None else chosen
-    if len(offered) < 2:
+    if len(offered) < fewest:
         raise InputError("channels: choose at least two")
     first_with: dict[int, int] = {}  # each distinct signal, and the first offered channel that carries it
     faults = {}
@@ -97,7 +97,7 @@ def _select(
             faults[number] = f"{number} is a duplicate of channel {first}"
     if not first_with:
         raise InputError(f"{subject}: silent in every channel{'' if chosen is None else ' chosen'}")
-    if len(first_with) == 1:
+    if len(first_with) < fewest:
         causes = ", ".join(f"channel {fault}" for fault in faults.values())
         raise InputError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
     if chosen is not None and reports[chosen[0] - 1].dead:

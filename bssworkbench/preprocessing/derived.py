@@ -77,7 +77,7 @@ class DerivedChannels(Stage[DerivedFindings]):
 
     def correct(self, recording: LoadedRecording, findings: DerivedFindings) -> LoadedRecording:
         used = tuple(k for k in recording.used if k not in {each.channel for each in findings.channels})
-        if len(used) < 2:
+        if len(used) < recording.fewest_channels:
             causes = ", ".join(f"channel {each}".rstrip(",") for each in findings.channels)
             raise InputError(
                 f"{recording.name}: in effect mono ({causes}); separation needs two different microphones"

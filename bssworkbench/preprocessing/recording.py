@@ -51,13 +51,15 @@ class Recording(Settings):
         return self
 
 
-def load_recording(recording: Recording, stages: Preprocessing | None = None) -> LoadedRecording:
+def load_recording(
+    recording: Recording, stages: Preprocessing | None = None, allow_mono: bool = False
+) -> LoadedRecording:
     """Read the files and their references, and run `stages`, or else the default stages."""
     stages = stages or Preprocessing()
     loaded = _read_files(recording.files, recording.channels, stages.channels.cut_to_shortest)
     rate = loaded.sample_rate
     region = slice(round(recording.start * rate), recording.end and round(recording.end * rate))
-    loaded = _preprocess(replace(loaded, region=region, overview=_overview(loaded.x)), stages)
+    loaded = _preprocess(replace(loaded, region=region, overview=_overview(loaded.x)), stages, allow_mono)
     references, names, notes = load_references(
         recording.references, loaded.x, rate, loaded.first_row - loaded.origin
     )
@@ -68,7 +70,11 @@ def load_recording(recording: Recording, stages: Preprocessing | None = None) ->
 
 
 def load_array(
-    x: Any, sample_rate: int, channels: tuple[int, ...] | None = None, stages: Preprocessing | None = None
+    x: Any,
+    sample_rate: int,
+    channels: tuple[int, ...] | None = None,
+    stages: Preprocessing | None = None,
+    allow_mono: bool = False,
 ) -> LoadedRecording:
     """The same for (samples, channels) numbers of any real type, at their own scale. `x` is not changed."""
     x, rate = checked_array(x, sample_rate)
@@ -77,7 +83,9 @@ def load_array(
     for k, block in enumerate(in_blocks(x)):
         check_finite(block, "x", k * BLOCK / rate, rate)
     infos = tuple(ChannelInfo(f"channel {k + 1}", range(len(x))) for k in range(x.shape[1]))
-    return _preprocess(_unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages)
+    return _preprocess(
+        _unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages, allow_mono
+    )
 
 
 def load_tracks(
@@ -180,15 +188,17 @@ def _unprocessed(
     )
 
 
-def _preprocess(recording: LoadedRecording, stages: Preprocessing | None) -> LoadedRecording:
+def _preprocess(
+    recording: LoadedRecording, stages: Preprocessing | None, allow_mono: bool = False
+) -> LoadedRecording:
     """Refuse what no stage can work on, and run the stages."""
     x, name = recording.x, recording.name
-    if x.shape[1] == 1:
+    if x.shape[1] == 1 and not allow_mono:
         raise InputError(f"{name}: mono; separation needs at least two microphones")
     recording.require_length(len(x))
     if peak(x) > 1e15:
         raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be audio")
-    return (stages or Preprocessing()).run(recording)
+    return (stages or Preprocessing()).run(replace(recording, fewest_channels=1 if allow_mono else 2))
 
 
 def _overview(x: np.ndarray) -> np.ndarray:

@@ -43,6 +43,7 @@ class LoadedRecording:
     duration: float  # of the whole recording, in seconds
     overview: np.ndarray  # (columns, all channels, 2): the whole recording's minima and maxima, to draw
     checksum: int  # of the samples as they were read
+    fewest_channels: int = 2  # that the stages must leave; dereverberation can do with one
     first_row: int = 0  # how many rows have been cut from the beginning of x
     origin: int = 0  # the row, before that cut, at which the first channel in use begins
     delays: tuple[int, ...] = ()  # in samples, given to each column to line up a late leak; outputs lose them
@@ -85,7 +86,7 @@ class LoadedRecording:
         absent = [
             k for k, rows in spans.items() if min(rows.stop, stop) - max(rows.start, start) < MIN_SAMPLES
         ]
-        if len(absent) > len(self.used) - 2:
+        if len(absent) > len(self.used) - self.fewest_channels:
             raise InputError(
                 f"{self.name}: there is next to nothing of {self.describe(absent)} from {start / rate:g} to "
                 f"{stop / rate:g} s; separation needs at least two microphones"

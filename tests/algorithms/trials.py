@@ -13,7 +13,7 @@ from bssworkbench.mixing.matrix import MatrixMixing
 from bssworkbench.mixing.room import RoomMixing
 
 RATE = 16_000
-NEED_NOT_SEPARATE = ("pca",)  # it only decorrelates
+NEED_NOT_SEPARATE = ("pca", "wpe")  # they only decorrelate and dereverberate
 
 
 def read_sources(paths, n_samples):

@@ -15,6 +15,7 @@ import bssworkbench
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.export.folder import MANIFEST
 from bssworkbench.io.audio import read_audio
+from tests.algorithms.dereverberation.rooms import reverberant, sdr
 from tests.io.signals import RATE, mixture, voices
 from tests.test_api import EXPERIMENT
 
@@ -237,3 +238,12 @@ pathlib.Path(sys.argv[1]).write_text(screen.value, "utf-8")
     subprocess.run(command, creationflags=subprocess.CREATE_NEW_CONSOLE, check=True)
     shown = (tmp_path / "screen").read_text("utf-8")
     assert all(text in shown for text in ("μ", "≥ 1", "≤ 2")) and "\x1b" not in shown
+
+
+def test_a_mono_file_is_dereverberated_and_its_demixer_applied_again(command):
+    soundfile.write("hall.wav", reverberant(1), 16_000, "FLOAT")
+    assert "WPE" in command("separate hall.wav -o first --dereverberate").out
+    assert command("apply first/demixer.npz hall.wav -o again").code == 0
+    first, again = (soundfile.read(f"{name}/source-1.wav", always_2d=True)[0] for name in ("first", "again"))
+    assert sdr(first) > sdr(reverberant(1)) + 3
+    np.testing.assert_allclose(again, first, atol=1e-6)

@@ -11,6 +11,7 @@ import bssworkbench
 from bssworkbench import InputError, load_demixer
 from bssworkbench.algorithms import demixers
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer, Dereverberator
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.kinds import KINDS
@@ -18,6 +19,7 @@ from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
+from bssworkbench.dsp.stft import Stft
 from bssworkbench.export.saved_demixer import SavedDemixer, _signature
 from tests.io.signals import RATE, mixture
 
@@ -37,7 +39,10 @@ LOW_RANK = LowRankDemixer(
 )
 WIENER = WienerDemixer(random.normal(size=(33, 3, 2, 2)) + 1j * random.normal(size=(33, 3, 2, 2)), 64, 16)
 PIECEWISE = PiecewiseDemixer((MATRIX, SPECTRAL, FILTERS), (2_000, 5_000), 400)
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, PIECEWISE]
+DEREVERBERATING = DereverberatingDemixer(
+    Dereverberator(0.1 * LOW_RANK.matrices.reshape(11, 3, 2, 2), 2, Stft(64, 16)), PIECEWISE
+)
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, PIECEWISE, DEREVERBERATING]
 SAVED = Path(__file__).parent / "saved"
 
 
@@ -53,7 +58,9 @@ def test_every_kind_of_demixer_can_be_read():
         importlib.import_module(f"{demixers.__name__}.{module.name}")
     ours = {cls.kind for cls in Demixer.__subclasses__() if cls.__module__.startswith(bssworkbench.__name__)}
     assert (
-        ours == {each.kind for each in (*KINDS, PiecewiseDemixer)} == {example.kind for example in EXAMPLES}
+        ours
+        == {each.kind for each in (*KINDS, PiecewiseDemixer, DereverberatingDemixer)}
+        == {example.kind for example in EXAMPLES}
     )
 
 

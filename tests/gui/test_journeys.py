@@ -14,6 +14,7 @@ from bssworkbench.experiment.scene import build_scene
 from bssworkbench.figures.convergence import median_curves, quality_against_time
 from bssworkbench.figures.render import as_csv
 from bssworkbench.metrics.bss_eval import bss_eval
+from tests.algorithms.dereverberation.rooms import reverberant, sdr
 from tests.gui.user import LEFT, until
 
 FOUR_MICROPHONES = """
@@ -169,3 +170,22 @@ def test_a_researcher_separates_two_talkers_from_four_channels(user, tmp_path):
     np.testing.assert_allclose(
         soundfile.read(tmp_path / "again" / "source-1.wav")[0], sources[:, 0], atol=1e-5
     )
+
+
+def test_a_listener_removes_the_reverberation_and_steps_through_it(user, tmp_path):
+    x = reverberant(3, 2)
+    soundfile.write(tmp_path / "hall.wav", x, 16_000, "FLOAT")
+    user.drop(tmp_path / "hall.wav")
+    user.finish()
+    plain = sdr(user.run.outputs, 2)
+    user.click(user.setup.dereverberation.rows["dereverberate"].control)
+    user.settle()
+    user.finish()
+    assert sdr(user.run.outputs, 2) > plain + 3
+    assert "WPE" in user.window.workspace.notes.words.toPlainText()
+    user.click("reset")
+    user.settle()
+    user.click("step")
+    until(lambda: user.run.position == 1)
+    assert measure(user.run, "prediction-error")[0] < -1
+    assert sdr(user.run.outputs, 2) > sdr(x, 2)

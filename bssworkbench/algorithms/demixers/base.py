@@ -112,6 +112,10 @@ class Demixer(ABC):
         """Each time-invariant demixer that it uses in so many samples, and where."""
         return [(self, slice(0, n_samples))]
 
+    def after_dereverberation(self, x: np.ndarray) -> tuple["Demixer", np.ndarray]:
+        """The part of it that separates, and that part's input: the mixture that the images add up to."""
+        return self, x
+
     def at_sample(self, sample: int) -> "Demixer":
         """The time-invariant demixer that is in force at a sample of the recording."""
         return self

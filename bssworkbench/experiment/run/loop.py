@@ -10,6 +10,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import BatchAlgorithm, OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.dereverberation.chain import OnlineChain
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.run.state import ENDINGS, HistoryPoint, RunState, Status
@@ -54,7 +55,9 @@ class Run:
         self.settings = self.config.experiment.changed(edits=())
         self.scene = self._given_scene or build_scene(self.settings)
         started = time.perf_counter()
-        self.algorithm = self.settings.algorithm.start(self.scene.problem_for(self.settings))
+        self.algorithm = self.settings.algorithm.start(
+            self.scene.problem_for(self.settings), self.settings.dereverberate
+        )
         self.seconds = time.perf_counter() - started
         self.position = self._edits_applied = 0
         self._diverged = False
@@ -115,7 +118,8 @@ class Run:
                     self._apply_edits()
 
     def _step(self, stop: int) -> None:
-        algorithm, x = self.algorithm, self.scene.x
+        algorithm = self.algorithm
+        x = algorithm.signal if isinstance(algorithm, OnlineChain) else self.scene.x
         if isinstance(algorithm, OnlineAlgorithm):
             start = self.position % len(x)
             block = x[start : start + min(stop - self.position, _LARGEST_BLOCK)]

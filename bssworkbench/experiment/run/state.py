@@ -9,11 +9,12 @@ import numpy as np
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
+from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run_config import RunConfig
-from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator
+from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator, dry_evaluator
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval, BssMetrics
 from bssworkbench.metrics.verdict import Verdict, judge
@@ -65,6 +66,11 @@ class RunState:
     def done(self) -> bool:
         return self.status in ENDINGS
 
+    @property
+    def separates(self) -> bool:
+        """False for a run that only dereverberates."""
+        return self.scene.x.shape[1] > 1 and self.settings.algorithm.name != "wpe"
+
     def history_until(self, position: int) -> tuple[HistoryPoint, ...]:
         return self.history[: bisect_right(self.history, position, key=lambda point: point.position)]
 
@@ -80,7 +86,7 @@ class RunState:
             return demixer.project_back(wanted or 0)
         if wanted == 0 or not demixer.microphones or any(demixer.microphones):
             return demixer  # at the first microphone, or where the algorithm itself put the outputs
-        return demixer.project_back(best_microphones(demixer, self.scene.x))
+        return demixer.project_back(best_microphones(*demixer.after_dereverberation(self.scene.x)))
 
     @remembered
     def order(self) -> list[int]:
@@ -111,6 +117,8 @@ class RunState:
 
     @property
     def evaluator(self) -> BssEval:
+        if self.settings.dereverberates and self.scene.truth:
+            return dry_evaluator(self.scene)
         own = self.settings.algorithm.method.own_microphones and not self.settings.microphone
         return bss_evaluator(self.scene, frozenset(self.demixer.microphones or [0]), own)
 
@@ -124,7 +132,9 @@ class RunState:
         """Whether the outputs are separate sources, judged without any truth."""
         if self.status == "diverged":
             return Verdict("failed", self.remedy)
-        own = judge(self.scene.x, self.outputs, self.scene.sample_rate)
+        if not self.separates:
+            return Verdict("doubtful", "this was dereverberation alone, so no sources were told apart")
+        own = judge(self.demixer.after_dereverberation(self.scene.x)[1], self.outputs, self.scene.sample_rate)
         if not self.rejected or own.outcome == "separated":  # the input itself may be
             return own
         verdict, recording = self.rejected.verdict, self.scene.recording
@@ -140,7 +150,11 @@ class RunState:
         (n_outputs, n_microphones), microphones = self.demixer.shape, self.demixer.microphones or ()
         if len(set(microphones)) < n_outputs:  # they have no microphone each, so take those farthest apart
             microphones = tuple(np.linspace(0, n_microphones - 1, n_outputs).round().astype(int).tolist())
-        selection = FirDemixer(np.eye(n_microphones)[list(microphones), :, None], microphones=microphones)
+        selection: Demixer = FirDemixer(
+            np.eye(n_microphones)[list(microphones), :, None], microphones=microphones
+        )
+        if isinstance(self.demixer, DereverberatingDemixer):
+            selection = replace(self.demixer, demixer=selection)
         return replace(self, result=selection, rejected=self)
 
     @remembered

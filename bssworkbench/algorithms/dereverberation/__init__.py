@@ -1,0 +1,1 @@
+"""Removing late reverberation, alone or before separation."""

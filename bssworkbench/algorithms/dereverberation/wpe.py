@@ -1,0 +1,218 @@
+"""Dereverberation by weighted prediction error (Nakatani et al., 2010; Yoshioka and Nakatani, 2012).
+
+In each frequency bin, the late reverberation in the microphones' frame x(t) is a linear function of earlier
+frames x̄(t). The voice itself is not, if they are at least Δ frames old. So the error d of the best
+prediction is the direct sound and its first reflections. Speech is taken to be Gaussian with a variance λ
+that changes from frame to frame, which gives most weight to the pauses, where only reverberation is heard.
+
+Numbers in comments are those of the equations in `RULE`. Frames are rows here: an array holds xᵀ.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bssworkbench._jit.pool import parallel_map
+from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
+from bssworkbench.algorithms.demixers.dereverberating import (
+    MOST_DELAY,
+    MOST_TAPS,
+    DereverberatingDemixer,
+    Dereverberator,
+    bin_groups,
+    stacked_past,
+)
+from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.dereverberation.frames import LearningFrames, outer_products
+from bssworkbench.base.limits import MAX_FFT_SIZE
+from bssworkbench.base.settings import Settings, setting
+from bssworkbench.dsp.stft import Stft, fft_size_near
+
+RULE = r"""
+(1) Earlier frames: $\bar{x}(t) = [x(t - \Delta), \ldots, x(t - \Delta - K + 1)]$
+(2) $R = E[\bar{x} \bar{x}^H / \lambda]$ and $P = E[\bar{x} x^H / \lambda]$
+(3) Prediction filter: $G = R^{-1} P$
+(4) Prediction error: $d = x - G^H \bar{x}$
+(5) Spatial covariance: $C = E[d d^H / \lambda]$
+(6) Variance: $\lambda = |d|^2 + d^H C^{-1} d + \varepsilon$
+"""
+
+_WINDOW = 0.064  # seconds
+_LONGEST = 0.7  # seconds of earlier frames
+_UNKNOWNS = 96  # the most taps times microphones, unless that leaves under four taps
+_FRAMES_PER_UNKNOWN = 4  # with fewer, the filter would predict the voice itself, by chance
+_FLOOR = 3e-3  # ε, as a share of the bin's mean: it bounds the weight of the quietest frames
+_LOADING = 1e-5  # on the diagonals of R and C, as a share of their mean: above single precision's errors
+_FEWEST_FRAMES = 48  # that are usable; with fewer, nothing is done
+# The test for reverberation is a small WPE, on two microphones and frames that do not overlap the present.
+_TEST_DELAY, _TEST_UNKNOWNS, _TEST_BINS = 4, 8, 256
+_TEST_MARGIN = 0.15  # dB: dry voices give under 0.05, and rooms 0.4 to 1
+
+
+def update(x: np.ndarray, past: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """G and d, from (bins, frames, microphones) x, its `past` x̄, and (bins, frames) `weights` 1 / λ."""
+    root = np.sqrt(weights)[..., None]
+    weighted = past * root  # (1)
+    R = outer_products(weighted, _LOADING)  # (2)
+    P = weighted.mT @ (x * root).conj()  # (2)
+    G = np.linalg.solve(R, P).astype(np.complex64)  # (3)
+    return G, x - past.copy() @ G.conj()  # (4)
+
+
+def power(d: np.ndarray, weights: np.ndarray, colouring: np.ndarray) -> np.ndarray:
+    """(bins, frames): that at the microphones, which `colouring` restores, plus dᴴ C⁻¹ d.
+
+    C⁻¹ turns down the talker's direction, so the reverberation that remains counts for more.
+    """
+    C = outer_products(d * np.sqrt(weights)[..., None], _LOADING)  # (5)
+    heard, white = d @ colouring.mT, d @ np.linalg.inv(C).mT.astype(np.complex64)
+    return _relative(np.vecdot(heard, heard).real) + _relative(np.vecdot(d, white).real)  # (6)
+
+
+def _relative(powers: np.ndarray) -> np.ndarray:
+    return powers / (powers.sum(axis=1, keepdims=True) / max(powers.shape[1], 1) + 1e-30)
+
+
+def weighting(powers: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """1 / λ as (bins, frames), and 0 in the frames that are not `usable`."""
+    from scipy.ndimage import uniform_filter1d
+
+    return usable / (uniform_filter1d(_relative(powers), 3, axis=0) + _FLOOR)  # (6)
+
+
+def level(d: np.ndarray, usable: np.ndarray) -> np.ndarray:
+    """Each bin's mean level in dB, in which a pause counts as much as a vowel."""
+    return 10 * np.log10(np.vecdot(d, d).real / d.shape[2] + _FLOOR) @ usable / max(usable.sum(), 1)
+
+
+def is_reverberant(x: np.ndarray, usable: np.ndarray) -> bool:
+    """Whether the past predicts the frames better than the future does, as it will if they hold echoes.
+
+    What is predictable in a dry voice or a steady tone, or by chance, is equally so in both directions.
+    """
+
+    def error(x: np.ndarray, usable: np.ndarray) -> float:
+        past = stacked_past(x, _TEST_DELAY, _TEST_UNKNOWNS // x.shape[2])
+        d = x = x[:, -past.shape[1] :]
+        usable = usable[-past.shape[1] :]
+        for _ in range(2):
+            d = update(x, past, weighting(np.vecdot(d, d).real, usable))[1]
+        return float(np.mean(level(d, usable) - level(x, usable)))
+
+    return error(x[:, ::-1].copy(), usable[::-1]) - error(x.copy(), usable) > _TEST_MARGIN
+
+
+class Parameters(Settings):
+    iterations: int = iterations_setting(5)
+    taps: int | None = setting(
+        None,
+        "How many earlier frames predict the reverberation. Automatic: up to 0.7 s, and fewer with many "
+        "microphones or a short recording.",
+        low=1,
+        high=MOST_TAPS,
+        unit="frames",
+        label="Taps K",
+    )
+    delay: int = setting(
+        2,
+        "The age of the newest of them. Reflections that arrive sooner are kept. At 1, frames overlap so "
+        "much that some of the voice is predicted and lost.",
+        low=1,
+        high=MOST_DELAY,
+        unit="frames",
+        label="Delay Δ",
+    )
+    fft_size: int | None = setting(
+        None,
+        "Length of a frame; the next begins a quarter of that later. Automatic: 64 ms.",
+        low=16,
+        high=MAX_FFT_SIZE,
+        unit="samples",
+        label="FFT size",
+        log=True,
+        advanced=True,
+    )
+
+
+@dataclass
+class State:
+    dereverberator: Dereverberator
+    weights: np.ndarray  # 1 / λ: (bins, frames)
+    error: float = 0.0  # dB: the `level` of d, less that of x
+    iteration: int = 0
+
+
+class Wpe(BatchAlgorithm[Parameters]):
+    """Output i is microphone i without its late reverberation."""
+
+    state: State
+
+    def __init__(self, parameters: Parameters, problem: Problem) -> None:
+        super().__init__(parameters, problem)
+        rate, n = problem.sample_rate, problem.n_microphones
+        size = parameters.fft_size or fft_size_near(_WINDOW * rate)
+        stft = Stft(size, size // 4)
+        most = parameters.taps or int(min(_LONGEST * rate / stft.hop, max(_UNKNOWNS / n, 4), MOST_TAPS))
+        self._frames = frames = LearningFrames(problem.x, rate, stft, parameters.delay + max(most, 1) - 1)
+        x, usable = frames.present, frames.usable
+        self._taps = parameters.taps or min(most, int(usable.sum() / _FRAMES_PER_UNKNOWN / n))
+        self._obstacle = ""  # why nothing is done
+        if usable.sum() < max(_FEWEST_FRAMES, n * self._taps) or not self._taps:
+            self._obstacle = "There is too little sound to learn the reverberation from"
+        elif not is_reverberant(x[:_TEST_BINS, 3:, :2], usable[3:]):  # three frames hold the abrupt start
+            self._obstacle = "No reverberation was found"
+        self._input_level = level(x, usable).mean()
+        nothing = Dereverberator(np.zeros((1, 1, n, n), np.complex64), parameters.delay, stft)
+        self.state = State(nothing, weighting(np.vecdot(x, x).real, usable))
+
+    def step(self) -> None:
+        frames, state, delay = self._frames, self.state, self.parameters.delay
+        x = frames.present
+        past = stacked_past(frames.spectra, delay, self._taps)[:, -x.shape[1] :]
+
+        def iterate(bins: slice) -> tuple[np.ndarray, ...]:
+            G, d = update(x[bins], past[bins], state.weights[bins])
+            return G, power(d, state.weights[bins], frames.colouring[bins]), level(d, frames.usable)
+
+        parts = parallel_map(iterate, bin_groups(len(past), past[0].size))
+        G, powers, levels = map(np.concatenate, zip(*parts, strict=True))
+        self.state = State(
+            Dereverberator(frames.for_microphones(G), delay, frames.stft),
+            weighting(powers, frames.usable),
+            float(levels.mean() - self._input_level),
+            state.iteration + 1,
+        )
+
+    @property
+    def converged(self) -> bool:
+        return bool(self._obstacle)
+
+    def demixer(self) -> DereverberatingDemixer:
+        n = min(self.problem.n_sources, self.problem.n_microphones)
+        chosen = FirDemixer(np.eye(n, self.problem.n_microphones)[..., None], microphones=tuple(range(n)))
+        return DereverberatingDemixer(self.state.dereverberator, chosen)
+
+    def tracks(self) -> dict[str, float]:
+        return {"prediction-error": self.state.error}
+
+    def explanation(self) -> str:
+        if self._obstacle:
+            return f"{self._obstacle}, so none was removed."
+        delay, frame = self.parameters.delay, 1000 * self._frames.stft.hop / self.problem.sample_rate
+        return (
+            f"WPE removes the reverberation that it can predict from the sound {delay * frame:.0f} to "
+            f"{(delay + self._taps - 1) * frame:.0f} ms earlier."
+        )
+
+
+METHOD = Method(
+    Parameters,
+    Wpe,
+    rule=RULE,
+    reference="T. Yoshioka and T. Nakatani, Generalization of multi-channel linear prediction methods for "
+    "blind MIMO impulse response shortening, IEEE TASLP 2012",
+    mixture="convolutive",
+    online=False,
+    shape="any",
+    own_microphones=True,
+)
