@@ -199,6 +199,7 @@ class Experiment(Settings):
         "best-microphone",
         "Where each source is heard: at the microphone that hears it best; the same, but exported with a "
         "channel for every microphone; at the first microphone; or as the algorithm made it.",
+        label="Heard at",
         advanced=True,
     )
     microphone: int | None = setting(

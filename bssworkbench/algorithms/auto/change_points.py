@@ -14,7 +14,7 @@ from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
-SHORTEST = 6.0  # seconds: a shorter stretch has too little to learn filters from
+SHORTEST = 8.0  # seconds: a shorter stretch has too little to learn filters from
 _WINDOW = 0.128  # seconds
 _BAND = (200, 4_000)  # Hz
 _BINS = 64  # spread over the band
@@ -68,10 +68,10 @@ class SpatialFrames:
         return white / (np.linalg.norm(white, axis=2, keepdims=True) + 1e-300)
 
 
-def change_points(frames: SpatialFrames, n_sources: int, readiness: float = 1.0) -> list[int]:
-    """The samples at which the sources' places change. A greater `readiness` accepts weaker evidence."""
-    n_frames = frames.white.shape[1]
-    if n_sources > frames.white.shape[2] ** 2 - 2 or n_frames < 2 * SHORTEST * frames.frame_rate:
+def change_points(frames: SpatialFrames, n_sources: int, samples: slice, readiness: float = 1.0) -> list[int]:
+    """The samples, among those given, at which someone moves. More `readiness` accepts weaker evidence."""
+    first, last = (sample // frames.stft.hop for sample in (samples.start, samples.stop))
+    if n_sources > frames.white.shape[2] ** 2 - 2 or last - first < 2 * SHORTEST * frames.frame_rate:
         return []
 
     def residual(scatter: np.ndarray) -> float:
@@ -89,7 +89,7 @@ def change_points(frames: SpatialFrames, n_sources: int, readiness: float = 1.0)
             parts.append(axes * signal[:, None] @ axes.mT)
         return residual(parts[0] + parts[1]) / (residual(before) + residual(after))
 
-    edges = [*range(0, n_frames - _CELL // 2, _CELL), n_frames]
+    edges = [*range(first, last - _CELL // 2, _CELL), last]
     edges = _merged(frames, edges, growth, _PROPOSED / readiness, 0)
     for _ in range(2):
         edges = _merged(frames, _placed(frames, edges, n_sources), excess, _CONFIRMED / readiness, SHORTEST)

@@ -32,6 +32,7 @@ from bssworkbench.dsp.stft import fft_size_near
 
 _WINDOW = 0.256  # seconds, for the first trial of a stretch
 _LONG_STRETCH = 20  # seconds: from here on, the next trial's window is twice as long
+_LEAST_SOUND = 2.5  # seconds in a stretch
 _SPARE_ROWS = 2
 _FADE = 0.1  # seconds
 _MARGIN = 0.3  # dB of overlap that a demixer for each stretch gains by chance
@@ -118,7 +119,8 @@ class FollowMovement(BatchAlgorithm[Parameters]):
                 (self._count, self._match, self._choose)[stage]()
 
     def demixer(self) -> Demixer:
-        return self.state.chosen if self._moves else self.search.demixer()
+        chosen = self.state.chosen
+        return chosen if isinstance(chosen, PiecewiseDemixer) else self.search.demixer()
 
     def result(self) -> Demixer:
         return self.state.chosen or self.search.result()
@@ -128,9 +130,10 @@ class FollowMovement(BatchAlgorithm[Parameters]):
 
     def explanation(self) -> str:
         if not (moves := self._moves):
-            unfound = self.converged and self.parameters.movement == "moving"
+            unfound = self.converged and (self.parameters.movement == "moving" or bool(self.parameters.moves))
             return (
-                self.search.explanation() + " No move was found, so one filter serves throughout." * unfound
+                self.search.explanation()
+                + " No move could be followed, so one filter serves throughout." * unfound
             )
         times = [f"{seconds // 60:.0f}:{seconds % 60:04.1f}" for seconds in np.round(moves, 1)]
         listed = ", ".join(times[:_MOST_LISTED]) + " and later" * (len(times) > _MOST_LISTED)
@@ -163,11 +166,23 @@ class FollowMovement(BatchAlgorithm[Parameters]):
                 )
             if 2 <= state.n_sources <= problem.n_microphones:
                 changes = [round(seconds * rate) for seconds in parameters.moves] or change_points(
-                    self._spatial, state.n_sources, _READY if parameters.movement else 1
+                    self._spatial,
+                    state.n_sources,
+                    slice(0, len(problem.x)),
+                    _READY if parameters.movement else 1,
                 )
-        state.stretches = [Stretch(slice(*span)) for span in pairwise([0, *changes, len(problem.x)])]
-        if not changes:
+        state.stretches = self._cut(slice(0, len(problem.x)), changes)
+        if len(state.stretches) == 1:
             self._keep_still()
+
+    def _cut(self, samples: slice, changes: list[int]) -> list[Stretch]:
+        """A stretch with too little besides digital silence, as in a dropout, is part of its neighbour."""
+        edges, least = [samples.start], _LEAST_SOUND * self.problem.sample_rate
+        heard = np.r_[0, np.cumsum(self.problem.x[samples].any(axis=1))] if changes else np.zeros(0)
+        for change in changes:
+            before, now = heard[[edges[-1] - samples.start, change - samples.start]]
+            edges += [change] * bool(min(now - before, heard[-1] - now) >= least)
+        return [Stretch(slice(*span)) for span in pairwise([*edges, samples.stop])]
 
     def _excerpt(self, stretch: Stretch) -> Excerpt:
         excerpt = Excerpt(self.problem.x[stretch.samples], self.problem.sample_rate)
@@ -263,5 +278,7 @@ def _benefit(own: Demixer, single: Demixer, excerpt: Excerpt) -> float:
         theirs = single.project_back(0).apply(x)
         likeness = theirs.T @ own.project_back(0).apply(x)
         theirs = theirs @ (likeness == likeness.max(axis=1, keepdims=True))
+    heard = theirs.any(axis=0) & ours.any(axis=0) if theirs.shape == ours.shape else slice(None)
+    ours, theirs = ours[:, heard], theirs[:, heard]  # an empty output would pass for a well separated one
     before, after = (spectrogram_overlap(y, excerpt.sample_rate, excerpt.bin_weights) for y in (theirs, ours))
     return before - after

@@ -51,7 +51,7 @@ def accuracy(sources, images):
 
 
 def changes(x, n_sources):
-    return np.divide(change_points(SpatialFrames(x, RATE), n_sources), RATE)
+    return np.divide(change_points(SpatialFrames(x, RATE), n_sources, slice(0, len(x))), RATE)
 
 
 def test_a_move_is_found_to_a_fraction_of_a_second():
@@ -92,6 +92,13 @@ def test_the_finding_can_be_overruled():
     assert accuracy(told.sources, images) > 12
     with pytest.raises(InputError, match=r"moves: should be rising times in the 20\.0 s"):
         bssworkbench.separate(x, RATE, moves=[25])
+
+
+def test_digital_silence_gets_no_filter_of_its_own():
+    x = scene([(-2, -2), (2, 2)], 10)[0] * (TIME > 10)[:, None]
+    result = bssworkbench.separate(x, RATE, n_sources=2, moves=[9])
+    assert len(result.state.demixer.stretches(len(x))) == 1
+    assert "No move could be followed" in " ".join(result.notes)
 
 
 def test_only_the_same_voice_afterwards_is_the_same_talker():
