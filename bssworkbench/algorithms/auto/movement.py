@@ -178,7 +178,8 @@ class FollowMovement(BatchAlgorithm[Parameters]):
     def _cut(self, samples: slice, changes: list[int]) -> list[Stretch]:
         """A stretch with too little besides digital silence, as in a dropout, is part of its neighbour."""
         edges, least = [samples.start], _LEAST_SOUND * self.problem.sample_rate
-        heard = np.r_[0, np.cumsum(self.problem.x[samples].any(axis=1))] if changes else np.zeros(0)
+        x = self.problem.x[samples]  # silence is constant, but not zero once the offset is removed
+        heard = np.r_[0, 0, np.cumsum((x[1:] != x[:-1]).any(axis=1))] if changes else np.zeros(0)
         for change in changes:
             before, now = heard[[edges[-1] - samples.start, change - samples.start]]
             edges += [change] * bool(min(now - before, heard[-1] - now) >= least)
