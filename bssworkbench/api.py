@@ -45,7 +45,7 @@ def separate(
     algorithm : str, default "auto"
         A name from ``bssworkbench list algorithms``, or one given to `register`.
     n_sources : int, optional
-        How many sources to look for. By default one per channel, or as many as "auto" finds.
+        How many sources to look for. "auto" counts them; the others take one per channel.
     microphone : "auto", "all" or int, default "auto"
         Where the sources are heard: each at its best microphone, or all at one channel, counted from 1.
         "all" is "auto", but `save` then writes each source with a channel for every microphone.
@@ -81,9 +81,9 @@ def separate(
         | Experiment.for_microphone(microphone)
         | {"dereverberate": dereverberate}
     )
-    if n_sources is not None and n_sources not in range(2, MAX_SOURCES + 1):
+    if n_sources is not None and n_sources not in range(1, MAX_SOURCES + 1):
         raise InputError(
-            f"n_sources: should be a whole number from 2 to {MAX_SOURCES}, not {n_sources!r:.40}"
+            f"n_sources: should be a whole number from 1 to {MAX_SOURCES}, not {n_sources!r:.40}"
         )
     recording = load_array(
         x, sample_rate, stages=experiment.preprocessing, allow_mono=experiment.dereverberates

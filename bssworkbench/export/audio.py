@@ -16,6 +16,7 @@ from bssworkbench.io.audio import peak, write_wav
 from bssworkbench.preprocessing.stage import LoadedRecording
 
 _CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
+_NEGLIGIBLE = 1e-5  # of the mixture's power: a rest below this is only rounding
 
 
 def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bool = True) -> list[str]:
@@ -47,7 +48,7 @@ def audio_files(
     without: bool,
     recording: LoadedRecording | None = None,
 ) -> tuple[Files, list[str]]:
-    """The sources or their images; `without`, the mixture less each; the mixture, unless a `recording`."""
+    """The sources and the rest; `without`, the mixture less each; the mixture, unless a `recording`."""
     notes = []
 
     def writers(signals: dict[str, np.ndarray], what: str) -> Files:
@@ -72,6 +73,8 @@ def audio_files(
     if without:
         rests = _without(*demixer.after_dereverberation(x), sources, recording)
         files |= writers(numbered("without", rests), "The mixtures without each source were")
+    if (rest := _rest(demixer, x, sources, recording)) is not None:
+        files |= writers({"rest.wav": rest}, "The rest was")
     if recording is None:
         files |= writers({"mixture.wav": x}, "The mixture was")
     return files, notes
@@ -103,3 +106,22 @@ def _without(
         return as_recorded(x[:, [m]] - images, [m] * sources.shape[1], recording)
 
     return reduce(np.add, map(rests, set(demixer.microphones or [0])))
+
+
+def _rest(
+    demixer: Demixer, x: np.ndarray, sources: np.ndarray, recording: LoadedRecording | None
+) -> np.ndarray | None:
+    """What no source holds, with a channel for each microphone that they are heard at. None if nothing."""
+    demixer, x = demixer.after_dereverberation(x)
+    if demixer.microphones is None:
+        return None
+    microphones = list(range(x.shape[1])) if sources.ndim == 3 else sorted(set(demixer.microphones))
+    if sources.ndim == 3 or len(microphones) == 1:
+        held = sources.sum(axis=1).reshape(len(x), -1)
+    else:
+        held = np.column_stack([demixer.project_back(m).apply(x).sum(axis=1) for m in microphones])
+    heard = x[:, microphones]
+    rest = heard - held
+    if np.vdot(rest, rest) <= _NEGLIGIBLE * np.vdot(heard, heard):
+        return None
+    return as_recorded(rest, microphones, recording)

@@ -41,7 +41,7 @@ class Recording(Settings):
     end: float | None = setting(
         None, "Where it ends; by default, with the recording.", low=0, high=limits.MAX_SECONDS, unit="s"
     )
-    sources: int | None = setting(None, "How many sources to look for.", low=2, high=limits.MAX_SOURCES)
+    sources: int | None = setting(None, "How many sources to look for.", low=1, high=limits.MAX_SOURCES)
     references: tuple[FilePath, ...] = Field((), max_length=limits.MAX_SOURCES)
 
     @model_validator(mode="after")

@@ -23,8 +23,9 @@ SETTINGS = {
 
 
 def auto(mixture):
+    """Unlike the peers, it is not told the number of sources."""
     chosen = method("auto")
-    problem = Problem(mixture.x, mixture.sample_rate, mixture.images.shape[1])
+    problem = Problem(mixture.x, mixture.sample_rate, mixture.x.shape[1], sources_known=False)
     algorithm = chosen.start(chosen.parameters(), problem)
     for _ in range(algorithm.n_steps):
         if not algorithm.converged:
@@ -33,8 +34,9 @@ def auto(mixture):
 
 
 def gain(evaluator, mixture, outputs):
-    """The mean over the sources of the SDR above that of microphone 1."""
-    return float(np.mean(evaluator.evaluate(outputs).sdr - evaluator.pairs(mixture.x[:, :1])[0][:, 0]))
+    """The mean over the sources of the SDR above that of microphone 1. One without an output gains 0."""
+    gains = evaluator.evaluate(outputs).sdr - evaluator.pairs(mixture.x[:, :1])[0][:, 0]
+    return float(np.mean(np.nan_to_num(gains)))
 
 
 def peer_gain(evaluator, mixture, setting, cache):
@@ -63,9 +65,14 @@ def main():
     ours, theirs = [], []
     for mixture in mixtures(arguments.data, arguments.half):
         evaluator = BssEval(mixture.images)
-        ours.append(gain(evaluator, mixture, auto(mixture)))
+        outputs = auto(mixture)
+        ours.append(gain(evaluator, mixture, outputs))
         theirs.append([peer_gain(evaluator, mixture, setting, arguments.cache) for setting in SETTINGS])
-        print(f"{mixture.name:44} auto {ours[-1]:5.1f}   best peer {np.nanmax(theirs[-1]):5.1f}", flush=True)
+        count = f"{outputs.shape[1]} of {mixture.images.shape[1]}"
+        print(
+            f"{mixture.name:44} auto {ours[-1]:5.1f} ({count})   best peer {np.nanmax(theirs[-1]):5.1f}",
+            flush=True,
+        )
 
     print("\nMean SDR gain in dB, over the mixtures that the peer finished")
     for setting, gains in zip(SETTINGS, np.transpose(theirs), strict=True):

@@ -91,7 +91,7 @@ def test_nothing_is_overwritten_without_consent(command):
         ("separate e.toml", "e.toml: not audio"),
         ("separate a.wav --channels 1,2", "in effect mono"),
         ("separate a.wav --channels one", "--channels"),
-        ("separate a.wav --sources 1", "sources"),
+        ("separate a.wav --sources 0", "sources"),
         ("separate a.wav --start nan", "start"),
         ("separate a.wav --algorithm fastika", "did you mean 'fastica'"),
         ("separate a.wav --algorithm auxiva --sources 3", "cannot find 3 sources"),

@@ -15,6 +15,7 @@ from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemi
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.kinds import KINDS
+from bssworkbench.algorithms.demixers.local_gaussian import LocalGaussianDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
@@ -38,11 +39,15 @@ LOW_RANK = LowRankDemixer(
     16,
 )
 WIENER = WienerDemixer(random.normal(size=(33, 3, 2, 2)) + 1j * random.normal(size=(33, 3, 2, 2)), 64, 16)
+WHITE = SPECTRAL.matrices
+LOCAL_GAUSSIAN = LocalGaussianDemixer(
+    WHITE, np.linalg.inv(WHITE), WIENER.factors @ WIENER.factors.conj().mT, 2, 64, 16
+)
 PIECEWISE = PiecewiseDemixer((MATRIX, SPECTRAL, FILTERS), (2_000, 5_000), 400)
 DEREVERBERATING = DereverberatingDemixer(
     Dereverberator(0.1 * LOW_RANK.matrices.reshape(11, 3, 2, 2), 2, Stft(64, 16)), PIECEWISE
 )
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, PIECEWISE, DEREVERBERATING]
+EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, LOCAL_GAUSSIAN, PIECEWISE, DEREVERBERATING]
 SAVED = Path(__file__).parent / "saved"
 
 

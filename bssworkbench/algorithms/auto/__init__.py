@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from bssworkbench.algorithms.auto.clustering import Clustering
+from bssworkbench.algorithms.auto.counting import Survey
 from bssworkbench.algorithms.auto.movement import FollowMovement, Parameters
 from bssworkbench.algorithms.auto.search import Search
+from bssworkbench.algorithms.auto.wiener_fit import WienerFit
 from bssworkbench.algorithms.base import Algorithm, Method, Problem
 
 RULE = r"""
@@ -15,8 +16,9 @@ with $\psi = y / r$ and $r = |y|^2$ in short ones
 
 
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
-    search = Clustering if problem.n_sources > problem.n_microphones else Search
-    return FollowMovement(parameters, problem, search(parameters, problem))
+    survey = Survey.of(problem)
+    search = WienerFit if survey.needs_wiener_filter else Search
+    return FollowMovement(parameters, problem, search(parameters, problem, survey))
 
 
 METHOD = Method(

@@ -43,10 +43,10 @@ class OutputClassifier:
             distinct = (segment.echo_correlation < _UNRELATED) | (segment.levels > usual + _LOUDER)
             self.is_source |= distinct & (segment.levels > _AUDIBLE) & (segment.steadiness < _STEADY)
 
-    def ranking(self, n_sources: int) -> np.ndarray:
-        """The rows most like sources in their own right, strongest first, and then the others."""
+    def ranking(self, n_sources: int, known: np.ndarray) -> np.ndarray:
+        """The rows most like sources, those `known` to be among them, strongest first; then the others."""
         levels = self._whole.levels
-        order = np.argsort(-levels - _PENALTY * self.is_source)
+        order = np.lexsort([-levels - _PENALTY * self.is_source, ~np.isin(range(len(levels)), known)])
         order[:n_sources] = sorted(order[:n_sources], key=lambda row: -levels[row])
         return order
 

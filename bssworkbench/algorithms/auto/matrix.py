@@ -18,7 +18,8 @@ from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
 _MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
 _ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
-_IN_PHASE = 0.005  # the share of power out of phase that chance explains
+_IN_PHASE = 0.008  # the share of power out of phase that chance explains
+_UNMIXED = 0.01  # the share of an output that chance takes from other channels
 
 
 @dataclass
@@ -58,7 +59,8 @@ def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
 
     A matrix keeps every source in phase at all microphones, so cross-spectra are real however much noise
     there is; delays and echoes make them complex. The imaginary parts of two halves of the frames are
-    multiplied, not squared, so that chance averages out.
+    multiplied, not squared, so that chance averages out. They are measured against the bin's whole power:
+    periodic signals, like a heartbeat and hum, do not average out, but are seldom strong in the same bin.
     """
     stft, white = short_stft(excerpt.sample_rate), whiten(excerpt.x, n_signals)[1].T
 
@@ -67,6 +69,12 @@ def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
         return np.array([half @ half.conj().mT for half in np.array_split(spectra, 2, axis=2)])
 
     halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(white))), axis=0, dtype=complex)
-    powers = halves.real.diagonal(0, 2, 3).mean(axis=0)
-    shares = halves[0].imag * halves[1].imag / (powers[:, None] * powers[..., None] + 1e-30)
-    return bool(abs(np.average(shares.sum(axis=2).mean(axis=1), weights=excerpt.bin_weights)) < _IN_PHASE)
+    powers = halves.real.diagonal(0, 2, 3).mean(axis=(0, 2))
+    shares = np.sum(halves[0].imag * halves[1].imag, axis=2).mean(axis=1) / (powers**2 + 1e-30)
+    return bool(np.average(shares, weights=excerpt.bin_weights) < _IN_PHASE)
+
+
+def leaves_unmixed(demixer: FirDemixer) -> bool:
+    """Whether every output of a matrix for channels of unit level is just one of the channels."""
+    squares = demixer.taps[..., 0] ** 2
+    return bool(np.all(squares.max(axis=1) >= (1 - _UNMIXED) * squares.sum(axis=1)))

@@ -160,7 +160,7 @@ class FollowMovement(BatchAlgorithm[Parameters]):
         state.still, state.n_sources, changes = still, still.shape[0], []
         if parameters.movement != "still" and self._most_stretches > 1:
             if not problem.sources_known and state.n_sources > 2:
-                outputs = still.stationary().apply(problem.x)
+                outputs = still.apply(problem.x)
                 state.n_sources = max(
                     talkers.count_talkers([talkers.Voice.of(y, rate) for y in outputs.T]), 2
                 )

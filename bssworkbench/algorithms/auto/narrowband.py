@@ -1,6 +1,6 @@
 """Separation with one window length: IVA, then ever more local source models, with permutation alignment."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench._jit.simd import VECTOR_SIZE
 from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
 from bssworkbench.algorithms.auto.classification import OutputClassifier
+from bssworkbench.algorithms.auto.directions import Talker, matching_outputs
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.projection import Components
@@ -73,6 +74,7 @@ class NarrowbandTrial:
     n_sources: int
     n_rows: int
     warm_start: bool = False  # from a shorter window's `rows`, whose permutations are easier to align
+    talkers: Sequence[Talker] = ()  # whose rows are sources, however faint
     rows: np.ndarray | None = None  # sources first; each projected back to its nearest microphone
     watched: bool = False  # it has a demixer after every step, not only after the last
     found: SpectralDemixer | None = None  # once it has finished, the sources include their echoes
@@ -115,19 +117,11 @@ class NarrowbandTrial:
     def _finish(self, spectra: MixtureSpectra, w: np.ndarray, sample_rate: int) -> None:
         components = Components.of(spectra.matrices(w), self.n_rows, spectra.levels)
         outputs = OutputClassifier(spectra, w, sample_rate)
-        order = outputs.ranking(self.n_sources)
+        order = outputs.ranking(self.n_sources, matching_outputs(self.talkers, components.mixing))
         self.rows = components.matrices(tuple(outputs.nearest_microphones))[:, order]
         shares = outputs.membership(order[: self.n_sources])
         self.found = SpectralDemixer.of(replace(components, shares=shares), self.stft)
         self.n_found = int(outputs.is_source.sum())
-
-
-def count_sources(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
-    """How many of `n_rows` outputs are sources; all if over two thirds are, as a source can pass for echo."""
-    trial = NarrowbandTrial(fft_size, n_rows, n_rows)
-    for _ in range(trial.n_steps):
-        trial.step(excerpt)
-    return max(trial.n_found, 2) if 3 * trial.n_found <= 2 * n_rows else n_rows
 
 
 def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench.algorithms.auto.excerpt import Excerpt
-from bssworkbench.algorithms.auto.matrix import METHODS, MatrixTrial, is_instantaneous, rank
-from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial, count_sources
+from bssworkbench.algorithms.auto.counting import Survey
+from bssworkbench.algorithms.auto.matrix import METHODS, MatrixTrial, leaves_unmixed
+from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial
 from bssworkbench.algorithms.auto.refinement import RefinementTrial
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
@@ -20,7 +20,6 @@ Trial = MatrixTrial | NarrowbandTrial | RefinementTrial
 
 _WINDOWS = (0.032, 0.064, 0.128, 0.256, 0.384, 0.512, 0.768, 1.024, 1.536)  # seconds
 _N_COLD_STARTS = 4  # so many windows start afresh; each longer one starts from the one before
-_COUNTING_WINDOWS = (0.256, 0.384, 0.512)  # seconds: the longest that fits; if none does, no count is made
 _SPARE_ROWS = 2  # the most outputs beyond the sources; more would leave too little data for each
 _WINDOWS_PER_ROW = 4  # the least length of the recording, in windows for each output
 _PATIENCE = 2  # after this many warm starts fail to beat the best, longer windows are skipped
@@ -40,20 +39,13 @@ class State:
 class Search(BatchAlgorithm[Settings]):
     state: State
 
-    def __init__(self, parameters: Settings, problem: Problem) -> None:
+    def __init__(self, parameters: Settings, problem: Problem, survey: Survey) -> None:
         super().__init__(parameters, problem)
-        self._excerpt = Excerpt(problem.x, problem.sample_rate)
-        self._n_sources = problem.n_sources
-        n_signals = min(problem.n_microphones, MAX_SOURCES, max(rank(self._excerpt), 2))
-        if is_instantaneous(self._excerpt, n_signals):
-            if not problem.sources_known:
-                self._n_sources = min(problem.n_sources, n_signals)
+        self.survey, self._excerpt, self._n_sources = survey, survey.excerpt, survey.n_sources
+        if survey.instantaneous:
             trials: list[Trial] = [MatrixTrial(name, self._identity()) for name in METHODS]
             self._n_steps = len(trials)
         else:
-            sizes = self._sizes(_COUNTING_WINDOWS, problem.n_sources)
-            if not problem.sources_known and problem.n_sources > 2 and sizes:
-                self._n_sources = count_sources(self._excerpt, problem.n_sources, sizes[-1])
             trials = self._narrowband_trials()
             self._n_steps = (
                 sum(trial.n_steps for trial in trials) + len(_REFINEMENT_FACTORS) * RefinementTrial.n_steps
@@ -86,11 +78,14 @@ class Search(BatchAlgorithm[Settings]):
         return {"overlap": self.state.overlap}
 
     def explanation(self) -> str:
-        best, count = self.state.best, ""
-        if self._n_sources < self.problem.n_sources:
-            count = f" Only {self._n_sources} sources stand out from echo and noise."
+        best, count = self.state.best, self.survey.explanation()
         if best is None:
             return f"Trying methods and settings, to keep those whose outputs overlap least.{count}"
+        if isinstance(best, MatrixTrial) and leaves_unmixed(best.demixer):
+            return (
+                "The channels share no sound at the same moment: they are already apart, or come from "
+                f"recorders that are not lined up.{count}"
+            )
         if isinstance(best, MatrixTrial):
             return (
                 f"Chose {best.name}: every sound is in phase at all microphones, so one matrix is enough, "
@@ -108,8 +103,9 @@ class Search(BatchAlgorithm[Settings]):
     def _narrowband_trials(self) -> list[Trial]:
         n_rows = min(self._n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
         sizes = self._sizes(_WINDOWS, n_rows) or [fft_size_near(_WINDOWS[0] * self.problem.sample_rate)]
+        talkers = [talker for talker in self.survey.talkers[: self._n_sources] if not talker.moves]
         return [
-            NarrowbandTrial(size, self._n_sources, n_rows, watched=k == 0, warm_start=k >= _N_COLD_STARTS)
+            NarrowbandTrial(size, self._n_sources, n_rows, k >= _N_COLD_STARTS, talkers, watched=k == 0)
             for k, size in enumerate(sizes)
         ]
 

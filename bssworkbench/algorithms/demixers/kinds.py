@@ -3,6 +3,7 @@
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.demixers.local_gaussian import LocalGaussianDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
@@ -15,6 +16,7 @@ KINDS: tuple[type[Demixer], ...] = (
     SpectralDemixer,
     LowRankDemixer,
     WienerDemixer,
+    LocalGaussianDemixer,
 )
 
 

@@ -63,16 +63,7 @@ class WienerDemixer(Demixer):
 
     def stationary(self) -> SpectralDemixer:
         """The filter for every source at its mean power."""
-        to_white, from_white, covariances = self._whitened()
-        # R_n (Σ R)⁻¹ is a sum over the eigenvectors of R_n where Σ R = I, so those are the components.
-        shares, axes = np.linalg.eigh(covariances)
-        n_bins, n_sources, n = shares.shape
-        axes = axes.transpose(0, 2, 1, 3).reshape(n_bins, n, -1)
-        shares = (np.eye(n_sources)[..., None] * shares[:, None]).reshape(n_bins, n_sources, -1)
-        rows, mixing = (axes.conj().mT @ to_white, from_white @ axes)
-        components = Components(
-            rows.astype(np.complex64), mixing.astype(np.complex64), shares.astype(np.float32)
-        )
+        components = stationary_components(*self._whitened())
         return SpectralDemixer.of(components, Stft(self.fft_size, self.hop), self.microphones or ())
 
     def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
@@ -88,6 +79,18 @@ class WienerDemixer(Demixer):
         covariances = self.factors.astype(complex) @ self.factors.conj().mT
         to_white, from_white = whitening(covariances.sum(axis=1))
         return to_white, from_white, to_white[:, None] @ covariances @ to_white[:, None].conj().mT
+
+
+def stationary_components(
+    to_white: np.ndarray, from_white: np.ndarray, covariances: np.ndarray
+) -> Components:
+    """The filters R_n (Σ R)⁻¹, given R where Σ R = I. Each eigenvector of each R_n is a component."""
+    shares, axes = np.linalg.eigh(covariances)
+    n_bins, n_sources, n = shares.shape
+    axes = axes.transpose(0, 2, 1, 3).reshape(n_bins, n, -1)
+    shares = (np.eye(n_sources)[..., None] * shares[:, None]).reshape(n_bins, n_sources, -1)
+    rows, mixing = (axes.conj().mT @ to_white, from_white @ axes)
+    return Components(rows.astype(np.complex64), mixing.astype(np.complex64), shares.astype(np.float32))
 
 
 def whitening(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

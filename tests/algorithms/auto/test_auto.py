@@ -106,7 +106,7 @@ def test_spare_microphones_are_counted_out_and_put_to_use():
     auto = start(x)
     assert auto.demixer().filters().n_outputs == 2
     assert sdr(auto, images).mean() > sdr(start(x[:, :2]), images).mean() + 1
-    assert "Only 2 sources" in auto.explanation()
+    assert "Found 2 sources" in auto.explanation()
 
 
 @pytest.mark.parametrize("gains", [[1, 1, 1, 1], [1, 1, 0.25]])
@@ -122,14 +122,14 @@ def test_a_matrix_is_counted_by_its_rank():
 
 
 @pytest.mark.parametrize("panned", [False, True])
-def test_more_sources_than_microphones_are_clustered(panned):
+def test_more_sources_than_microphones_get_a_wiener_filter(panned):
     x, images = (voices(3) @ [[1, 0.3], [1, 1], [0.3, 1]], voices(3)) if panned else room(voices(3), 2, 0.05)
     auto = start(x * [1e-4, -1], 3)
     assert sdr(auto, images).mean() > bss_eval(images, x[:, [0, 0, 0]], taps=256).sdr.mean() + 8
-    assert "clustering" in auto.explanation()
+    assert "Wiener filter" in auto.explanation()
 
 
-def test_clustering_survives_silence_and_a_dead_channel():
+def test_the_wiener_filter_survives_silence_and_a_dead_channel():
     x = np.pad(room(voices(3)[:RATE], 3)[0], [(RATE, 0), (0, 0)])
     for gains in ([1, 1, 1], [1, 0, 1], [0, 0, 0]):
         auto = finish(start(x * gains, 4))

@@ -1,0 +1,110 @@
+"""A multichannel Wiener filter for sources in noise, who may outnumber the microphones."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from bssworkbench._jit.simd import VECTOR_SIZE
+from bssworkbench.algorithms._kernels import local_gaussian
+from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.projection import OUTPUTS
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply, saved_stft
+from bssworkbench.algorithms.demixers.wiener import stationary_components
+from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.dsp import tiles
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.dsp.stft import Stft
+from bssworkbench.io.arrays import CheckedArrays
+
+_ITERATIONS = 8  # of fitting the variances
+_MARGIN = 1  # frames beside a block that are fitted with it
+_KNEE = 16  # tiles, above which each octave counts alike in a frame's variance
+
+
+@dataclass(frozen=True, eq=False)
+class LocalGaussianDemixer(Demixer):
+    """Holds where each source is, and the noise. Their loudness at each moment is fitted to the input."""
+
+    kind = "local-gaussian"
+    output_axes: ClassVar = {"covariances": 1}
+
+    to_white: np.ndarray  # complex (bins, channels, microphones)
+    from_white: np.ndarray  # complex (bins, microphones, channels)
+    covariances: np.ndarray  # R of the white spectra: complex (bins, classes, channels, channels)
+    n_sources: int  # the first classes; one more is noise, which has no output
+    fft_size: int
+    hop: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "microphones", self.microphones or (0,) * self.n_sources)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_sources, self.to_white.shape[2]
+
+    def apply(self, x: np.ndarray) -> np.ndarray:
+        stft, n_sources = Stft(self.fft_size, self.hop), self.n_sources
+        to_white = np.ascontiguousarray(self.to_white.transpose(1, 2, 0), np.complex64)
+        covariances = covariance_tiles(self.covariances)
+        rows = (self.from_white[:, self.microphones, None] @ self.covariances[:, :n_sources])[:, :, 0]
+        rows = tiles.to_tiles(rows.transpose(1, 2, 0).astype(np.complex64))
+        weights, no_sums = tile_weights(len(rows)), np.empty((0, *covariances.shape), np.float32)
+
+        def separate(frames: slice) -> np.ndarray:
+            wider = slice(max(frames.start - _MARGIN, 0), min(frames.stop + _MARGIN, stft.n_frames(len(x))))
+            white = multiply(to_white, stft.analyse_block(x, wider))
+            level = float(np.abs(white.view(np.float32)).max()) + 1e-15
+            z, n_frames = tiles.to_tiles(white / level), white.shape[1]
+            variances = local_gaussian.starting_variances(z, np.ones((covariances.shape[1], n_frames), "f4"))
+            evidence = np.empty((2, *variances.shape), np.float32)
+            for _ in range(_ITERATIONS):
+                check_cancelled()
+                local_gaussian.expectations(z, covariances, variances, 0, len(z), evidence, no_sums)
+                local_gaussian.update_variances(
+                    evidence, weights, n_sources, level**-2, 0, n_frames, variances
+                )
+            images = tiles.complex_from_tiles(
+                local_gaussian.wiener_filter(z, covariances, variances, rows), stft.n_bins
+            )
+            return level * images[:, frames.start - wider.start : frames.stop - wider.start]
+
+        return stft.synthesise_blocks(separate, len(x), n_sources)
+
+    def filters(self) -> FirMatrix:
+        return self.stationary().filters()
+
+    def stationary(self) -> SpectralDemixer:
+        """The linear filter for every source at its mean power."""
+        to_unit = np.linalg.inv(root := np.linalg.cholesky(self.covariances.sum(axis=1, dtype=complex)))
+        sources = to_unit[:, None] @ self.covariances[:, : self.n_sources] @ to_unit[:, None].conj().mT
+        components = stationary_components(to_unit @ self.to_white, self.from_white @ root, sources)
+        return SpectralDemixer.of(components, Stft(self.fft_size, self.hop), self.microphones or ())
+
+    def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
+        return replace(self, microphones=microphones)
+
+    @classmethod
+    def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
+        stft, n_sources = saved_stft(saved), saved.integer("n_sources", 1, MAX_SOURCES)
+        to_white = saved.array("to_white", stft.n_bins, OUTPUTS, n_microphones, kinds="cfiu")
+        n, classes = to_white.shape[1], range(n_sources, n_sources + 2)
+        from_white = saved.array("from_white", stft.n_bins, n_microphones, n, kinds="cfiu")
+        covariances = saved.array("covariances", stft.n_bins, classes, n, n, kinds="cfiu")
+        if np.linalg.eigvalsh(covariances.astype(complex)).min() <= 0:
+            raise InputError("its covariances are not positive definite")
+        return cls(to_white, from_white, covariances, n_sources, stft.fft_size, stft.hop)
+
+
+def covariance_tiles(covariances: np.ndarray) -> np.ndarray:
+    """Tiles of (bins, classes, channels, channels), with identity matrices beyond the last bin."""
+    n_bins, *shape = covariances.shape
+    padding = np.broadcast_to(np.eye(shape[-1]), (-n_bins % VECTOR_SIZE, *shape))
+    return tiles.to_tiles(np.concatenate([covariances, padding], dtype=np.complex64).transpose(1, 2, 3, 0))
+
+
+def tile_weights(n_tiles: int) -> np.ndarray:
+    """How much each tile counts in the variance of a whole frame."""
+    return 1 / (1 + np.arange(n_tiles, dtype=np.float32) / _KNEE)
