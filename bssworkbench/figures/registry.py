@@ -103,9 +103,9 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
         return ("results", "recorders")
     if run.settings.dereverberates and not run.online:
         first = "clarity" if view("clarity").suits(run) else "prediction-error"
-        return (first, ("sir" if run.scene.truth else "overlap") if run.separates else "spectra")
+        return (first, ("sir" if run.scene.truth else "activity") if run.separates else "spectra")
     if not run.scene.truth:
-        return ("overlap", "results" if run.scene.has_references else "activity")
+        return ("results" if run.scene.has_references else "overlap", "activity")
     if _in_room(run):
         return ("sir", "room")
     return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

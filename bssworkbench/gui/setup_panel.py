@@ -9,20 +9,26 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
-from bssworkbench.experiment.changes import differences
+from bssworkbench.experiment.changes import differences, spelt_out
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import DropDown, Fold, em
+from bssworkbench.gui.editors.findings_editor import FindingsEditor, FoundSourcesEditor
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
 from bssworkbench.gui.editors.settings_form import PreprocessingEditor, SettingsForm
 from bssworkbench.gui.editors.sources_editor import SourcesEditor
+from bssworkbench.gui.model.findings import Conclusion, choosing_channels
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
+from bssworkbench.preprocessing.pipeline import Preprocessing
+from bssworkbench.preprocessing.recording import Recording
+from bssworkbench.preprocessing.stage import LoadedRecording
 
 _SIGNAL_SETTINGS = ("duration", "sample_rate", "level", "seed", "shuffle", "noise", "noise_db")
 _OUTPUT_SETTINGS = ("outputs", "microphone")
+_PAGE_SETTINGS = {"recording", "preprocessing", "algorithm", *_OUTPUT_SETTINGS}
 _USUAL_CONTROLS = ("algorithm.step_size",)
 
 
@@ -47,11 +53,13 @@ class SetupPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.presenting = False
         self._settings: Experiment | None = None
+        self._loaded: LoadedRecording | None = None
         self._key: tuple = ()
         self._labels: list[str] = []
         self._algorithm_name = ""  # as last shown or chosen; a choice takes a moment to reach the run
         self.run = DropDown("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
+        self.findings, self.found_sources = FindingsEditor(), FoundSourcesEditor()
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
         self.dereverberation = SettingsForm()
@@ -65,6 +73,8 @@ class SetupPanel(QScrollArea):
             "mixing": Section("2  Mixing", "How the sources reach the microphones.", self.mixing),
             "room": Section("Room", "Single settings of the room, for a lesson.", self.room),
             "recording": Section("Recording", "The channels and the stretch to separate.", self.recording),
+            "findings": Section("Findings", "What was found in the recording, to overrule.", self.findings),
+            "found_sources": Section("Sources", "The talkers, or other sources.", self.found_sources),
             "preprocessing": Section(
                 "Preprocessing", "What is corrected before separating.", self.preprocessing
             ),
@@ -91,8 +101,10 @@ class SetupPanel(QScrollArea):
         self.algorithm.activated.connect(self._choose_algorithm)
         self.sources.edited.connect(self._change_sources)
         self.mixing.edited.connect(self.change_mixing)
-        self.recording.edited.connect(lambda recording: self._emit({"recording": recording}))
-        self.preprocessing.edited.connect(lambda stages: self._emit({"preprocessing": stages}))
+        self.recording.edited.connect(self._change_recording)
+        self.findings.edited.connect(self._change_page)
+        self.found_sources.edited.connect(self._change_page)
+        self.preprocessing.edited.connect(self._change_stages)
         self.parameters.edited.connect(self._change_parameters)
         self.signal.edited.connect(self._change_signal)
         self.room.edited.connect(self._change_room)
@@ -101,6 +113,8 @@ class SetupPanel(QScrollArea):
             self.sources,
             self.mixing,
             self.recording,
+            self.findings,
+            self.found_sources,
             self.preprocessing,
             self.signal,
             self.parameters,
@@ -118,12 +132,13 @@ class SetupPanel(QScrollArea):
     def contents_height(self) -> int:
         return self._contents.sizeHint().height()
 
-    def show_snapshot(self, snapshot: Snapshot) -> None:
+    def show_snapshot(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
         run = snapshot.run
-        key = (run.settings, run.scene.recording, snapshot.selected, len(snapshot.runs), self.presenting)
-        if key == self._key:
+        key: tuple = (run.settings, run.scene.recording, conclusion, snapshot.selected, len(snapshot.runs))
+        if (key := (*key, self.presenting)) == self._key:
             return
-        self._key, self._settings = key, run.settings
+        self._key, self._settings, self._loaded = key, run.settings, run.scene.recording
+        self._show_page(conclusion)
         if (labels := [each.config.label for each in snapshot.runs]) != self._labels:
             self._labels = labels
             self.run.clear()
@@ -133,6 +148,9 @@ class SetupPanel(QScrollArea):
         settings = run.settings
         controls = (settings.display.controls or _USUAL_CONTROLS) if self.presenting else None
         parameters = _named(controls, "algorithm.", settings.algorithm.parameters)
+        if settings.recording and controls is None and self.found_sources.offers_movement:
+            declared = settings.algorithm.parameters.declarations()
+            parameters = tuple(each.name for each in declared if each.name != "movement")
         signal = _SIGNAL_SETTINGS if controls is None else _named(controls, "", settings)
         room = settings.mixing and _named(controls, "mixing.", settings.mixing)
         wanted = {
@@ -140,9 +158,11 @@ class SetupPanel(QScrollArea):
             "mixing": settings.mixing and (controls is None or "mixing" in controls),
             "room": room,
             "recording": settings.recording and controls is None,
+            "findings": self._loaded and self.findings.cards and controls is None,
+            "found_sources": settings.recording and run.separates and controls is None,
             "preprocessing": (settings.recording or settings.has_recorders) and controls is None,
             "algorithm": controls is None or {"algorithm", "dereverberate"} & set(controls) or parameters,
-            "signal": signal if settings.mixing else settings.recording and controls is None,
+            "signal": settings.mixing and signal,
         }
         if settings.mixing:
             self.sources.show_value(settings.sources)
@@ -154,13 +174,6 @@ class SetupPanel(QScrollArea):
             )
         if room:
             self.room.show_value(settings.mixing, room)
-        if settings.has_recorders:
-            self.preprocessing.show_value(settings.preprocessing)
-        if settings.recording:
-            self.recording.show_value(settings.recording, run.scene.recording)
-            self.preprocessing.show_value(settings.preprocessing)
-            self.signal.show_value(settings, _OUTPUT_SETTINGS)
-        self.sections["signal"].heading.setText("Signal and noise" if settings.mixing else "Outputs")
         self._algorithm_name = settings.algorithm.name
         self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
@@ -180,6 +193,39 @@ class SetupPanel(QScrollArea):
             section.heading.setVisible(controls is None or name in controls)
             if controls is not None and wanted[name]:
                 section.set_open(True)
+
+    def _show_page(self, conclusion: Conclusion | None) -> None:
+        """The editors of a recording."""
+        settings, loaded = self._settings, self._loaded
+        if settings and loaded:
+            self.findings.show_value(settings, loaded)
+            self.preprocessing.show_value(settings.preprocessing)
+        if settings and settings.recording and loaded:
+            self.recording.show_value(settings.recording, loaded)
+            self.recording.region.show_moves(conclusion.moves if conclusion else ())
+            self.found_sources.show_value(settings, loaded, conclusion)
+
+    def _change_page(self, settings: Experiment) -> None:
+        """Reading the recording again takes a while, in which each editor must know the others' edits."""
+        assert self._settings
+        old, new = (
+            spelt_out(each.model_dump(mode="json", exclude_none=True, include=_PAGE_SETTINGS))
+            for each in (self._settings, settings)
+        )
+        self._settings = settings
+        self._show_page(None)
+        self._emit({key: new.get(key, "auto") for key in old | new if old.get(key) != new.get(key)})
+
+    def _change_stages(self, stages: Preprocessing) -> None:
+        assert self._settings
+        self._change_page(self._settings.changed(preprocessing=stages))
+
+    def _change_recording(self, recording: Recording) -> None:
+        assert self._settings and self._settings.recording and self._loaded
+        changes: dict[str, Any] = {"recording": recording}
+        if recording.channels != self._settings.recording.channels:
+            changes |= choosing_channels(self._settings, self._loaded, recording.channels)
+        self._change_page(self._settings.with_changes(changes))
 
     def _emit(self, changes: dict[str, Any]) -> None:
         self._key = ()  # if the change is refused, the editors must be shown the old settings again

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.controls import Label, configured
+from bssworkbench.gui.model.findings import Conclusion
 
 _PATIENCE_SECONDS = 0.3  # of work, before the progress bar appears
 _NEWS_SECONDS = 6.0  # for which an announcement stays
@@ -32,7 +33,9 @@ class Status(QStatusBar):
     def announce(self, text: str) -> None:
         self._news = (text[:1].upper() + text[1:], time.monotonic() + _NEWS_SECONDS)
 
-    def refresh(self, snapshot: Snapshot | None, doing: str, compiling: bool) -> None:
+    def refresh(
+        self, snapshot: Snapshot | None, conclusion: Conclusion | None, doing: str, compiling: bool
+    ) -> None:
         now = time.monotonic()
         separating = snapshot.run if snapshot and snapshot.running and snapshot.run.scene.recording else None
         if not (doing or separating):
@@ -43,13 +46,13 @@ class Status(QStatusBar):
         if waiting:
             self.bar.setMaximum(100 if separating and not doing else 0)
             self.bar.setValue(100 * separating.position // separating.end if separating else 0)
-        text = self._news[0] if now < self._news[1] else _state(snapshot)
+        text = self._news[0] if now < self._news[1] else _state(snapshot, conclusion)
         if compiling and snapshot and snapshot.running and not snapshot.run.position:
             text = "Compiling this algorithm for your processor. This happens once."
         self.label.show_text(f"{doing}…" if doing and waiting else text)
 
 
-def _state(snapshot: Snapshot | None) -> str:
+def _state(snapshot: Snapshot | None, conclusion: Conclusion | None) -> str:
     if snapshot is None:
         return "Choose a preset, or drop a recording here."
     run = snapshot.runs[snapshot.lead]
@@ -61,7 +64,11 @@ def _state(snapshot: Snapshot | None) -> str:
         return "Looking back. Run resumes from this moment."
     if snapshot.run.status == "diverged":
         return snapshot.run.remedy
+    if conclusion and conclusion.verdict.outcome != "separated":
+        return conclusion.verdict.sentence
+    if Conclusion.is_due(snapshot.run) and not conclusion:
+        return "Judging the result…"
     if snapshot.done:
-        ending = snapshot.run.status.capitalize()
-        return f"{ending}. Click an output to hear it, or export the audio (Ctrl+E)."
+        ending = conclusion.verdict.outcome if conclusion else snapshot.run.status
+        return f"{ending.capitalize()}. Click an output to hear it, or export the audio (Ctrl+E)."
     return "Paused." if run.position else "Ready. Press Space to run."

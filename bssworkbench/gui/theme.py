@@ -25,6 +25,7 @@ class Theme:
     accent: str
     tint: str
     good: str
+    caution: str
     trouble: str
     trouble_tint: str
 
@@ -32,11 +33,11 @@ class Theme:
 THEMES = {
     "light": Theme(
         "#f1f2f5", "#ffffff", "#fafbfc", "#1c2128", "#5b636e", "#d6dae0",
-        "#1f66d0", "#e1ecfc", "#17753a", "#c0281e", "#fdeae8",
+        "#1f66d0", "#e1ecfc", "#17753a", "#b36b00", "#c0281e", "#fdeae8",
     ),
     "dark": Theme(
         "#22262d", "#171a1f", "#30353e", "#e6e9ee", "#9aa3af", "#3a404a",
-        "#3b7de0", "#1f3352", "#5cc980", "#ff8378", "#472523",
+        "#3b7de0", "#1f3352", "#5cc980", "#f0b040", "#ff8378", "#472523",
     ),
 }  # fmt: skip
 

@@ -76,9 +76,10 @@ class Window(QMainWindow):
         snapshot = self.session.snapshot
         self.controls.refresh(snapshot)
         self.toolbar.show_running(bool(snapshot and snapshot.running))
-        self.status.refresh(snapshot, self.session.doing or self.exports.doing, self.preparation.compiling)
         if snapshot:
             self.workspace.refresh(snapshot, idle=not self.session.doing)
+        doing = self.session.doing or self.exports.doing
+        self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling)
 
     def _is_idle(self) -> bool:
         snapshot = self.session.snapshot

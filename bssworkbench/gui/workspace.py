@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.model.findings import Conclusion
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.preferences import Preferences
@@ -26,6 +27,8 @@ class Workspace(QWidget):
     def __init__(self, presenter: Presenter, playback: Playback) -> None:
         super().__init__()
         self._presenter = presenter
+        self._concluded: Conclusion | None = None  # of the last run that ended
+        self.conclusion: Conclusion | None = None  # the same, while that run is on show
         self.banner = Banner()
         self.setup = SetupPanel()
         self.views = ViewGrid(presenter)
@@ -51,17 +54,22 @@ class Workspace(QWidget):
     def forget(self) -> None:
         """Another experiment has been opened."""
         self._presenter.forget()
+        self._concluded = None
         for part in (self.views, self.signals, self.notes):
             part.forget()
         self.setup.verticalScrollBar().setValue(0)
 
     def refresh(self, snapshot: Snapshot, idle: bool) -> None:
         self._presenter.hurried = snapshot.running
+        run = snapshot.run
+        if Conclusion.is_due(run) and not snapshot.running:
+            self._presenter.want("conclusion", run, partial(Conclusion.of, run), self._conclude, slow=True)
+        self.conclusion = self._concluded if self._concluded and self._concluded.run is run else None
         if idle:
-            self.setup.show_snapshot(snapshot)
+            self.setup.show_snapshot(snapshot, self.conclusion)
         self.views.refresh(snapshot, idle)
         self.signals.refresh(snapshot)
-        self.notes.refresh(snapshot)
+        self.notes.refresh(snapshot, self.conclusion)
         if (room := self.setup.mixing.parts.get("room")) and room.isVisible():
             inputs = partial(directivity_inputs, snapshot.run)
             self._presenter.want(
@@ -69,6 +77,9 @@ class Workspace(QWidget):
             )
         if self.setup.presenting:
             self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))
+
+    def _conclude(self, conclusion: Conclusion) -> None:
+        self._concluded = conclusion
 
     def present(self, on: bool, width: int) -> None:
         """The lesson's few controls move under its notes, which leaves their column to the plots."""

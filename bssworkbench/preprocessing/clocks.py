@@ -296,12 +296,21 @@ def _sounding(signal: np.ndarray) -> tuple[int, int]:
     return padding(signal), len(signal) - padding(signal[::-1])
 
 
-def _notes(recording: LoadedRecording, findings: ClockFindings) -> Iterator[str]:
-    """`recording` is the aligned one."""
+def by_recorder(
+    recording: LoadedRecording, findings: ClockFindings
+) -> dict[tuple[str, float, float], list[int]]:
+    """The channels in use, by their file, start and drift. The first channel's recorder comes first."""
     recorders: dict[tuple[str, float, float], list[int]] = {}
     for clock in findings.clocks:
-        key = recording.channels[clock.channel - 1].file, clock.start or 0, clock.drift or 0
-        recorders.setdefault(key, []).append(clock.channel)
+        if clock.channel in recording.used:
+            key = recording.channels[clock.channel - 1].file, clock.start or 0, clock.drift or 0
+            recorders.setdefault(key, []).append(clock.channel)
+    return recorders
+
+
+def _notes(recording: LoadedRecording, findings: ClockFindings) -> Iterator[str]:
+    """`recording` is the aligned one."""
+    recorders = by_recorder(recording, findings)
     first = recording.describe(next(iter(recorders.values())))
     for (_, start, drift), numbers in recorders.items():
         name = recording.describe(numbers)

@@ -29,6 +29,8 @@ from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.gui.editors.controls import Canvas
 from tests.gui.user import LEFT, until, wait
+from tests.io.signals import RATE
+from tests.preprocessing.scenes import recorded, room, saved
 
 _COMMANDS = {
     "run": 10,
@@ -81,10 +83,16 @@ class Monkey:
     def __init__(self, user, seed, folder, loopback=None):
         self.user, self.folder, self.random, self.loopback = user, folder, random.Random(seed), loopback
         self.done = Counter()
+        self._within = None  # the part of the window to keep to
         mixing = [[1, 0.5, 0.2], [0.4, 1, 0.3], [0.1, 0.6, 1]]
         self._sound = np.random.default_rng(seed).laplace(size=(240_000, 3)) @ mixing / 30
         soundfile.write(folder / "take.flac", self._sound[:24_000], 16_000)
         soundfile.write(folder / "voice.wav", self._sound[-20_000:, 0], 22_050)
+        # Two recorders with every finding: a late start, clipping, a dead stretch and a dead channel.
+        x = room(3)
+        first = np.c_[x[:, 0].clip(-3 * x.std(), 3 * x.std()), x[:, 1], np.zeros(len(x))]
+        first[2 * RATE : 3 * RATE, 1] = 0
+        self._phones = saved(folder, first, recorded(x[:, 2], 0.3, 80))
         (folder / "broken.wav").write_bytes(b"RIFF")
         (folder / "matrix.csv").write_text("1;0,4\r\n0,3;1\r\n")
 
@@ -102,6 +110,7 @@ class Monkey:
             self.switch_preset: 4,
             self.furnish_room: 3,
             self.open_file: 2,
+            self.overrule: 4,
             self.save: 1,
             self.export: 2,
             self.apply: 0.3,
@@ -137,7 +146,7 @@ class Monkey:
         assert window.close()
 
     def _any(self, *kinds):
-        found = (QApplication.activeModalWidget() or self.user.window).findChildren(QWidget)
+        found = (QApplication.activeModalWidget() or self._within or self.user.window).findChildren(QWidget)
         usable = [w for w in found if isinstance(w, kinds) and w.isVisible() and w.isEnabled()]
         return self.random.choice(usable) if usable else None
 
@@ -236,6 +245,21 @@ class Monkey:
     def open_file(self):
         self._offer("take.flac", "take.flac", "broken.wav", "saved.toml")
         self.user.window.commands["open"].trigger()
+
+    def overrule(self):
+        """A few things on the page of a recording that has findings."""
+        setup = self.user.setup
+        if not setup.findings.isVisible():
+            self.user.files = [self._phones]
+            self.user.window.commands["open"].trigger()
+            until(lambda: not self.user.window.session.doing)
+            wait(0.06)
+        choices = [(setup.findings, self.click), (setup.findings, self.type)] * 2
+        choices += [(setup.found_sources, self.pick), (setup.recording, self.click)]
+        for part, act in self.random.choices(choices, k=3):
+            self._within = part
+            act()
+        self._within = None
 
     def save(self):
         self._offer("saved.toml")

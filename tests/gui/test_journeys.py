@@ -149,7 +149,7 @@ def test_a_researcher_separates_two_talkers_from_four_channels(user, tmp_path):
     user.drop(tmp_path / "Meeting.WAV")
     assert user.run.settings.algorithm.name == "auto"
     assert "sir" not in [card.name for card in user.window.workspace.views.cards]
-    user.type(user.setup.recording.form.rows["sources"].control, "2")
+    user.pick(user.setup.found_sources.count, "2")
     user.settle()
     user.click("run")
     until(lambda: user.snapshot.done)

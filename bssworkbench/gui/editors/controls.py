@@ -77,10 +77,11 @@ class Label(QLabel):
         return QSize(min(em(self), self.sizeHint().width()), super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), self._elision, self.width() + 1)
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text(), self._elision, area.width() + 1)
         with QPainter(self) as painter:
             painter.setPen(ink(self, self._opacity))
-            painter.drawText(self.rect(), self.alignment(), text)
+            painter.drawText(area, self.alignment(), text)
 
 
 class _Control:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter
-from PySide6.QtWidgets import QGridLayout, QSizePolicy
+from PySide6.QtGui import QBrush, QColor, QKeyEvent, QMouseEvent, QPainter, QPen
+from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row, stack
@@ -25,13 +25,20 @@ from bssworkbench.gui.editors.controls import (
     scale_font,
 )
 from bssworkbench.gui.editors.settings_form import SettingsForm
+from bssworkbench.gui.model.findings import Fault, Stretches, channel_problems, faulty_stretches
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files, name_files
+from bssworkbench.gui.theme import theme_of
 from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
 from bssworkbench.preprocessing.recording import Recording
-from bssworkbench.preprocessing.stage import MIN_SECONDS
+from bssworkbench.preprocessing.stage import MIN_SECONDS, LoadedRecording
 
 Region = tuple[float, float]  # in seconds
 _METER_RANGE_DB = 70
+
+
+def fault_colour(widget: QWidget, fault: Fault) -> QColor:
+    theme = theme_of(widget)
+    return QColor({"dead": theme.trouble, "clipped": theme.caution, "unrecorded": theme.dim}[fault])
 
 
 class RegionBar(Canvas):
@@ -43,10 +50,14 @@ class RegionBar(Canvas):
         super().__init__(
             "Time region",
             "Drag across the stretch to separate, or drag its edges or middle. Double-click for all.\n"
-            "Keys: Left and Right move the start, and with Shift the end.",
+            "Keys: Left and Right move the start, and with Shift the end.\n"
+            "Red: a channel is dead. Amber: peaks are clipped. Hatched: a recorder is not running. "
+            "Dashed line: someone moves.",
         )
         self._envelope = np.zeros(1)
         self._duration = 1.0
+        self.stretches: Stretches = {}
+        self.moves: tuple[float, ...] = ()
         self._region: Region = (0.0, 1.0)
         self._held: tuple[str, float] | None = None  # what was pressed, and at what time
         self._dragged: Region | None = None
@@ -56,6 +67,10 @@ class RegionBar(Canvas):
     def show_region(self, envelope: np.ndarray, duration: float, region: Region) -> None:
         self._envelope, self._duration = envelope / (envelope.max() or 1), duration
         self._region = (min(region[0], duration), min(region[1], duration))
+        self.update()
+
+    def show_moves(self, moves: tuple[float, ...]) -> None:
+        self.moves = moves
         self.update()
 
     def sizeHint(self) -> QSize:
@@ -132,6 +147,7 @@ class RegionBar(Canvas):
         painter.setBrush(ink(self, 0.6))
         painter.drawPolygon(outline)
         painter.setClipping(False)
+        self._paint_findings(painter, height)
         painter.setBrush(highlight)
         for x in (chosen.left(), chosen.right()):
             painter.drawRect(QRectF(x - 1, 1, 2, height - 2))
@@ -141,23 +157,41 @@ class RegionBar(Canvas):
         summary = f"{start:.1f} to {end:.1f} s, of {self._duration:.1f} s"
         painter.drawText(QRectF(0, height, self.width(), em(self)), Qt.AlignmentFlag.AlignCenter, summary)
 
+    def _paint_findings(self, painter: QPainter, height: float) -> None:
+        for fault, stretches in self.stretches.items():
+            shade = fault_colour(self, fault)
+            for start, end in stretches:
+                left, right = (self.x_of(min(seconds, self._duration)) for seconds in (start, end))
+                band = QRectF(left, 1, max(right - left, 1.5), height - 2)
+                if fault == "unrecorded":
+                    painter.fillRect(band, QBrush(shade, Qt.BrushStyle.BDiagPattern))
+                elif fault == "dead":
+                    painter.fillRect(band, faded(shade, 0.35))
+                else:
+                    for top in (1, height - 4):
+                        painter.fillRect(QRectF(left, top, band.width(), 3), shade)
+        painter.setPen(QPen(ink(self), 1, Qt.PenStyle.DashLine))
+        for x in map(self.x_of, self.moves):
+            painter.drawLine(QPointF(x, 1), QPointF(x, height - 1))
+        painter.setPen(Qt.PenStyle.NoPen)
+
 
 def _decibels(level: float) -> float:
     return 20 * math.log10(level) if level > 0 else -math.inf
 
 
 class Meter(Canvas):
-    """A channel's RMS level as a bar and its peak as a mark, with any problem named over them."""
+    """A channel's RMS level as a bar and its peak as a mark, with its file and any problem named."""
 
     def __init__(self, report: ChannelReport) -> None:
         super().__init__("", "")
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.show_report(report)
+        self.show_report(report, "", "")
 
-    def show_report(self, report: ChannelReport) -> None:
-        self._report = report
+    def show_report(self, report: ChannelReport, problem: str, file: str) -> None:
+        self._report, self._problem, self._file = report, problem, file
         level, peak = _decibels(report.level), _decibels(report.peak)
-        self.text = report.problem.capitalize() or f"{level:.0f} dB".replace("-", "−")
+        self.text = problem.capitalize() or f"{level:.0f} dB".replace("-", "−")
         tip = (
             f"{report.name}: {self.text}\nRMS {level:.1f} dB and peak {peak:.1f} dB, relative to full scale."
         )
@@ -172,14 +206,18 @@ class Meter(Canvas):
             inside.width() * min(max(1 + _decibels(value) / _METER_RANGE_DB, 0), 1)
             for value in (self._report.level, self._report.peak)
         )
-        shade = ink(self) if self._report.problem else self.palette().highlight().color()
+        shade = ink(self) if self._problem else self.palette().highlight().color()
         bar = QRectF(inside.left(), inside.top(), level, inside.height())
-        painter.fillRect(bar, faded(shade, 0.15 if self._report.problem else 0.45))
-        if not self._report.problem:
+        painter.fillRect(bar, faded(shade, 0.15 if self._problem else 0.45))
+        if not self._problem:
             painter.fillRect(QRectF(inside.left() + peak - 1, inside.top(), 2, inside.height()), shade)
         scale_font(painter, self, 0.85)
         painter.setPen(ink(self))
-        painter.drawText(inside.adjusted(em(self) / 4, -2, 0, 2), Qt.AlignmentFlag.AlignVCenter, self.text)
+        line, room = inside.adjusted(em(self) / 4, -2, 0, 2), round(inside.width()) - em(self)
+        text = painter.fontMetrics().elidedText(
+            f"{self.text}   {self._file}", Qt.TextElideMode.ElideRight, room
+        )
+        painter.drawText(line, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
 
 
 class RecordingEditor(Editor):
@@ -216,9 +254,9 @@ class RecordingEditor(Editor):
     def _display(self) -> None:
         recording, (loaded,) = self.value, self._context
         self.files.show_text(*name_files(recording.files))
-        self.form.show_value(recording)
+        self.form.show_value(recording, ("start", "end"))
         self._show_references(recording.references)
-        self._show_channels(loaded.found(ChannelFindings).reports if loaded else ())
+        self._show_channels(loaded)
         self.region.setVisible(loaded is not None)
         if loaded:
             used = [number for number in recording.channels or loaded.used if number <= len(loaded.channels)]
@@ -226,6 +264,7 @@ class RecordingEditor(Editor):
                 tick.setChecked(number in used)
             spans = np.ptp(loaded.overview[:, [number - 1 for number in used]], axis=2)
             region = (recording.start, recording.end or loaded.duration)
+            self.region.stretches = faulty_stretches(loaded)
             self.region.show_region(spans.max(axis=1, initial=0), loaded.duration, region)
 
     def _show_references(self, paths: tuple[Path, ...]) -> None:
@@ -233,7 +272,9 @@ class RecordingEditor(Editor):
         self.references.show_text(text, "\n".join(map(str, paths)) or "References give SDR, SIR and SAR.")
         self.clear.setEnabled(bool(paths))
 
-    def _show_channels(self, reports: tuple[ChannelReport, ...]) -> None:
+    def _show_channels(self, loaded: LoadedRecording | None) -> None:
+        reports = loaded.found(ChannelFindings).reports if loaded else ()
+        problems = channel_problems(loaded) if loaded else {}
         if len(self.ticks) < len(reports):
             for index in range(len(self.ticks), len(reports)):
                 self.ticks.append(CheckBox(str(index + 1), ""))
@@ -245,9 +286,9 @@ class RecordingEditor(Editor):
         for index, (tick, meter) in enumerate(zip(self.ticks, self.meters, strict=True)):
             tick.setVisible(index < len(reports))
             meter.setVisible(index < len(reports))
-            if index < len(reports):
+            if loaded and index < len(reports):
                 describe(tick, f"Use channel {index + 1}", f"Use {reports[index].name}.")
-                meter.show_report(reports[index])
+                meter.show_report(reports[index], problems.get(index + 1, ""), loaded.channels[index].file)
 
     def _tick(self) -> None:
         channels = [number for number, tick in enumerate(self.ticks, 1) if tick.isChecked()]

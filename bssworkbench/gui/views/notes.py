@@ -20,8 +20,10 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.formulas import FORMULA, outline
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import configured
+from bssworkbench.gui.model.findings import Conclusion
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
+from bssworkbench.metrics.verdict import Verdict
 
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
 _FORMULA_SCALE = 1.3  # of the text's size: the serif letters of formulas are smaller
@@ -50,7 +52,7 @@ class NotesCard(QFrame):
         self._computed.update(claims=[], summary={})
         self.words.verticalScrollBar().setValue(0)
 
-    def refresh(self, snapshot: Snapshot) -> None:
+    def refresh(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
         run = snapshot.run
         # While it runs, the numbers change slowly enough to be read.
         moment = (snapshot.experiment.claims, 40 * run.position // run.end) if snapshot.running else snapshot
@@ -66,10 +68,10 @@ class NotesCard(QFrame):
         notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
         formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
         about = (notes, title, run.settings.algorithm.name, run.explanation, run.scene.recording)
-        if (key := (about, formulas, self.brief, theme)) != self._key:
+        if (key := (about, conclusion, formulas, self.brief, theme)) != self._key:
             self._key = key
             shown_rule = self.words.with_formulas(rule, typeset[1], theme.text) if ready else ""
-            self.words.show_html(_words(snapshot, shown_rule, self.brief, theme))
+            self.words.show_html(_words(snapshot, conclusion, shown_rule, self.brief, theme))
         self.numbers.show_html(_claims(claims, theme) + _results(values, run.config.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
@@ -161,22 +163,42 @@ def _section(title: str, body: str, theme: Theme) -> str:
 
 
 def _plain(text: str) -> str:
-    return escape(text.strip()[:20_000]).replace("\n\n", "<br><br>")
+    html = escape(text.strip()[:20_000]).replace("\n\n", "<br><br>")
+    return re.sub(r"(?<=\d) (?=(?:s|ms|ppm|Hz|dB)\b)", "&nbsp;", html)  # a unit stays with its number
 
 
-def _words(snapshot: Snapshot, rule: str, brief: bool, theme: Theme) -> str:
+def _verdict(verdict: Verdict, theme: Theme) -> str:
+    shade = {"separated": theme.good, "doubtful": theme.caution, "failed": theme.trouble}[verdict.outcome]
+    finding = verdict.finding[:1].upper() + verdict.finding[1:].rstrip(".")
+    outcome = (
+        f'<span style="color:{shade}; font-size:large; font-weight:600">{verdict.outcome.capitalize()}</span>'
+    )
+    parts = [f'<p style="margin:0">{outcome}<br>{_plain(finding)}.</p>']
+    parts += [_section("Likely cause", _plain(verdict.cause), theme)]
+    parts += [_section("What to try", _plain(verdict.advice), theme)]
+    return (
+        '<table width="100%" cellspacing="0" style="margin-top:8px"><tr>'
+        f'<td width="3" bgcolor="{shade}"></td>'
+        f'<td bgcolor="{theme.window}" style="padding:6px">{"".join(parts)}</td></tr></table>'
+    )
+
+
+def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: bool, theme: Theme) -> str:
     notes, run = snapshot.experiment.notes, snapshot.run
     method, recording = run.settings.algorithm.method, run.scene.recording
     parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
     if notes.question:
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
+    if conclusion:
+        parts.append(_verdict(conclusion.verdict, theme))
     if recording:
         seconds = len(recording.x) / recording.sample_rate
         facts = f"{len(recording.used)} microphones, {seconds:.1f} s at {recording.sample_rate:,} Hz."
-        parts.append(_section("The recording", "<br>".join(map(_plain, (facts, *recording.notes))), theme))
+        parts.append(_section("The recording", facts, theme))
+        parts += [f'<p style="margin:4px 0 0 0">{_plain(note)}</p>' for note in recording.notes]
     reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'
     sections = {
-        "What was chosen": _plain(f"{run.explanation} {run.microphones_note if run.result else ''}".strip()),
+        "What was chosen": _plain(f"{run.explanation} {conclusion.microphones_note if conclusion else ''}"),
         "What this shows": _plain(notes.shows),
         "What to try": _plain(notes.to_try),
         "What to notice": _plain(notes.to_notice),

@@ -36,10 +36,10 @@ def test_the_region_is_drawn_moved_trimmed_and_cleared(scene):
 
 def test_fields_and_references(scene, answer, tmp_path):
     editor, user = scene
-    user.type(editor.form.rows["sources"].control, "2")
+    user.type(editor.form.rows["end"].control, "2")
     answer(tmp_path / "one.wav", tmp_path / "two.wav")
     user.click(editor.choose)
-    assert editor.references.text() == "2 references" and user.edits[-1].sources == 2
+    assert editor.references.text() == "2 references" and user.edits[-1].end == 2
     user.click(editor.clear)
     assert user.edits[-1] == user.edits[0]
     editor.show_value(user.edits[-1], None)
