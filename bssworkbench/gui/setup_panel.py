@@ -266,7 +266,9 @@ class SetupPanel(QScrollArea):
 
     def _change_room(self, room: Mixing) -> None:
         assert self._settings and self._settings.mixing
-        self._emit(differences(self._settings.mixing, room, "mixing."))
+        changes = differences(self._settings.mixing, room, "mixing.")
+        self._settings = self._settings.with_changes(changes)
+        self._emit(changes)
 
     def _change_signal(self, settings: Experiment) -> None:
         assert self._settings
