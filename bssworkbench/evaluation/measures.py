@@ -36,7 +36,7 @@ class Measure:
     unit: str = ""
     of_run: Callable[[RunState], np.ndarray] | None = None  # one value per source, or just one
     curve: curves.Curve | None = None  # (points, lines)
-    needs: Literal["truth", "references", "recording", "nothing"] = "truth"
+    needs: Literal["truth", "interference", "references", "recording", "nothing"] = "truth"
     title: str = ""  # of a curve's view
     per_source: bool = False  # a curve has one line for each source, or else a single line
 
@@ -45,6 +45,8 @@ class Measure:
         return with_unit(self.label, self.unit)
 
     def is_known(self, run: RunState) -> bool:
+        if self.needs == "interference":  # the truth, and more than one source
+            return run.scene.truth is not None and run.scene.problem.n_sources > 1
         if self.needs == "references":
             return run.scene.has_references
         return self.needs == "nothing" or (run.scene.truth is not None) == (self.needs == "truth")
@@ -102,7 +104,7 @@ def mean(values: Iterable[float]) -> float:
 def summary(run: RunState) -> dict[str, list[float]]:
     """The figures that the command line prints and the window tabulates: all that can be known."""
     names = ["sdr", "sdr-gain", "bss-sir", "sar"] if run.scene.has_references else []
-    if run.scene.recorded_truth:
+    if run.scene.sources and not MEASURES["sir"].is_known(run):
         names = ["sdr", "sdr-gain"]
     elif truth := run.scene.truth:
         paper = "crosstalk" if truth.mixing.filters.n_taps == 1 else "attenuation"
@@ -227,12 +229,14 @@ MEASURES = {
     "crosstalk": Measure(
         "Cross-talk error ε",
         curve=of_global_system(separation.crosstalk_error, peaks=True),
+        needs="interference",
         title="Cross-talk error",
     ),
     "sir": Measure(
         "SIR",
         "dB",
         curve=of_global_system(separation.sir, peaks=False),
+        needs="interference",
         title="Signal to interference",
         per_source=True,
     ),
@@ -240,6 +244,7 @@ MEASURES = {
         "Attenuation",
         "dB",
         curve=of_global_system(separation.attenuation, peaks=True),
+        needs="interference",
         title="Attenuation of the unwanted source",
         per_source=True,
     ),
@@ -266,7 +271,7 @@ MEASURES = {
     "overlap": Measure(
         "Overlap", "dB", curve=curves.output_overlap, needs="recording", title="Overlap of the outputs"
     ),
-    "sir-gain": Measure("SIR gain", "dB", _sir_gain),
+    "sir-gain": Measure("SIR gain", "dB", _sir_gain, needs="interference"),
     "sdr": Measure("SDR", "dB", _bss("sdr"), needs="references"),
     "bss-sir": Measure("BSS Eval SIR", "dB", _bss("sir"), needs="references"),
     "sar": Measure("SAR", "dB", _bss("sar"), needs="references"),
@@ -287,8 +292,8 @@ MEASURES = {
         "Kurtosis of the LP residual over the source's", "×", _residual_kurtosis_ratio
     ),
     "prediction-gain": Measure("Prediction gain", "dB", _prediction_gain),
-    "swaps": Measure("Sources that changed output", "", _swaps),
-    "updates-to-converge": Measure("Updates to converge", "", _updates_to_converge),
+    "swaps": Measure("Sources that changed output", "", _swaps, needs="interference"),
+    "updates-to-converge": Measure("Updates to converge", "", _updates_to_converge, needs="interference"),
     "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), needs="nothing"),
     "length": Measure("Length of the run", "", lambda run: run.time(run.position), needs="nothing"),
 }

@@ -232,8 +232,8 @@ class Experiment(Settings):
             if getattr(self, key) != type(self).model_fields[key].default:
                 raise InputError(f"{key}: is for sources that are mixed here; a recording is used as it is")
         if self.sources or self.mixing:
-            if len(self.sources) < 2:
-                raise InputError(f"sources: at least 2 are needed, not {len(self.sources)}")
+            if len(self.sources) < (self.mixing.fewest_sources if self.mixing else 2):
+                raise InputError(f"sources: at least 2 are needed, or 1 in a room, not {len(self.sources)}")
             if self.mixing is None:
                 raise InputError("mixing: is required with sources")
             self.mixing.check(len(self.sources))

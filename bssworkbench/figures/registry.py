@@ -37,6 +37,10 @@ def _track(quantity: str) -> View:
     return View(f"{quantity.capitalize()}s", partial(convergence.track_figure, quantity), suits, per_run=True)
 
 
+def _has_interference(run: RunState) -> bool:
+    return MEASURES["sir"].is_known(run)
+
+
 def _in_room(run: RunState) -> bool:
     return getattr(run.settings.mixing, "kind", "") == "room"
 
@@ -52,8 +56,10 @@ VIEWS = {
     "overall": View("Overall P = W A", filters.overall_taps, has_truth, per_run=True),
     "demixer": View("Demixer W", filters.demixer_taps, per_run=True),
     "mixing": View("Mixing A", filters.mixing_taps, has_truth, per_run=True),
-    "overall-response": View("Response of P = W A", filters.overall_response, has_truth, per_run=True),
-    "bands": View("Output 1, band by band", filters.bands, has_truth, per_run=True),
+    "overall-response": View(
+        "Response of P = W A", filters.overall_response, _has_interference, per_run=True
+    ),
+    "bands": View("Output 1, band by band", filters.bands, _has_interference, per_run=True),
     "demixer-gain": View("Demixer gain by frequency", filters.demixer_gain),
     "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
     "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
@@ -62,7 +68,7 @@ VIEWS = {
     "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
     "histogram": View("Output histograms", signals.histogram, per_run=True),
     "assignment": View(
-        "Which output carries each source", convergence.assignment_figure, has_truth, per_run=True
+        "Which output carries each source", convergence.assignment_figure, _has_interference, per_run=True
     ),
     "densities": View("Densities that the scores assume", signals.assumed_densities, signals.has_score),
     "squashing": View("Squashing functions", signals.squashing_functions, signals.has_score),
@@ -75,7 +81,7 @@ VIEWS = {
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
     "dry-sdr": View("SDR against the dry source (dB)", tables.dry_sdr, has_truth),
     "recorders": View("Recorders' clocks", tables.recorders, lambda run: bool(run.scene.recorded_truth)),
-    "convergence-times": View("Time to converge", tables.convergence_times, has_truth),
+    "convergence-times": View("Time to converge", tables.convergence_times, _has_interference),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),
 }
 
@@ -107,5 +113,5 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     if not run.scene.truth:
         return ("results" if run.scene.has_references else "overlap", "activity")
     if _in_room(run):
-        return ("sir", "room")
+        return ("sir" if _has_interference(run) else "results", "room")
     return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")

@@ -20,7 +20,7 @@ def results(snapshot: Snapshot) -> Table:
         return Table.by_source("Results", [(lookup(name).heading, *row) for name, row in values.items()])
     shown = snapshot.runs + snapshot.pinned
     names, timed = ["sir", "sir-gain", "attenuation"] if snapshot.run.scene.truth else ["sdr"], True
-    if any(run.scene.recorded_truth for run in shown):
+    if any(run.scene.sources and not lookup("sir").is_known(run) for run in shown):
         names, timed = ["sdr"], False
     elif any(getattr(run.settings.mixing, "diffuse_noise_db", None) is not None for run in shown):
         names, timed = ["sir", "sdr"], False  # SIR does not count the noise

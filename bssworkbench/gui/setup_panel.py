@@ -165,7 +165,7 @@ class SetupPanel(QScrollArea):
             "signal": settings.mixing and signal,
         }
         if settings.mixing:
-            self.sources.show_value(settings.sources)
+            self.sources.show_value(settings.sources, settings.mixing.fewest_sources)
             self.mixing.show_value(
                 settings.mixing, len(settings.sources), settings.sample_rate, settings.seed
             )

@@ -29,6 +29,10 @@ class MixingSettings(Settings):
     def n_sources(self) -> int | None:
         """How many sources it is for, or None if it suits any number."""
 
+    @property
+    def fewest_sources(self) -> int:
+        return 2
+
     @abstractmethod
     def resized(self, n_sources: int) -> Self:
         """The nearest mixing of this kind for another number of sources."""

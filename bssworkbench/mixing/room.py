@@ -62,7 +62,7 @@ class RoomMixing(MixingSettings):
         label="RT60",
     )
     talkers: tuple[Point, ...] = Field(
-        default=((2.1, 2.9, 1.4), (4.0, 2.8, 1.4)), min_length=2, max_length=MAX_SOURCES
+        default=((2.1, 2.9, 1.4), (4.0, 2.8, 1.4)), min_length=1, max_length=MAX_SOURCES
     )
     microphones: tuple[Point, ...] = Field(
         default=((2.95, 1.9, 1.2), (3.05, 1.9, 1.2)), min_length=2, max_length=MAX_CHANNELS
@@ -99,6 +99,8 @@ class RoomMixing(MixingSettings):
                 f"rt60: {self.rt60:g} s is impossible in a {room}, as no wall absorbs enough; "
                 f"use {shortest:g} s or more, or 0 for no reflections"
             )
+        if len(self.positions) < 2:
+            raise InputError("close microphones need two talkers, as separation needs two microphones")
 
         def things(microphones: tuple[Point, ...]) -> Iterator[tuple[str, int, Point]]:
             for role, points in (("talker", self.talkers), ("microphone", microphones)):
@@ -135,6 +137,11 @@ class RoomMixing(MixingSettings):
     @property
     def n_sources(self) -> int:
         return len(self.talkers)
+
+    @property
+    def fewest_sources(self) -> int:
+        """A lone talker can be separated from noise and echoes."""
+        return 2 if self.close_distance else 1
 
     @property
     def positions(self) -> tuple[Point, ...]:

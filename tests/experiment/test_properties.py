@@ -43,7 +43,7 @@ def algorithms(draw):
 
 @st.composite
 def mixings(draw, n):
-    kind = draw(st.sampled_from(["matrix", "delays", "fir", "room"]))
+    kind = draw(st.sampled_from(["matrix", "delays", "fir", "room"])) if n > 1 else "room"
     table = default_mixing(kind, n).model_dump(mode="json", exclude_none=True)
     if kind == "matrix":
         row = st.lists(st.floats(-10, 10), min_size=n, max_size=n)
@@ -72,7 +72,7 @@ def experiments(draw):
         ),
         st.fixed_dictionaries({"kind": st.just("signal"), "name": st.sampled_from([*NOISES, *TONES])}),
     )
-    sources = draw(st.lists(source, min_size=2, max_size=3, unique_by=lambda each: each["name"]))
+    sources = draw(st.lists(source, min_size=1, max_size=3, unique_by=lambda each: each["name"]))
     table = {
         "title": draw(st.text(max_size=20)),
         "duration": draw(st.floats(0.1, 1.5)),
@@ -117,5 +117,7 @@ def test_whatever_validates_is_saved_whole_and_ends_well(spec):
     assert snapshot.done
     assert len(snapshot.run.outputs) == len(snapshot.run.scene.x)
     assert np.isfinite(snapshot.run.outputs).all()
-    assert summary(snapshot.run).keys() >= ({"sdr"} if spec.has_recorders else {"sir", "sdr"})
+    assert summary(snapshot.run).keys() >= (
+        {"sdr"} if spec.has_recorders or len(spec.sources) == 1 else {"sir", "sdr"}
+    )
     assert all(build_view(view, snapshot).title for view in VIEWS)

@@ -119,6 +119,8 @@ class MixingEditor(Editor):
         def make() -> Mixing:
             if kind == self.value.kind:
                 return self.value
+            if n_sources == 1:
+                raise InputError("only a simulated room takes a single source; add another first")
             if kind == "measured":
                 return ask_for_responses(self) or self.value
             last = self._last.get(kind)

@@ -114,12 +114,12 @@ class SourcesEditor(Editor):
         stack(self._layout, *self.rows, self.add)
 
     def _display(self) -> None:
-        sources = self.value
+        sources, (fewest,) = self.value, self._context or (2,)
         for index, source_row in enumerate(self.rows):
             source_row.setVisible(index < len(sources))
             if index < len(sources):
                 source_row.show_value(sources[index], sources[:index] + sources[index + 1 :])
-                source_row.remove.setEnabled(len(sources) > 2)
+                source_row.remove.setEnabled(len(sources) > fewest)
         self.add.setEnabled(len(sources) < MAX_SOURCES)
 
     def _add(self) -> None:

@@ -111,7 +111,13 @@ class ViewGrid(QWidget):
     def refresh(self, snapshot: Snapshot, idle: bool) -> None:
         run = snapshot.run
         mixing, tracks = run.settings.mixing, tuple(run.history[-1].tracks)
-        problem = (run.scene.x.shape, mixing and mixing.kind, run.scene.has_references, not run.scene.truth)
+        problem = (
+            run.scene.x.shape,
+            mixing and mixing.kind,
+            run.scene.has_references,
+            not run.scene.truth,
+            run.scene.problem.n_sources,
+        )
         asked = (problem, run.settings.algorithm.name, snapshot.experiment.display, tracks)
         if asked != self._asked:  # all that decides which views apply
             self._asked, self._opening = asked, opening_views(snapshot)
