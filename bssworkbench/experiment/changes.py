@@ -34,7 +34,11 @@ def names_a_file(value: Any) -> bool:
 
 
 def storable(changes: dict[str, Any]) -> dict[str, Any]:
-    """Changes that a run, a sweep or an edit may hold."""
+    """Changes that a run, a sweep or an edit may hold, as the plain data that a file gives back."""
+    changes = {
+        key: value.model_dump(mode="json", exclude_none=True) if isinstance(value, Settings) else value
+        for key, value in changes.items()
+    }
     if names_a_file(changes):
         raise InputError(
             "cannot name a file; files belong in the experiment's own sources, mixing or recording"
