@@ -79,3 +79,14 @@ def test_both_the_start_and_the_drift_must_be_corrected_and_both_are_found():
     assert uncorrected < 3 and start_only + 10 < both and both > 20
     found = runs[2].scene.recording.found(ClockFindings).clocks[1]
     assert abs(found.start - 0.2) < 0.001 and abs(found.drift - 50) < 1
+
+
+def test_a_fixed_filter_leaves_diffuse_noise_and_a_model_of_it_removes_some():
+    def shortfall(run):
+        return np.mean(measure(run, "sir") - measure(run, "sdr"))
+
+    fixed, modelled = lesson("13-diffuse-noise")
+    quiet, _ = lesson("13-diffuse-noise", **{"mixing.diffuse_noise_db": -40})
+    assert sir(fixed) > 12 and shortfall(fixed) > 5 and shortfall(quiet) < 3
+    assert "Wiener" in modelled.explanation
+    assert measure(modelled, "sdr").mean() > measure(fixed, "sdr").mean() + 2.5
