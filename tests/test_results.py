@@ -35,6 +35,11 @@ def test_auto_gives_the_input_when_it_has_failed(noises, tmp_path):
     assert saved.apply(noises, RATE) == pytest.approx(noises, abs=1e-6)
 
 
+def test_the_fallback_is_the_microphone_that_was_asked_for(noises):
+    sources = bssworkbench.separate(noises, RATE, n_sources=2, microphone=2).sources
+    assert sources == pytest.approx(noises[:, [1, 1]], abs=1e-6)
+
+
 def test_another_algorithm_keeps_its_outputs_and_is_judged_only_when_asked(noises, monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(state, "judge")

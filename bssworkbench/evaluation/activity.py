@@ -11,10 +11,10 @@ from bssworkbench.dsp.stft import Stft, fft_size_near
 _WINDOW = 0.064  # seconds
 _N_BANDS = 12
 _DECAY = 0.6  # the most of a leak's power that is left a frame later, as echo
-_MARGIN = 4.0  # times the power of leak and noise, above which a source's sound is its own
+_MARGIN = 6.0  # times the power of leak and noise, above which a source's sound is its own
 _ALONE = 0.3  # the part of another source's loud frames in which it is taken to sound alone
 _OWN = 0.2  # the least share of a frame's power that is the source's own, if it is active
-_FAINTEST = 10 ** (-22 / 10)  # of a source's power while it is loud
+_FAINTEST = 10 ** (-24 / 10)  # of a source's power while it is loud
 _STEADY = 0.4  # a source that is hardly ever below this part of its mean power sounds all the time
 _LONGEST_PAUSE = 0.5  # seconds, within one turn
 _SHORTEST_TURN = 0.2  # seconds

@@ -23,7 +23,7 @@ def activity_figure(snapshot: Snapshot) -> Figure:
         label, foot = f"Output {k + 1}", np.full(len(x), -k - _HEIGHT / 2)
         bars += [
             Series(x, foot, label, shade, "band", foot + _HEIGHT * speaking, in_legend=False),
-            Series(x, foot + _HEIGHT * speaking, label, shade, in_legend=False),
+            Series(x, foot + _HEIGHT * speaking, label, shade, "thin", in_legend=False),
         ]
         rows.append(Series(x, speaking, label))
         ticks.append((-k, label))

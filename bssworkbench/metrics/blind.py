@@ -11,16 +11,19 @@ from bssworkbench.dsp.spectrograms import local_power, short_stft
 from bssworkbench.dsp.stft import Stft
 
 _PIECES, _PIECE_SECONDS = 16, 2.0  # of a long recording
+_MOST_VALUES = 2**23  # samples times channels, past which the pieces are shorter
 _SPEECH_BAND = 4_000  # Hz: higher frequencies count only as far as they are needed to hold 95% of the power
 _N_BANDS = 16
 _PAUSE = 0.03  # of a pair's mean power: in a fainter frame, neither is sounding
 _BLOCK = 8  # frames, in which a moving source is nearly still
+_FEWEST_FRAMES = 50  # in which two signals do not match at some lag by chance
+_CHANCE = 300  # over the number of samples: the squared cumulants that a search finds in Gaussian noise
 _TINY = 1e-20
 
 
-def excerpts(y: np.ndarray, sample_rate: int) -> list[slice]:
+def excerpts(y: np.ndarray, sample_rate: int, n_channels: int) -> list[slice]:
     """All of a short recording. Of a long one, each output's loudest piece, and others spread evenly."""
-    size = round(_PIECE_SECONDS * sample_rate)
+    size = int(np.clip(_MOST_VALUES / _PIECES / n_channels, sample_rate / 2, _PIECE_SECONDS * sample_rate))
     if (n_pieces := len(y) // size) <= _PIECES:
         return [slice(0, len(y))]
     thinned = y[: n_pieces * size].reshape(n_pieces, size, -1)[:, :: max(size // 2_000, 1)]
@@ -67,6 +70,8 @@ class Signals:
         return len(self.samples)
 
     def only(self, chosen: list[int]) -> Self:
+        if chosen == list(range(len(self))):
+            return self  # with what it has already measured
         return replace(self, samples=self.samples[chosen], levels=self.levels[chosen])
 
     @remembered
@@ -111,12 +116,28 @@ class Signals:
         return Likeness(*found)
 
     @remembered
-    def _band_floors(self) -> tuple[np.ndarray, np.ndarray]:
-        """(signals, bands): the power that is exceeded nine tenths of the time, and the mean power."""
+    def bands(self) -> np.ndarray:
+        """(signals, frames, bands) powers, in bands that widen with frequency."""
         n_bins = self.powers.shape[2]
         edges = np.unique((n_bins / 9 * (np.geomspace(1, 10, _N_BANDS + 1)[:-1] - 1)).astype(int))
-        bands = np.add.reduceat(self.powers, edges, axis=2)
-        return np.quantile(bands, 0.1, axis=1), bands.mean(axis=1)
+        return np.add.reduceat(self.powers, edges, axis=2)
+
+    @remembered
+    def _band_floors(self) -> tuple[np.ndarray, np.ndarray]:
+        """(signals, bands): the power that is exceeded nine tenths of the time, and the mean power."""
+        return np.quantile(self.bands, 0.1, axis=1), self.bands.mean(axis=1)
+
+    @property
+    def are_out_of_step(self) -> bool:
+        """Whether the first and last signals rise and fall alike, but at different times."""
+        bands = self.bands[[0, -1]]
+        changes = np.diff(np.log(bands + 0.01 * bands.mean(axis=1, keepdims=True)), axis=1)
+        if changes.shape[1] < _FEWEST_FRAMES:
+            return False
+        a, b = np.fft.rfft(changes, 2 * changes.shape[1], axis=1)
+        scale = np.sqrt(np.square(changes).sum(axis=(1, 2), dtype=float).prod()) + _TINY
+        by_lag = np.fft.irfft((a * b.conj()).sum(axis=1)) / scale
+        return bool(by_lag[2:-1].max() > max(0.4, 2 * by_lag[0]))
 
     @property
     def floors(self) -> np.ndarray:
@@ -133,6 +154,11 @@ class Signals:
         """How far a band falls below its mean in the pauses, in dB: about 2 for noise, and 0 for tones."""
         floors, means = self._band_floors
         return float(np.average(10 * np.log10(means / floors), weights=np.sqrt(means)))
+
+    @property
+    def are_tones(self) -> bool:
+        """Whether each signal's power is in bins where it never changes. In noise it changes by chance."""
+        return bool((self.powers.std(axis=1).sum(axis=1) < 0.3 * self.means.sum(axis=1)).all())
 
     def coherence(self, i: int, j: int, local: bool = False) -> float:
         """From 0 to 1, less what chance gives: over all the frames or, if `local`, in short blocks."""
@@ -164,6 +190,8 @@ class Signals:
         u, v = self.samples[[i, j], :: max(self.samples.shape[1] // 50_000, 1) | 1].astype(float)
         uu, uv, vv = u * u, u * v, v * v
         own = (np.mean(uu * uu) - 3) ** 2 + (np.mean(vv * vv) - 3) ** 2
-        cross = 4 * np.mean(uu * uv) ** 2 + 6 * (np.mean(uu * vv) - 1) ** 2 + 4 * np.mean(uv * vv) ** 2
-        by_distribution = own / (cross + 200 / len(u))  # so that chance cannot pass for a distribution
+        r = uv.mean()
+        cumulants = np.mean(uu * uv) - 3 * r, np.mean(uu * vv) - 1 - 2 * r * r, np.mean(uv * vv) - 3 * r
+        cross = np.square(cumulants) @ [4, 6, 4]
+        by_distribution = 2 * (own - _CHANCE / len(u)) / (cross + _CHANCE / 10 / len(u))
         return float(10 * np.log10(max(by_spectrum, by_distribution) + _TINY))

@@ -19,7 +19,6 @@ _NOTICEABLE = 0.5
 _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
 
 _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
-_TONAL = 1.5  # the same, below that of noise
 _FAINT = 0.3  # of another output's RMS
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
 _CORRELATED = 0.25
@@ -48,17 +47,31 @@ class Verdict:
 def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
     """The verdict on (samples, outputs) `y`, made by any algorithm from (samples, microphones) `x`."""
     with np.errstate(all="ignore"):
-        pieces = excerpts(y, sample_rate)
+        pieces = excerpts(y, sample_rate, x.shape[1])
         heard, outputs = Signals.of(x, pieces, sample_rate), Signals.of(y, pieces, sample_rate)
     if not (np.isfinite(outputs.levels).all() and outputs.levels.any()):
         return Verdict("failed", "the outputs are silent or out of range", advice="Try another algorithm.")
     outputs = outputs.only(np.flatnonzero(outputs.levels > 1e-9 * outputs.levels.max()).tolist())
-    ends = heard.only([0, -1])  # the microphones that are likely to be farthest apart
+    ends = heard.only([0, len(heard) - 1])  # the microphones that are likely to be farthest apart
     if len(outputs) == 1:
         return _of_one_source(ends, outputs, 0)
     by_matrix, steady = outputs.is_matrix_of(heard), ends.depth < _STEADY
     masked = len(outputs) > len(heard)
     scores = _scores(outputs, by_matrix, steady, masked)
+    if not steady and ends.are_out_of_step and outputs.are_out_of_step:
+        return Verdict(
+            "failed",
+            "the outputs held the same sound at different times",
+            "The channels are not lined up, as when recorders start at different moments.",
+            "Let the preprocessing align them, or state the offset.",
+        )
+    if outputs.are_tones and (scores >= _FAILED).any():
+        return Verdict(
+            "doubtful",
+            "the outputs are steady tones",
+            "Nothing shows which tones came from which source, since none of them starts or stops.",
+            "Check their spectra, or use sources that change.",
+        )
     if len(heard) <= len(outputs) and (verdict := _if_already_apart(heard, scores, steady)):
         return verdict
     denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _DENOISED / 2 and not steady
@@ -84,7 +97,8 @@ def _scores(signals: Signals, by_matrix: bool, steady: bool, masked: bool = Fals
     scores = np.maximum(scores, turn_taking * (not masked)) * (not steady)
     for i, j in combinations(range(len(signals)) if by_matrix else (), 2):
         independence = _SEPARATED + (signals.independence(i, j) - _INDEPENDENT) / 4
-        scores[[i, j], [j, i]] = max(scores[i, j], independence)
+        if independence >= _SEPARATED or correlation[i, j] <= _CORRELATED:
+            scores[[i, j], [j, i]] = max(scores[i, j], independence)
     return scores
 
 
@@ -117,7 +131,7 @@ def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdi
 
 def _of_one_source(heard: Signals, outputs: Signals, source: int) -> Verdict:
     if heard.depth < _STEADY:
-        outcome: Outcome = "failed" if heard.depth < _TONAL else "doubtful"
+        outcome: Outcome = "failed" if heard.are_tones else "doubtful"
         return Verdict(outcome, "no sources could be told apart", *_diagnosis(heard, outputs, False, False))
     if (fall := heard.floor - outputs.floors[source]) >= _DENOISED and heard.floor > _HISSING:
         return Verdict(
@@ -165,7 +179,10 @@ def _diagnosis(heard: Signals, outputs: Signals, by_matrix: bool, masked: bool) 
             "Try a method for rooms, or give the number of sources.",
         )
     if brief > lasting + 0.03:
-        return "A source or a microphone seems to move.", "Separate a stretch in which all keep still."
+        return (
+            "A source or a microphone seems to move, or a recorder's clock to drift.",
+            "Separate a stretch in which all keep still.",
+        )
     most_alike = divmod(int(np.nanargmax(outputs.likeness.correlation)), len(outputs))
     if outputs.coherence(*most_alike, local=True) > 0.04:
         return (

@@ -33,9 +33,13 @@ def in_room(sources):
 def split_by_direction(x):
     """Binary masks: outputs that never share a bin, whatever the sources are."""
     stft = Stft(1024, 256)
-    spectra = stft.analyse(x)
-    mask = np.angle(spectra[0] * spectra[1].conj() / np.mean(spectra[0] * spectra[1].conj(), axis=0)) > 0
-    return stft.synthesise(np.array([spectra[0] * mask, spectra[0] * ~mask]), len(x))
+
+    def masked(spectra):
+        cross = spectra[0] * spectra[1].conj()
+        mask = np.angle(cross / cross.mean(axis=0)) > 0
+        return spectra[0] * np.array([mask, ~mask])
+
+    return stft.filter(x, masked, 2)
 
 
 @pytest.mark.parametrize(("leak", "outcome"), [(0.03, "separated"), (0.35, "doubtful"), (0.9, "failed")])
@@ -74,11 +78,16 @@ def test_music_that_is_split_under_a_ringing_phone_is_no_success():
 @pytest.mark.parametrize("kind", ["distribution", "spectrum"])
 def test_a_matrix_can_separate_steady_sources(kind):
     rng = np.random.default_rng(0)
-    s = rng.uniform(-1, 1, (2 * RATE, 2)) if kind == "distribution" else rng.normal(size=(2 * RATE, 2))
+    s = rng.uniform(-1, 1, (3_000, 2)) if kind == "distribution" else rng.normal(size=(2 * RATE, 2))
     if kind == "spectrum":
         s = np.c_[lfilter([1], [1, -0.9], s[:, 0]), lfilter([1], [1, 0.9], s[:, 1])]
     assert judge(s @ MATRIX, s, RATE).outcome == "separated"
     assert judge(s @ MATRIX, s @ [[1, -1], [1, 1]], RATE).outcome == "failed"
+
+
+def test_tone_generators_are_no_success_even_if_a_matrix_parts_them():
+    tones = np.sin(2 * np.pi * np.arange(RATE)[:, None] / RATE * [440, 1_000])
+    assert judge(tones @ MATRIX, tones, RATE).outcome == judge(tones, tones, RATE).outcome == "doubtful"
 
 
 def test_tracks_that_were_already_apart():
@@ -86,6 +95,14 @@ def test_tracks_that_were_already_apart():
     kept, spoilt = judge(s, s[:, ::-1], RATE), judge(s, s + 0.4 * s[:, [1, 2, 0]], RATE)
     assert (kept.outcome, spoilt.outcome) == ("separated", "failed")
     assert "already apart" in kept.finding and "already apart" in spoilt.finding
+
+
+@pytest.mark.parametrize("seconds", [0.2, -1.3])
+def test_recorders_that_are_not_lined_up_do_not_pass_for_tracks_that_are_apart(seconds):
+    x, _ = in_room(bursts(2))
+    x[:, 1] = np.roll(x[:, 1], round(seconds * RATE))
+    verdict = judge(x, x, RATE)
+    assert (verdict.outcome, "not lined up" in verdict.cause) == ("failed", True)
 
 
 def test_one_source_is_a_success_only_if_noise_was_removed():
@@ -121,7 +138,7 @@ def test_causes_are_named():
 def test_excerpts_are_bounded_and_hold_a_rare_talker():
     y = np.random.default_rng(0).normal(size=(600_000, 2)) * [1, 0.01]
     y[123_000:124_000, 1] *= 100
-    pieces = blind.excerpts(y, 1_000)
+    pieces = blind.excerpts(y, 1_000, 2)
     assert sum(len(y[piece]) for piece in pieces) <= 40_000
     assert any(piece.start <= 123_500 < piece.stop for piece in pieces)
     assert pieces[0].start < 60_000 and pieces[-1].stop > 540_000

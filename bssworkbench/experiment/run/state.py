@@ -148,7 +148,7 @@ class RunState:
         if not judged or self.verdict.outcome != "failed":
             return self
         (n_outputs, n_microphones), microphones = self.demixer.shape, self.demixer.microphones or ()
-        if len(set(microphones)) < n_outputs:  # they have no microphone each, so take those farthest apart
+        if len(set(microphones)) < n_outputs and not self.settings.microphone:  # take those farthest apart
             microphones = tuple(np.linspace(0, n_microphones - 1, n_outputs).round().astype(int).tolist())
         selection: Demixer = FirDemixer(
             np.eye(n_microphones)[list(microphones), :, None], microphones=microphones
