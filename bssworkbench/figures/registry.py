@@ -79,7 +79,7 @@ VIEWS = {
     "spectra": View("Spectra", signals.spectra),
     "activity": View("Who speaks when", activity.activity_figure, per_run=True),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
-    "dry-sdr": View("SDR against the dry source (dB)", tables.dry_sdr, has_truth),
+    "dry-sdr": View("SDR to dry source (dB)", tables.dry_sdr, has_truth),
     "recorders": View("Recorders' clocks", tables.recorders, lambda run: bool(run.scene.recorded_truth)),
     "convergence-times": View("Time to converge", tables.convergence_times, _has_interference),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),

@@ -1,10 +1,12 @@
 """The simulated room's noise, recorders and close microphones, in the whole window."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import summary
+from bssworkbench.gui.views.card import TableView
+from tests.gui.user import LEFT
 
 
 def tick(user, box):
@@ -53,7 +55,7 @@ def test_alignment_is_turned_on_for_one_run_of_the_lesson_and_saved(start, tmp_p
     assert load_experiment(tmp_path / "mine.toml") == user.snapshot.experiment
 
 
-def test_a_lessons_one_room_setting_is_changed_while_presenting(start):
+def test_a_lessons_one_room_setting_is_changed_while_presenting_and_its_table_fits(start):
     user = start("lessons/11-close-microphones")
     assert not user.setup.room.isVisible()
     user.click("present")
@@ -61,3 +63,10 @@ def test_a_lessons_one_room_setting_is_changed_while_presenting(start):
     user.type(user.setup.room.rows["close_distance"].control, "0.6")
     user.settle()
     assert [run.settings.mixing.close_distance for run in user.snapshot.runs] == [0.6, 0.6]
+    user.window.resize(1366, 768)
+    user.finish()
+    table = user.window.workspace.views.cards[1].findChild(TableView)
+    assert table.horizontalHeader().length() <= table.viewport().width()
+    header = table.horizontalHeader()
+    QTest.mouseClick(header.viewport(), LEFT, pos=QPoint(header.sectionViewportPosition(1) + 20, 8))
+    assert header.isSortIndicatorShown() and table.item(0, 0).text() == "Raw tracks"

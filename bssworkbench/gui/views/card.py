@@ -55,6 +55,7 @@ class TableView(QTableWidget):
         self.verticalHeader().hide()
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.horizontalHeader().setHighlightSections(False)
+        self.horizontalHeader().sortIndicatorChanged.connect(self._fit_columns)
 
     def show_table(self, table: Table) -> None:
         self.setSortingEnabled(False)
@@ -77,6 +78,7 @@ class TableView(QTableWidget):
     def _fit_columns(self) -> None:
         """Each is as wide as its contents, plus a share of any spare width."""
         header = self.horizontalHeader()
+        header.setSortIndicatorShown(header.sortIndicatorSection() >= 0)  # or every heading leaves it room
         header.resizeSections(QHeaderView.ResizeMode.ResizeToContents)
         spare = max(0, self.viewport().width() - header.length()) // max(1, header.count())
         for index in range(header.count()):

@@ -191,7 +191,7 @@ def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: 
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
     if conclusion:
         parts.append(_verdict(conclusion.verdict, theme))
-    if recording:
+    if recording and not (brief and run.scene.sources):  # a lesson's own notes need the room
         seconds = len(recording.x) / recording.sample_rate
         facts = f"{len(recording.used)} microphones, {seconds:.1f} s at {recording.sample_rate:,} Hz."
         parts.append(_section("The recording", facts, theme))
