@@ -134,11 +134,14 @@ class SetupPanel(QScrollArea):
 
     def show_snapshot(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
         run = snapshot.run
+        # Dereverberation comes before the count, and has an output for each microphone.
+        n_outputs = None if run.settings.dereverberates else run.now.demixer.shape[0]
+        n_outputs = conclusion.n_sources if conclusion else n_outputs
         key: tuple = (run.settings, run.scene.recording, conclusion, snapshot.selected, len(snapshot.runs))
-        if (key := (*key, self.presenting)) == self._key:
+        if (key := (*key, n_outputs, self.presenting)) == self._key:
             return
         self._key, self._settings, self._loaded = key, run.settings, run.scene.recording
-        self._show_page(conclusion)
+        self._show_page(n_outputs, conclusion)
         if (labels := [each.config.label for each in snapshot.runs]) != self._labels:
             self._labels = labels
             self.run.clear()
@@ -194,7 +197,7 @@ class SetupPanel(QScrollArea):
             if controls is not None and wanted[name]:
                 section.set_open(True)
 
-    def _show_page(self, conclusion: Conclusion | None) -> None:
+    def _show_page(self, n_outputs: int | None, conclusion: Conclusion | None) -> None:
         """The editors of a recording."""
         settings, loaded = self._settings, self._loaded
         if settings and loaded:
@@ -203,7 +206,7 @@ class SetupPanel(QScrollArea):
         if settings and settings.recording and loaded:
             self.recording.show_value(settings.recording, loaded)
             self.recording.region.show_moves(conclusion.moves if conclusion else ())
-            self.found_sources.show_value(settings, loaded, conclusion)
+            self.found_sources.show_value(settings, loaded, n_outputs, conclusion)
 
     def _change_page(self, settings: Experiment) -> None:
         """Reading the recording again takes a while, in which each editor must know the others' edits."""
@@ -213,7 +216,7 @@ class SetupPanel(QScrollArea):
             for each in (self._settings, settings)
         )
         self._settings = settings
-        self._show_page(None)
+        self._show_page(None, None)
         self._emit({key: new.get(key, "auto") for key in old | new if old.get(key) != new.get(key)})
 
     def _change_stages(self, stages: Preprocessing) -> None:

@@ -29,8 +29,7 @@ from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.gui.editors.controls import Canvas
 from tests.gui.user import LEFT, until, wait
-from tests.io.signals import RATE
-from tests.preprocessing.scenes import recorded, room, saved
+from tests.preprocessing.scenes import faulty_recorders, saved
 
 _COMMANDS = {
     "run": 10,
@@ -88,11 +87,7 @@ class Monkey:
         self._sound = np.random.default_rng(seed).laplace(size=(240_000, 3)) @ mixing / 30
         soundfile.write(folder / "take.flac", self._sound[:24_000], 16_000)
         soundfile.write(folder / "voice.wav", self._sound[-20_000:, 0], 22_050)
-        # Two recorders with every finding: a late start, clipping, a dead stretch and a dead channel.
-        x = room(3)
-        first = np.c_[x[:, 0].clip(-3 * x.std(), 3 * x.std()), x[:, 1], np.zeros(len(x))]
-        first[2 * RATE : 3 * RATE, 1] = 0
-        self._phones = saved(folder, first, recorded(x[:, 2], 0.3, 80))
+        self._phones = saved(folder, *faulty_recorders())
         (folder / "broken.wav").write_bytes(b"RIFF")
         (folder / "matrix.csv").write_text("1;0,4\r\n0,3;1\r\n")
 

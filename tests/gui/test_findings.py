@@ -187,13 +187,11 @@ def test_the_end_of_a_run_gives_the_verdict_and_the_sources_which_can_be_overrul
     user = start(*saved(tmp_path, room()))
     page, notes = user.setup.found_sources, user.window.workspace.notes.words
     choices = page.count, page.microphone, page.movement
-    assert page.count.currentText() == "auto: count them"
+    assert page.count.currentText() == "auto: 2 found" and "found" not in page.movement.currentText()
     user.finish()
     until(lambda: user.window.status.label.text().startswith("Separated."))
     assert "Separated\n" in notes.toPlainText()
-    assert (
-        page.count.currentText() == "auto: 2 found" and page.movement.currentText() == "auto: no moves found"
-    )
+    assert page.movement.currentText() == "auto: no moves found"
     assert page.microphone.currentText().startswith("auto: microphone")
     assert "activity" in [card.name for card in user.window.workspace.views.cards]
     for choice, text in zip(choices, ("2", "Microphone 2", "Still"), strict=True):

@@ -41,6 +41,14 @@ def delayed(signal, n):
     return np.r_[np.zeros(n), signal[: len(signal) - n]]
 
 
+def faulty_recorders():
+    """Two files' signals, with a late start and drift, clipping, a dead stretch and a dead channel."""
+    x = room(3)
+    first = np.c_[x[:, 0].clip(-3 * x.std(), 3 * x.std()), x[:, 1], np.zeros(len(x))]
+    first[2 * RATE : 3 * RATE, 1] = 0
+    return first, recorded(x[:, 2], 0.3, 80)
+
+
 def side_by_side(*channels):
     return np.column_stack([channel[: min(map(len, channels))] for channel in channels])
 

@@ -1,5 +1,6 @@
 """A recording's findings, and the controls that overrule them. Both editors' value is the experiment."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -54,7 +55,10 @@ class FindingCard(QWidget):
     def show_finding(self, finding: Finding) -> None:
         """One of the same shape as the last."""
         self.finding = finding
-        self.words.setText(finding.text)
+        # Qt breaks no line inside a word, and a file's name may be wider than the card.
+        self.words.setText(
+            re.sub(r"\S{25,}", lambda word: "\N{ZERO WIDTH SPACE}".join(word[0]), finding.text)
+        )
         describe(self.words, finding.text, finding.text)
         for widgets, parts in zip(self.rows, finding.rows, strict=True):
             for widget, part in zip(widgets, parts, strict=True):
@@ -125,8 +129,8 @@ class _Entry(NamedTuple):
 class FoundSourcesEditor(Editor):
     """How many sources there are, where each is heard and whether they move.
 
-    Its context is the loaded recording and the run's conclusion, or None before there is one. The first entry
-    of each list leaves the matter to the run, and then says what was found.
+    Its context is the loaded recording, the run's number of outputs and its conclusion; the last two may be
+    None. The first entry of each list leaves the matter to the run, and then says what was found.
     """
 
     def __init__(self) -> None:
@@ -157,8 +161,8 @@ class FoundSourcesEditor(Editor):
         return "movement" in type(self.value.algorithm.parameters).model_fields
 
     def _display(self) -> None:
-        loaded, found = self._context
-        self._fill(self.count, _counts(self.value, found))
+        loaded, n_outputs, found = self._context
+        self._fill(self.count, _counts(self.value, n_outputs))
         self._fill(self.microphone, _microphones(self.value, loaded, found))
         self._fill(self.movement, _movements(self.value, found))
         for widget in (self.movement, self._captions[self.movement]):
@@ -175,11 +179,11 @@ class FoundSourcesEditor(Editor):
         self._propose(lambda: self.value.with_changes(self._entries[choice][index].changes))
 
 
-def _counts(settings: Experiment, found: Conclusion | None) -> list[_Entry]:
+def _counts(settings: Experiment, n_outputs: int | None) -> list[_Entry]:
     assert settings.recording
     given, automatic = settings.recording.sources, "one for each channel"
     if settings.algorithm.name == "auto":
-        automatic = f"{found.n_sources} found" if found and not given else "count them"
+        automatic = f"{n_outputs} found" if n_outputs and not given else "count them"
     texts = {None: f"auto: {automatic}", **{n: str(n) for n in range(1, MAX_SOURCES + 1)}}
     return [_Entry(text, {"recording.sources": n}, n == given) for n, text in texts.items()]
 

@@ -213,7 +213,7 @@ def _dead_stretches(settings: Experiment, loaded: LoadedRecording) -> Iterator[F
             return Number(f"{name.capitalize()} of dead stretch {index + 1}", tip, value, changes)
 
         remove = Action("×", "Take this stretch as it was recorded.", {key: (*before, *after)})
-        caption = "From" if len(channels) == 1 else f"In {stretch.channel}, from"
+        caption = "From" if len(channels) == 1 else f"Ch. {stretch.channel}"
         return caption, edge("start", 0), "to", edge("end", loaded.duration), "s", remove
 
     listed = sorted(sorted(range(len(dead)), key=lambda k: dead[k].start - dead[k].end)[:_MOST_STRETCHES])

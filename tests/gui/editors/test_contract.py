@@ -8,7 +8,9 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication, QComboBox, QWidget
 
+from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.controls import Fold
+from bssworkbench.gui.editors.findings_editor import FindingsEditor, FoundSourcesEditor
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
 from bssworkbench.gui.editors.sources_editor import SourcesEditor
@@ -16,7 +18,8 @@ from bssworkbench.io.voices import VOICES
 from bssworkbench.mixing.kinds import default_mixing
 from bssworkbench.mixing.measured import MeasuredMixing
 from bssworkbench.mixing.sources import FileSource, VoiceSource
-from bssworkbench.preprocessing.recording import Recording
+from bssworkbench.preprocessing.recording import Recording, load_recording
+from tests.preprocessing.scenes import faulty_recorders, saved
 
 LONG = "a long name " * 20 + ".wav"
 CASES = {
@@ -37,12 +40,19 @@ CASES = {
         (FileSource(path=LONG), *(VoiceSource(name=name) for name in list(VOICES)[:6])),
     ),
     "recording": (RecordingEditor, Recording(files=(LONG,)), None),
+    "findings": (FindingsEditor,),
+    "found-sources": (FoundSourcesEditor, None, None),
 }
 
 
 @pytest.fixture(params=CASES)
-def scene(request, host):
-    editor, user = host(*CASES[request.param])
+def scene(request, host, tmp_path):
+    case = CASES[request.param]
+    if case[0] in (FindingsEditor, FoundSourcesEditor):
+        recording = Recording(files=saved(tmp_path, *faulty_recorders()))
+        settings = Experiment.parse({"recording": recording, "algorithm": {"name": "auto"}})
+        case = (case[0], settings, load_recording(recording), *case[1:])
+    editor, user = host(*case)
     for fold in editor.findChildren(Fold):
         fold.set_open(True)
     QApplication.processEvents()
@@ -112,5 +122,5 @@ def test_random_use_raises_nothing_and_keeps_the_last_edit_on_show(scene, answer
             user.press("Return")
         else:
             user.press(dice.choice(["Up", "Down", "Left", "Right", "Delete", "Return", "Escape"]), widget)
-        widget.repaint()
+        editor.repaint()
     assert editor.value == user.edits[-1]
