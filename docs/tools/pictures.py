@@ -11,6 +11,7 @@ from bssworkbench.experiment.scene import build_scene
 from tests.gui.test_journeys import FOUR_MICROPHONES
 from tests.gui.user import User, until, wait
 from tests.loopback import loopback
+from tests.preprocessing.scenes import recorded
 
 __all__ = ["loopback"]
 FOLDER = Path(__file__).parents[1] / "pictures"
@@ -76,10 +77,14 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
     save(view, "comparison.png")
     view.close()
 
-    soundfile.write(
-        tmp_path / "meeting.wav", build_scene(parse_experiment(FOUR_MICROPHONES)).x, 16_000, "FLOAT"
-    )
-    user.drop(tmp_path / "meeting.wav")
+    x = build_scene(parse_experiment(FOUR_MICROPHONES).changed(duration=20)).x
+    phones = {
+        tmp_path / "phone-1.wav": x[:, 0],
+        tmp_path / "phone-2.wav": recorded(x[:, 3], late=1.2, ppm=60),
+    }
+    for path, signal in phones.items():
+        soundfile.write(path, signal, 16_000, "FLOAT")
+    user.drop(*phones)
     user.finish()
     window.workspace.signals.spectrograms.click()
     save(window, "recording.png")

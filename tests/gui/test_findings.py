@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 import soundfile
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QAbstractButton, QLineEdit
 
 from bssworkbench.preprocessing.clipping import ClippingFindings
 from bssworkbench.preprocessing.clocks import ClockFindings
 from bssworkbench.preprocessing.dropouts import DropoutFindings
-from tests.gui.user import until
+from tests.gui.user import LEFT, until
 from tests.io.signals import RATE, voices
-from tests.preprocessing.scenes import delayed, recorded, room, saved
+from tests.preprocessing.scenes import delayed, faulty_recorders, recorded, room, saved
 
 
 def texts(user):
@@ -209,6 +211,18 @@ def test_the_end_of_a_run_gives_the_verdict_and_the_sources_which_can_be_overrul
     assert (settings.recording.sources, settings.microphone, settings.algorithm.parameters.movement) == (
         None,
     ) * 3
+
+
+def test_a_second_edit_before_the_recording_is_read_again_builds_on_the_first(user, tmp_path):
+    user.drop(*saved(tmp_path, *faulty_recorders()))
+    assert len(texts(user)) == 4
+    QTest.mouseClick(user.setup.recording.ticks[3], LEFT)
+    assert not any("b.wav" in text for text in texts(user))
+    assert user.setup.found_sources.microphone.findText("Microphone 4", Qt.MatchFlag.MatchStartsWith) < 0
+    QTest.mouseClick(next(button for button in buttons(user) if button.text() == "Do not repair"), LEFT)
+    assert "Do not repair" not in [button.text() for button in buttons(user)]
+    user.settle()
+    assert user.run.scene.recording.used == (1, 2) and not found(user, ClippingFindings).levels
 
 
 def test_a_failure_is_shown_with_its_cause_and_what_to_try(start, tmp_path):

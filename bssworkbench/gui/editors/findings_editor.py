@@ -15,7 +15,15 @@ from bssworkbench.gui.editors.base import SPACING, Editor, column, row
 from bssworkbench.gui.editors.controls import Button, DropDown, Label, describe, ink
 from bssworkbench.gui.editors.fields import NumberField
 from bssworkbench.gui.editors.recording_editor import fault_colour
-from bssworkbench.gui.model.findings import Action, Changes, Conclusion, Finding, Number, list_findings
+from bssworkbench.gui.model.findings import (
+    Action,
+    Changes,
+    Conclusion,
+    Finding,
+    Number,
+    channels_in_use,
+    list_findings,
+)
 from bssworkbench.preprocessing.stage import LoadedRecording
 
 
@@ -103,7 +111,8 @@ class FindingsEditor(Editor):
         findings = list_findings(self.value, *self._context)
         old = {_shape(card.finding): card for card in self.cards}  # kept, so that the focus stays
         self.cards = [
-            old.pop(_shape(each), None) or FindingCard(each, self._apply, self._reject) for each in findings
+            old.pop(_shape(each)) if _shape(each) in old else FindingCard(each, self._apply, self._reject)
+            for each in findings
         ]
         for card in old.values():
             for field in card.findChildren(NumberField):
@@ -184,8 +193,8 @@ def _counts(settings: Experiment, n_outputs: int | None) -> list[_Entry]:
     given, automatic = settings.recording.sources, "one for each channel"
     if settings.algorithm.name == "auto":
         automatic = f"{n_outputs} found" if n_outputs and not given else "count them"
-    texts = {None: f"auto: {automatic}", **{n: str(n) for n in range(1, MAX_SOURCES + 1)}}
-    return [_Entry(text, {"recording.sources": n}, n == given) for n, text in texts.items()]
+    counts = (None, *range(1, MAX_SOURCES + 1))
+    return [_Entry(str(n or f"auto: {automatic}"), {"recording.sources": n}, n == given) for n in counts]
 
 
 def _microphones(settings: Experiment, loaded: LoadedRecording, found: Conclusion | None) -> list[_Entry]:
@@ -204,7 +213,7 @@ def _microphones(settings: Experiment, loaded: LoadedRecording, found: Conclusio
 
     return [
         by_rule("best-microphone", f"auto: {automatic}"),
-        *map(by_number, sorted(loaded.used)),
+        *map(by_number, sorted(channels_in_use(settings, loaded))),
         by_rule("first-microphone", "The first in use"),
         by_rule("all-microphones", "Every microphone"),
         by_rule("raw", "None: the raw outputs"),

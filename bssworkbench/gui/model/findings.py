@@ -112,13 +112,18 @@ def channel_problems(loaded: LoadedRecording) -> dict[int, str]:
     return problems
 
 
+def channels_in_use(settings: Experiment, loaded: LoadedRecording) -> tuple[int, ...]:
+    """Just after an edit, the settings are ahead of the loaded recording."""
+    return (settings.recording and settings.recording.channels) or loaded.used
+
+
 def choosing_channels(
     settings: Experiment, loaded: LoadedRecording, channels: Sequence[int] | None
 ) -> Changes:
     """Use `channels`, or with None the usable ones, and drop what was stated about any that may go."""
     used = tuple(channels or ())
     # A clock is stated against the first channel in use.
-    known = settings.preprocessing.clocks.known if used[:1] == loaded.used[:1] else ()
+    known = settings.preprocessing.clocks.known if used[:1] == channels_in_use(settings, loaded)[:1] else ()
     return {
         "recording.channels": channels,
         "preprocessing.clocks.known": [clock for clock in known if clock.channel in used],
@@ -188,8 +193,9 @@ def _clocks(settings: Experiment, loaded: LoadedRecording) -> Iterator[Finding]:
 
     # A channel of the first recorder's file that was stated to be in step has joined its group.
     joined = [(("", 0.0, 0.0), [number]) for number in in_step if number in known]
-    if stage.enabled:
-        yield from filter(None, (finding(*group) for group in (*joined, *others)))
+    for recorder, numbers in (*joined, *others) if stage.enabled else ():
+        if numbers[0] in channels_in_use(settings, loaded)[1:] and (each := finding(recorder, numbers)):
+            yield each
 
 
 def _dead_stretches(settings: Experiment, loaded: LoadedRecording) -> Iterator[Finding]:
@@ -234,8 +240,8 @@ def _dead_stretches(settings: Experiment, loaded: LoadedRecording) -> Iterator[F
 def _clipping(settings: Experiment, loaded: LoadedRecording) -> Iterator[Finding]:
     stage, found = settings.preprocessing.clipping, loaded.found(ClippingFindings)
     key, stated = "preprocessing.clipping.known", bool(stage.known)
-    clipped = [levels.channel for levels in found.levels]
-    ignored = [each for each in stage.known if not (each.low or each.high)]
+    ignored = [each.channel for each in stage.known if not (each.low or each.high)]
+    clipped = [each.channel for each in found.levels if each.channel not in ignored]
     if not (stage.enabled and (clipped or stated)):
         return
     sentences = []
@@ -243,8 +249,8 @@ def _clipping(settings: Experiment, loaded: LoadedRecording) -> Iterator[Finding
         extent = f"{'up to ' * (len(clipped) > 1)}{100 * max(found.shares):.2g}%"
         sentences.append(f"Peaks are clipped in {loaded.describe(clipped)}: {extent} of the samples.")
     if ignored:
-        sentences.append(f"You left the peaks of {channel_list([c.channel for c in ignored])} as they are.")
-    left_alone = {key: [*ignored, *(ClipLevels(channel=number) for number in clipped)]}
+        sentences.append(f"You left the peaks of {channel_list(ignored)} as they are.")
+    left_alone = {key: [ClipLevels(channel=number) for number in ignored + clipped]}
     ignore = Action("Do not repair", "Leave the peaks as they were recorded.", left_alone if clipped else {})
     text = " ".join(sentences) or "You set the levels of clipping."
     rows = ((ignore, _automatic({key: ()}, stated)),)
