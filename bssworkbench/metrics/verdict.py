@@ -14,14 +14,15 @@ Outcome = Literal["separated", "doubtful", "failed"]
 _SEPARATED = 2.7
 _SEPARATED_SURELY = 3.6  # asked of masks and of correlated outputs
 _FAILED = 1.2
-_PERFECT = 7.0
-_NOTICEABLE = 0.5
+_PERFECT = 7.0  # above which differences mean nothing
+_NOTICEABLE = 0.5  # a difference between the input's score and the outputs'
 _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
 
 _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
+_NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
 _FAINT = 0.3  # of another output's RMS
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
-_CORRELATED = 0.25
+_CORRELATED = 0.22  # above which two outputs may be parts of one source
 _NOISY = -7.0  # dB of `floor`
 _HISSING = -11.0  # the same, for noise that is only worth removing
 _DENOISED = 7.0  # dB by which the floor falls
@@ -56,7 +57,7 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
     if len(outputs) == 1:
         return _of_one_source(ends, outputs, 0)
     by_matrix, steady = outputs.is_matrix_of(heard), ends.depth < _STEADY
-    masked = len(outputs) > len(heard)
+    masked = len(outputs) > len(heard)  # no fixed filter gives so many independent outputs
     scores = _scores(outputs, by_matrix, steady, masked)
     if not steady and ends.are_out_of_step and outputs.are_out_of_step:
         return Verdict(
@@ -131,7 +132,7 @@ def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdi
 
 def _of_one_source(heard: Signals, outputs: Signals, source: int) -> Verdict:
     if heard.depth < _STEADY:
-        outcome: Outcome = "failed" if heard.are_tones else "doubtful"
+        outcome: Outcome = "failed" if heard.depth < _NOISE_ALONE else "doubtful"
         return Verdict(outcome, "no sources could be told apart", *_diagnosis(heard, outputs, False, False))
     if (fall := heard.floor - outputs.floors[source]) >= _DENOISED and heard.floor > _HISSING:
         return Verdict(
