@@ -38,6 +38,7 @@ _LEAST_SHARE = 0.01  # of a frame, that a source starts a step with
 _BOLDNESS = 6  # a step may scale a covariance by up to the square of this
 _SMOOTHING = 17  # bins over which a source's mean power is averaged
 _FLATTENING = 0.75  # the exponent that draws that power towards the mixture's
+_SENSOR_NOISE = 1e-3  # of a bin's power: without it, the faintest directions of a close array would decide
 _LOADING = 1e-3  # of a covariance's mean eigenvalue, added to keep it invertible
 _FRAMES_PER_JOB = 64
 
@@ -48,9 +49,9 @@ class WhiteSpectra:
     def __init__(self, x: np.ndarray, stft: Stft) -> None:
         spectra = np.ascontiguousarray(stft.analyse(x).transpose(2, 0, 1))
         self.n_frames = spectra.shape[2]
-        to_white, from_white = whitening(
-            spectra @ spectra.conj().mT / self.n_frames + 1e-10 * np.eye(x.shape[1])
-        )
+        covariances = spectra @ spectra.conj().mT / self.n_frames
+        self.floor = (_SENSOR_NOISE * _powers(covariances) + 1e-10) * np.eye(x.shape[1])
+        to_white, from_white = whitening(covariances + self.floor)
         self.to_white, self.from_white = to_white[:, -MAX_SOURCES:], from_white[..., -MAX_SOURCES:]
         self.z = tiles.to_tiles((self.to_white.astype(np.complex64) @ spectra).transpose(1, 2, 0))
 
@@ -154,7 +155,7 @@ class WienerFit(BatchAlgorithm[Settings]):
             votes[k] = uniform_filter1d(np.bincount(frames, talker.votes, spectra.n_frames), width) + 0.05
         covariances, shares = _with_power(covariances, 1 / n), votes / votes.sum(axis=0)
         if self._has_noise:
-            noise = spectra.whitened(survey.noise.covariances[:, None])
+            noise = spectra.whitened((survey.noise.covariances + spectra.floor)[:, None])
             covariances = np.hstack([covariances, _with_power(noise, _NOISE_MARGIN * _powers(noise))])
             shares = np.vstack([shares, np.ones(spectra.n_frames)])
         return State(stft, covariances, shares.astype(np.float32))
