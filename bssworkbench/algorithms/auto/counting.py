@@ -19,8 +19,8 @@ _FEWEST_WINDOWS = 8  # in the recording, for a count to be made
 _NO_DELAY = 2e-5  # seconds
 _LEAST_PANNED = 0.08  # of the votes
 _SPARE_ROWS = 2  # that the check separates beyond the count
-_STRONG = -7.0  # dB from the strongest output: a weaker one may be echo, however it sounds
-_OWN_SHARE = 0.3  # of an output's power that stronger outputs cannot account for, if it is a source
+# An output is a source if stronger ones cannot account for this share of its power, at these levels in dB.
+_OWN_SHARES, _LEVELS = (1.0, 0.5, 0.3), (-20, -9, -5)
 _BAND = 4  # bins
 _DECAY = 0.5  # the most of an echo's power that is left a short frame later
 _EXCESS = 8.0  # times the power that echo and noise would have
@@ -84,7 +84,7 @@ def _panned(talkers: list[Talker], sample_rate: int) -> list[Talker]:
 
 
 def _count_outputs(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
-    """How many of `n_rows` separated outputs are strong, and sound when no stronger one could be echoing.
+    """How many of `n_rows` separated outputs sound when no stronger one could be echoing.
 
     This finds what the directions of onsets miss: sustained music, and sources in line with each other.
     """
@@ -96,8 +96,9 @@ def _count_outputs(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:
     powers = np.abs(Stft(fft_size // 4, fft_size // 8).analyse(y)[..., 1:]) ** 2
     powers = np.add.reduceat(powers, np.arange(0, powers.shape[2], _BAND), axis=2) + 1e-20
     powers = powers[np.argsort(-powers.sum(axis=(1, 2)))]
-    strong = np.flatnonzero(powers.sum(axis=(1, 2)) > 10 ** (_STRONG / 10) * powers[0].sum())
-    return 1 + sum(_own_share(powers[k], powers[:k].sum(axis=0)) > _OWN_SHARE for k in strong[1:])
+    totals = powers.sum(axis=(1, 2))
+    needed = np.interp(10 * np.log10(totals / totals[0]), _LEVELS, _OWN_SHARES)
+    return 1 + sum(_own_share(powers[k], powers[:k].sum(axis=0)) > float(needed[k]) for k in range(1, n_rows))
 
 
 def _own_share(powers: np.ndarray, stronger: np.ndarray) -> float:

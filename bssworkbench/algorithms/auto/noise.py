@@ -23,14 +23,18 @@ class Noise:
     coherence: float  # from 0 if it comes from all directions to 1 if from one
 
     @property
+    def is_loud(self) -> bool:
+        return self.level > _LOUD
+
+    @property
     def is_diffuse(self) -> bool:
         """Whether it comes from all directions, and is loud enough to limit a fixed filter."""
-        return self.level > _LOUD and self.coherence < _DIFFUSE
+        return self.is_loud and self.coherence < _DIFFUSE
 
     @property
     def is_source(self) -> bool:
         """Whether it is a loud source in one place, like a fan, that a microphone can cancel."""
-        return self.level > _LOUD and self.coherence > _COHERENT
+        return self.is_loud and self.coherence > _COHERENT
 
     @classmethod
     def of(cls, x: np.ndarray, sample_rate: int, stft: Stft) -> "Noise":

@@ -73,14 +73,16 @@ class WienerFit(BatchAlgorithm[Settings]):
 
     def __init__(self, parameters: Settings, problem: Problem, survey: Survey) -> None:
         super().__init__(parameters, problem)
-        self.survey, self._has_noise = survey, survey.n_sources == 1 or survey.noise.is_diffuse
+        self.survey, self._has_noise = survey, survey.noise.is_diffuse
+        if survey.n_sources == 1:
+            self._has_noise = survey.noise.is_loud  # removing less would cost more than it gains
         n_samples, n_microphones = survey.excerpt.x.shape
         require_memory(n_samples * (64 * n_microphones + 32 * survey.n_sources), "separating this recording")
         self.state = self._start(survey.noise.stft if self._has_noise else self._stft(_FIRST_WINDOW))
 
     @property
     def n_steps(self) -> int:
-        return _N_STEPS
+        return _N_STEPS if self.state.covariances.shape[1] > 1 else 1
 
     def step(self) -> None:
         """Fit the variances afresh, since they would grow ever sparser, and move R up the likelihood."""
@@ -126,10 +128,12 @@ class WienerFit(BatchAlgorithm[Settings]):
         survey, n, m = self.survey, self.survey.n_sources, self.problem.n_microphones
         if n > m:
             reason = f"no fixed filter can part {n} sources with {m} microphones"
-        elif survey.noise.is_diffuse:
-            reason = f"steady noise from all directions is only {-survey.noise.level:.0f} dB below the whole"
+        elif self._has_noise:
+            reason = f"steady noise is only {-survey.noise.level:.0f} dB below the whole"
         else:
-            reason = "with one source, there is only noise to remove"
+            return (
+                f"There is too little noise to remove, so the sound is left as it is.{survey.explanation()}"
+            )
         return f"Chose a Wiener filter that follows each source's loudness: {reason}.{survey.explanation()}"
 
     def _spectra(self, stft: Stft) -> WhiteSpectra:
