@@ -16,8 +16,8 @@ from bssworkbench.dsp.stft import Stft, fft_size_near
 
 _WINDOW = 0.256  # seconds, in which noise is measured and the count is checked
 _FEWEST_WINDOWS = 8  # in the recording, for a count to be made
-_NO_DELAY = 2e-5  # seconds
-_LEAST_PANNED = 0.08  # of the votes
+_LEAST_PANNED = 0.08  # of the votes: without echo, two that begin together can pass for a third
+_FEWEST_DELAYED = 50  # votes that show a room
 _SPARE_ROWS = 2  # that the check separates beyond the count
 # An output is a source if stronger ones cannot account for this share of its power, at these levels in dB.
 _OWN_SHARES, _LEVELS = (1.0, 0.5, 0.3), (-20, -9, -5)
@@ -42,15 +42,20 @@ class Survey:
     def of(cls, problem: Problem) -> "Survey":
         excerpt = Excerpt(problem.x, problem.sample_rate)
         n_signals = min(max(rank(excerpt), 1), MAX_SOURCES)
-        instantaneous = is_instantaneous(excerpt, max(n_signals, 2))
         size = fft_size_near(min(_WINDOW * problem.sample_rate, excerpt.n_audible / _FEWEST_WINDOWS + 1))
         noise = Noise.of(excerpt.x, problem.sample_rate, Stft(size, size // 4))
         told = problem.n_sources if problem.sources_known else None
         talkers = find_talkers(excerpt.x, problem.sample_rate, at_least=told or 0)
+        votes = sum(talker.votes.sum() for talker in talkers)
+        panned = [talker for talker in talkers if not talker.is_delayed(problem.sample_rate)]
+        # The delays of many talkers on both sides can cancel out in the cross-spectra.
+        delayed = votes - sum(talker.votes.sum() for talker in panned) > max(votes / 2, _FEWEST_DELAYED)
+        instantaneous = not delayed and is_instantaneous(excerpt, max(n_signals, 2))
+        if instantaneous and not told:
+            talkers = [talker for talker in panned if talker.votes.sum() > _LEAST_PANNED * votes]
         if told:
             n_heard = max(told, len(talkers))
         elif instantaneous:
-            talkers = _panned(talkers, problem.sample_rate)
             n_heard = max(n_signals, len(talkers)) if n_signals > 1 else 1
         elif not talkers or excerpt.n_audible < _FEWEST_WINDOWS * _WINDOW * problem.sample_rate:
             n_heard = n_signals
@@ -75,12 +80,6 @@ class Survey:
             limit = f"the limit is {MAX_SOURCES}" if self.counted else f"you asked for {self.n_sources}"
             return f" At least {self.n_heard} sources were heard, but {limit}, so some share an output."
         return f" Found {self.n_sources} source{'s' * (self.n_sources > 1)}." if self.counted else ""
-
-
-def _panned(talkers: list[Talker], sample_rate: int) -> list[Talker]:
-    """Those that a matrix mixture holds. Without echo, two that begin together can pass for a third."""
-    least = _LEAST_PANNED * sum(talker.votes.sum() for talker in talkers)
-    return [t for t in talkers if np.ptp(t.delays) < _NO_DELAY * sample_rate and t.votes.sum() > least]
 
 
 def _count_outputs(excerpt: Excerpt, n_rows: int, fft_size: int) -> int:

@@ -29,6 +29,8 @@ _CHANCE = 0.5  # a fit, or a lead in fit, that says nothing
 _FEWEST_VOTES = 3.5  # for a talker; one who speaks alone gets about 25 a second
 _LEAST_SHARE = 0.002  # of all votes, besides, since chance adds up in a long recording
 _CROWDED = 3.5  # times as many are needed beyond a talker per microphone, where a false one spoils the rest
+_WELL_HEARD = 0.6  # of the greatest gain
+_NO_DELAY = 2e-5  # seconds
 _NEAR = 2_500.0  # Hz, up to which neighbouring directions are alike
 _ALIKE = 0.5
 _STAY = 12.0  # seconds: one who moves stays longer in a place, on average, than a turn in a conversation
@@ -41,6 +43,11 @@ class Talker:
     times: np.ndarray  # in samples, of the frames that vote for this talker
     votes: np.ndarray  # from 0 to 1 for each
     moves: bool = False  # if so, the delays and gains are those of one place
+
+    def is_delayed(self, sample_rate: int) -> bool:
+        """Whether the microphones that hear the talker well do so at different times."""
+        gains = np.abs(self.gains)
+        return bool(np.ptp(self.delays[gains >= _WELL_HEARD * gains.max()]) > _NO_DELAY * sample_rate)
 
     def steering(self, fft_size: int) -> np.ndarray:
         """The direct path's (bins, microphones) frequency response."""
@@ -71,7 +78,7 @@ def find_talkers(x: np.ndarray, sample_rate: int, at_least: int = 0) -> list[Tal
         totals = votes.sum(axis=1)
         needed = (_FEWEST_VOTES + _LEAST_SHARE * totals.sum()) * (_CROWDED if len(totals) > x.shape[1] else 1)
         if len(directions) <= at_least or totals.min() > needed:
-            talkers = [onsets.talker(directions[k], votes[k]) for k in np.argsort(-totals)]
+            talkers = [onsets.talker(directions[k], votes[k]) for k in np.argsort(-totals) if totals[k]]
             joined = _join_moves(talkers, sample_rate)
             return joined if len(joined) >= at_least else talkers
         del directions[totals.argmin()]
@@ -224,6 +231,8 @@ def _join_moves(talkers: list[Talker], sample_rate: int) -> list[Talker]:
     """Neighbouring directions that follow each other, and do not take turns, are one talker who moves."""
     from scipy.sparse.csgraph import connected_components
 
+    if len(talkers) < 2:
+        return talkers
     frequencies = np.linspace(0, _NEAR / sample_rate, 32)
     paths = [_steering(talker.delays, talker.gains, frequencies) for talker in talkers]
 
@@ -234,7 +243,7 @@ def _join_moves(talkers: list[Talker], sample_rate: int) -> list[Talker]:
         first, second = (
             np.bincount(talkers[k].times // sample_rate, talkers[k].votes, len(seconds)) for k in (i, j)
         )
-        heard = np.maximum(first, second) > 0.15 * np.minimum(first.max(), second.max())
+        heard = np.maximum(first, second) > 0.3 * np.minimum(first.max(), second.max())
         changes = np.count_nonzero(np.diff((first > second)[heard]))
         together = np.minimum(first, second).sum() / min(first.sum(), second.sum())
         return bool(alike > _ALIKE and together < 0.5 and changes <= max(1, len(seconds) / _STAY))

@@ -19,6 +19,7 @@ METHODS = ("fastica", "multiple-decorrelation", "sobi")
 _MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
 _ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
 _IN_PHASE = 0.008  # the share of power out of phase that chance explains
+_CHANCE = 1.5  # besides this over the number of frames
 _UNMIXED = 0.01  # the share of an output that chance takes from other channels
 
 
@@ -71,7 +72,8 @@ def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
     halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(white))), axis=0, dtype=complex)
     powers = halves.real.diagonal(0, 2, 3).mean(axis=(0, 2))
     shares = np.sum(halves[0].imag * halves[1].imag, axis=2).mean(axis=1) / (powers**2 + 1e-30)
-    return bool(np.average(shares, weights=excerpt.bin_weights) < _IN_PHASE)
+    chance = _IN_PHASE + _CHANCE * stft.hop / max(excerpt.n_audible, 1)
+    return bool(np.average(shares, weights=excerpt.bin_weights) < chance)
 
 
 def leaves_unmixed(demixer: FirDemixer) -> bool:
