@@ -5,7 +5,7 @@ them is separated afresh, the talkers are matched from one to the next, and the 
 outputs overlap less than those of the single demixer.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ from pydantic import Field, PositiveFloat
 from bssworkbench.algorithms.auto import talkers
 from bssworkbench.algorithms.auto.change_points import SHORTEST, SpatialFrames, change_points
 from bssworkbench.algorithms.auto.clean_channels import passing_clean_channels
+from bssworkbench.algorithms.auto.counting import Survey
+from bssworkbench.algorithms.auto.directions import Talker
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.narrowband import NarrowbandTrial
 from bssworkbench.algorithms.auto.refinement import RefinementTrial
@@ -37,7 +39,7 @@ _SPARE_ROWS = 2
 _FADE = 0.1  # seconds
 _MARGIN = 0.3  # dB of overlap that a demixer for each stretch gains by chance
 _READY = 1.5  # how much weaker the evidence of a change may be when the user says that there are some
-_TRIALS = 3  # of each stretch
+_STAGES = 3
 _MOST_LISTED = 6  # times in the explanation
 
 
@@ -53,6 +55,8 @@ class Parameters(Settings):
 @dataclass
 class Stretch:
     samples: slice
+    n_heard: int = 0
+    known: list[Talker] = field(default_factory=list)  # the directions of those who keep still in it
     trial: NarrowbandTrial | None = None  # the latest; its filters are for microphones divided by `levels`
     levels: np.ndarray = field(default_factory=lambda: np.ones(1))
     voices: list[talkers.Voice] = field(default_factory=list)
@@ -68,7 +72,8 @@ class State:
     still: Demixer | None = None  # its result
     n_sources: int = 0
     stretches: list[Stretch] = field(default_factory=list)
-    trials: int = 0  # finished so far: the first of every stretch, then the second of each, then the third
+    stage: int = 0  # every stretch is surveyed, then every one is separated, and then refined
+    index: int = 0  # of the stretch that is next
     microphones: tuple[int, ...] = ()
     chosen: Demixer | None = None
 
@@ -97,7 +102,7 @@ class FollowMovement(BatchAlgorithm[Parameters]):
     @property
     def n_steps(self) -> int:
         return (
-            self.search.n_steps + 1 + _TRIALS * self._most_stretches * (self.parameters.movement != "still")
+            self.search.n_steps + 1 + _STAGES * self._most_stretches * (self.parameters.movement != "still")
         )
 
     @property
@@ -112,11 +117,11 @@ class FollowMovement(BatchAlgorithm[Parameters]):
         elif state.still is None:
             self._plan(search.result())
         else:
-            stage, index = divmod(state.trials, len(state.stretches))
-            (self._separate, self._lengthen, self._refine)[stage](state.stretches[index])
-            state.trials += 1
-            if index + 1 == len(state.stretches):
-                (self._count, self._match, self._choose)[stage]()
+            (self._survey, self._separate, self._refine)[state.stage](state.stretches[state.index])
+            state.index += 1
+            if state.index == len(state.stretches):
+                (self._count, self._match, self._choose)[state.stage]()
+                state.stage, state.index = state.stage + 1, 0
 
     def demixer(self) -> Demixer:
         chosen = self.state.chosen
@@ -164,6 +169,8 @@ class FollowMovement(BatchAlgorithm[Parameters]):
                 state.n_sources = max(
                     talkers.count_talkers([talkers.Voice.of(y, rate) for y in outputs.T]), 2
                 )
+            if not problem.sources_known:
+                state.n_sources = min(state.n_sources, problem.n_microphones)
             if 2 <= state.n_sources <= problem.n_microphones:
                 changes = [round(seconds * rate) for seconds in parameters.moves] or change_points(
                     self._spatial,
@@ -190,23 +197,36 @@ class FollowMovement(BatchAlgorithm[Parameters]):
         stretch.levels = excerpt.levels
         return excerpt
 
-    def _separate(self, stretch: Stretch) -> None:
-        n_sources, size = self.state.n_sources, fft_size_near(_WINDOW * self.problem.sample_rate)
-        n_rows = min(n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
-        stretch.trial = _finished(NarrowbandTrial(size, n_sources, n_rows), self._excerpt(stretch))
+    def _survey(self, stretch: Stretch) -> None:
+        """Count its talkers, and look again: a move can hide in the dimensions of those who are silent."""
+        state, problem = self.state, self.problem
+        survey = Survey.of(replace(problem, x=problem.x[stretch.samples], sources_known=False))
+        changes = []
+        if survey.n_sources < state.n_sources and not self.parameters.moves:
+            changes = change_points(self._spatial, max(survey.n_sources, 2), stretch.samples)
+        parts = self._cut(stretch.samples, changes)
+        for part in parts:
+            part.n_heard, part.known = survey.n_sources, [each for each in survey.talkers if not each.moves]
+        state.stretches[state.index : state.index + 1] = parts
+        state.index += len(parts) - 1
 
     def _count(self) -> None:
         """Over the whole recording, each of a talker's places can pass for a source."""
         state = self.state
+        assert state.still
         if not self.problem.sources_known:
-            found = max(stretch.trial.n_found for stretch in state.stretches if stretch.trial)
-            state.n_sources = min(state.n_sources, max(found, 2))
+            most = max(stretch.n_heard for stretch in state.stretches)
+            state.n_sources = min(state.still.shape[0], max(most, 2))
+        if state.n_sources > self.problem.n_microphones:
+            self._keep_still()
 
-    def _lengthen(self, stretch: Stretch) -> None:
-        first, excerpt, rate = stretch.trial, self._excerpt(stretch), self.problem.sample_rate
-        assert first
-        size = first.fft_size * (2 if excerpt.n_audible > _LONG_STRETCH * rate else 1)
-        trial = NarrowbandTrial(size, self.state.n_sources, first.n_rows, warm_start=True, rows=first.rows)
+    def _separate(self, stretch: Stretch) -> None:
+        excerpt, n_sources, rate = self._excerpt(stretch), self.state.n_sources, self.problem.sample_rate
+        n_rows = min(n_sources + _SPARE_ROWS, self.problem.n_microphones, MAX_SOURCES)
+        size, known = fft_size_near(_WINDOW * rate), stretch.known[:n_sources]
+        first = _finished(NarrowbandTrial(size, n_sources, n_rows, talkers=known), excerpt)
+        size *= 2 if excerpt.n_audible > _LONG_STRETCH * rate else 1
+        trial = NarrowbandTrial(size, n_sources, n_rows, warm_start=True, talkers=known, rows=first.rows)
         stretch.trial = _finished(trial, excerpt)
         stretch.demixer = trial.demixer.for_levels(excerpt.levels)
         outputs = trial.demixer.project_back(excerpt.microphones(trial.demixer, None)).apply(excerpt.x)
@@ -218,7 +238,12 @@ class FollowMovement(BatchAlgorithm[Parameters]):
             assert stretch.trial and stretch.trial.rows is not None
             mixing = mixing_matrices(stretch.trial.rows)[..., : state.n_sources]
             directions.append(self._spatial.directions(mixing * stretch.levels[:, None]))
-        orders = talkers.matching_orders(directions, [stretch.voices for stretch in state.stretches])
+        voices = [stretch.voices for stretch in state.stretches]
+        orders = talkers.matching_orders(directions, voices)
+        assert state.still
+        if state.still.shape[0] > self.problem.n_microphones and talkers.voices_change(voices, orders):
+            self._keep_still()  # there are more talkers than microphones after all, who take long turns
+            return
         for stretch, order in zip(state.stretches, orders, strict=True):
             assert stretch.demixer
             stretch.order, stretch.demixer = order, stretch.demixer.reordered(order.tolist())

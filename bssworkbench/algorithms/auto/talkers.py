@@ -1,6 +1,7 @@
 """Recognising a talker again after a move, by where the sound comes from and by the voice."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -86,6 +87,15 @@ def matching_orders(directions: list[np.ndarray], voices: list[list[Voice]]) -> 
                 )
         orders.append(order)
     return orders
+
+
+def voices_change(voices: list[list[Voice]], orders: list[np.ndarray]) -> bool:
+    """Whether some output, once the stretches are matched, tends to pass from one voice to another."""
+    for outputs in np.transpose(orders):
+        heard = [each[k] for each, k in zip(voices, outputs, strict=True) if _presence(each)[k] > 0.5]
+        if len(heard) > 1 and np.mean([a.distance(b) for a, b in pairwise(heard)]) > _SAME_VOICE:
+            return True
+    return False
 
 
 def _presence(voices: list[Voice]) -> np.ndarray:

@@ -94,6 +94,12 @@ def test_the_finding_can_be_overruled():
         bssworkbench.separate(x, RATE, moves=[25])
 
 
+def test_three_voices_in_turn_on_two_microphones_are_not_two_who_move():
+    sources = voices(4)[:, [0, 1, 3]] * np.c_[TIME < 10, TIME >= 0, TIME > 10]
+    x, _ = scene([(-2, -2), (0, 0), (2, 2)], 10, sources=sources)
+    assert bssworkbench.separate(x, RATE).sources.shape[1] == 3
+
+
 def test_digital_silence_gets_no_filter_of_its_own():
     x = scene([(-2, -2), (2, 2)], 10)[0] * (TIME > 10)[:, None]
     result = bssworkbench.separate(x, RATE, n_sources=2, moves=[9])
