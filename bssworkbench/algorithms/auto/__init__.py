@@ -18,7 +18,7 @@ with $\psi = y / r$ and $r = |y|^2$ in short ones
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
     survey = Survey.of(problem)
     search = WienerFit if survey.needs_wiener_filter else Search
-    return FollowMovement(parameters, problem, search(parameters, problem, survey))
+    return FollowMovement(parameters, problem, search(parameters, problem, survey), survey)
 
 
 METHOD = Method(

@@ -39,7 +39,7 @@ _SPARE_ROWS = 2
 _FADE = 0.1  # seconds
 _MARGIN = 0.3  # dB of overlap that a demixer for each stretch gains by chance
 _READY = 1.5  # how much weaker the evidence of a change may be when the user says that there are some
-_STAGES = 3
+_STEPS = 4  # the most for each stretch, with the surveys of those that it was cut from
 _MOST_LISTED = 6  # times in the explanation
 
 
@@ -81,9 +81,12 @@ class State:
 class FollowMovement(BatchAlgorithm[Parameters]):
     state: State
 
-    def __init__(self, parameters: Parameters, problem: Problem, search: BatchAlgorithm[Any]) -> None:
+    def __init__(
+        self, parameters: Parameters, problem: Problem, search: BatchAlgorithm[Any], survey: Survey
+    ) -> None:
         super().__init__(parameters, problem)
         self._search, self.state = search, State(search.state)
+        self._directions = survey.talkers
         self._frames: SpatialFrames | None = None
         seconds = len(problem.x) / problem.sample_rate
         if parameters.moves and np.diff([0, *parameters.moves, seconds]).min() < SHORTEST / 2:
@@ -101,9 +104,7 @@ class FollowMovement(BatchAlgorithm[Parameters]):
 
     @property
     def n_steps(self) -> int:
-        return (
-            self.search.n_steps + 1 + _STAGES * self._most_stretches * (self.parameters.movement != "still")
-        )
+        return self.search.n_steps + 1 + _STEPS * self._most_stretches * (self.parameters.movement != "still")
 
     @property
     def converged(self) -> bool:
@@ -170,7 +171,8 @@ class FollowMovement(BatchAlgorithm[Parameters]):
                     talkers.count_talkers([talkers.Voice.of(y, rate) for y in outputs.T]), 2
                 )
             if not problem.sources_known:
-                state.n_sources = min(state.n_sources, problem.n_microphones)
+                n_directions = len(self._directions) if len(self._directions) > 1 else MAX_SOURCES
+                state.n_sources = min(state.n_sources, n_directions, problem.n_microphones)
             if 2 <= state.n_sources <= problem.n_microphones:
                 changes = [round(seconds * rate) for seconds in parameters.moves] or change_points(
                     self._spatial,
@@ -201,14 +203,13 @@ class FollowMovement(BatchAlgorithm[Parameters]):
         """Count its talkers, and look again: a move can hide in the dimensions of those who are silent."""
         state, problem = self.state, self.problem
         survey = Survey.of(replace(problem, x=problem.x[stretch.samples], sources_known=False))
-        changes = []
-        if survey.n_sources < state.n_sources and not self.parameters.moves:
-            changes = change_points(self._spatial, max(survey.n_sources, 2), stretch.samples)
-        parts = self._cut(stretch.samples, changes)
-        for part in parts:
-            part.n_heard, part.known = survey.n_sources, [each for each in survey.talkers if not each.moves]
-        state.stretches[state.index : state.index + 1] = parts
-        state.index += len(parts) - 1
+        stretch.n_heard, stretch.known = survey.n_sources, [each for each in survey.talkers if not each.moves]
+        at_once = max(_n_at_once(survey.talkers) or survey.n_sources, 2)
+        if at_once < state.n_sources and not self.parameters.moves:
+            parts = self._cut(stretch.samples, change_points(self._spatial, at_once, stretch.samples))
+            if len(parts) > 1:
+                state.stretches[state.index : state.index + 1] = parts
+                state.index -= 1  # they are surveyed in their turn
 
     def _count(self) -> None:
         """Over the whole recording, each of a talker's places can pass for a source."""
@@ -287,6 +288,15 @@ class FollowMovement(BatchAlgorithm[Parameters]):
         pieces = tuple(stretch.demixer for stretch in stretches if stretch.demixer)
         changes = tuple(stretch.samples.start for stretch in stretches[1:])
         return PiecewiseDemixer(pieces, changes, round(_FADE * self.problem.sample_rate))
+
+
+def _n_at_once(found: list[Talker]) -> int:
+    """The most directions that, at one moment, have been heard and will be heard again."""
+    heard = [each for each in found if len(each.times)]
+    spans = [
+        np.quantile(each.times, [0.05, 0.95], weights=each.votes, method="inverted_cdf") for each in heard
+    ]
+    return max((sum(first <= start <= last for first, last in spans) for start, _ in spans), default=0)
 
 
 def _finished(trial: Any, excerpt: Excerpt) -> Any:
