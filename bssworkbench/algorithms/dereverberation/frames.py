@@ -51,7 +51,7 @@ class LearningFrames:
             hops = x[piece.start * stft.hop : piece.stop * stft.hop].reshape(-1, stft.hop, n)
             usable[at - len(hops) : at] = _sounding(hops.var(axis=1, dtype=float).sum(axis=1), reach)
         self.present, self.usable = self.spectra[:, reach:], usable[reach:]
-        levels = np.sqrt(sum(np.vecdot(z, z, axis=0).real for z in map(np.complex128, self.spectra)))
+        levels = np.sqrt(sum(np.square(np.abs(z), dtype=float).sum(axis=0) for z in self.spectra))
         levels = np.where(levels > 0, levels, levels.max() or 1.0) / np.sqrt(n_bins * len(numbers))
 
         def whiten(z: np.ndarray) -> np.ndarray:
