@@ -39,7 +39,7 @@ class LearningFrames:
         most = min(_MOST_SECONDS * sample_rate // stft.hop, _MOST_VALUES // (n_bins * n))
         pieces = _loud_pieces(x, stft.hop, most)
         numbers = np.concatenate([np.arange(piece.start - reach, piece.stop) for piece in pieces])
-        require_memory(8 * n_bins * len(numbers) * (n + 3), "dereverberating this recording")
+        require_memory(8 * n_bins * len(numbers) * (2 * n + 3), "dereverberating this recording")
         self.spectra = np.empty((n_bins, len(numbers), n), np.complex64)
         usable = np.zeros(len(numbers), np.float32)
         at = 0

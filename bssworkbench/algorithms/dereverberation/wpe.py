@@ -33,16 +33,18 @@ RULE = r"""
 (2) $R = E[\bar{x} \bar{x}^H / \lambda]$ and $P = E[\bar{x} x^H / \lambda]$
 (3) Prediction filter: $G = R^{-1} P$
 (4) Prediction error: $d = x - G^H \bar{x}$
-(5) Spatial covariance: $C = E[d d^H / \lambda]$
-(6) Variance: $\lambda = |d|^2 + d^H C^{-1} d + \varepsilon$
+(5) Share removed: $\rho = E[|x - d|^2] / E[|d|^2]$
+(6) Variance: $\lambda = |d|^2 + 0.12 (\rho / M)^2 E[|d|^2]$
 """
 
 _WINDOW = 0.064  # seconds
 _LONGEST = 0.7  # seconds of earlier frames
 _UNKNOWNS = 96  # the most taps times microphones, unless that leaves under four taps
 _FRAMES_PER_UNKNOWN = 4  # with fewer, the filter would predict the voice itself, by chance
-_FLOOR = 3e-3  # ε, as a share of the bin's mean: it bounds the weight of the quietest frames
-_LOADING = 1e-5  # on the diagonals of R and C, as a share of their mean: above single precision's errors
+_UNPREDICTABLE = 0.12  # the factor in (6)
+_FLOOR = 1e-4  # added to λ, as a share of the bin's mean
+_LEVEL_FLOOR = 3e-3  # the same in `level`, and in the test for reverberation
+_LOADING = 1e-5  # on the diagonal of R, as a share of its mean: above single precision's errors
 _FEWEST_FRAMES = 48  # that are usable; with fewer, nothing is done
 # The test for reverberation is a small WPE, on two microphones and frames that do not overlap the present.
 _TEST_DELAY, _TEST_UNKNOWNS, _TEST_BINS = 4, 8, 256
@@ -59,30 +61,31 @@ def update(x: np.ndarray, past: np.ndarray, weights: np.ndarray) -> tuple[np.nda
     return G, x - past.copy() @ G.conj()  # (4)
 
 
-def power(d: np.ndarray, weights: np.ndarray, colouring: np.ndarray) -> np.ndarray:
-    """(bins, frames): that at the microphones, which `colouring` restores, plus dᴴ C⁻¹ d.
+def variance(x: np.ndarray, d: np.ndarray) -> np.ndarray:
+    """λ as (bins, frames), in units of the bin's mean |d|².
 
-    C⁻¹ turns down the talker's direction, so the reverberation that remains counts for more.
+    The more reverberation there was, and the fewer microphones, the more of it no filter can predict. That
+    fills the pauses, and the second term keeps them from taking all the weight.
     """
-    C = outer_products(d * np.sqrt(weights)[..., None], _LOADING)  # (5)
-    heard, white = d @ colouring.mT, d @ np.linalg.inv(C).mT.astype(np.complex64)
-    return _relative(np.vecdot(heard, heard).real) + _relative(np.vecdot(d, white).real)  # (6)
+    kept, removed = np.vecdot(d, d).real, np.vecdot(x - d, x - d).real
+    rho = removed.sum(axis=1, keepdims=True) / (kept.sum(axis=1, keepdims=True) + 1e-30)  # (5)
+    return _relative(kept) + _UNPREDICTABLE * (rho / x.shape[2]) ** 2  # (6)
 
 
 def _relative(powers: np.ndarray) -> np.ndarray:
     return powers / (powers.sum(axis=1, keepdims=True) / max(powers.shape[1], 1) + 1e-30)
 
 
-def weighting(powers: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """1 / λ as (bins, frames), and 0 in the frames that are not `usable`."""
+def weighting(variances: np.ndarray, usable: np.ndarray, floor: float = _FLOOR) -> np.ndarray:
+    """1 / λ as (bins, frames), with λ averaged over three bins; 0 in the frames that are not `usable`."""
     from scipy.ndimage import uniform_filter1d
 
-    return usable / (uniform_filter1d(_relative(powers), 3, axis=0) + _FLOOR)  # (6)
+    return usable / (uniform_filter1d(_relative(variances), 3, axis=0) + floor)
 
 
 def level(d: np.ndarray, usable: np.ndarray) -> np.ndarray:
     """Each bin's mean level in dB, in which a pause counts as much as a vowel."""
-    return 10 * np.log10(np.vecdot(d, d).real / d.shape[2] + _FLOOR) @ usable / max(usable.sum(), 1)
+    return 10 * np.log10(np.vecdot(d, d).real / d.shape[2] + _LEVEL_FLOOR) @ usable / max(usable.sum(), 1)
 
 
 def is_reverberant(x: np.ndarray, usable: np.ndarray) -> bool:
@@ -96,7 +99,7 @@ def is_reverberant(x: np.ndarray, usable: np.ndarray) -> bool:
         d = x = x[:, -past.shape[1] :]
         usable = usable[-past.shape[1] :]
         for _ in range(2):
-            d = update(x, past, weighting(np.vecdot(d, d).real, usable))[1]
+            d = update(x, past, weighting(np.vecdot(d, d).real, usable, _LEVEL_FLOOR))[1]
         return float(np.mean(level(d, usable) - level(x, usable)))
 
     return error(x[:, ::-1].copy(), usable[::-1]) - error(x.copy(), usable) > _TEST_MARGIN
@@ -162,8 +165,9 @@ class Wpe(BatchAlgorithm[Parameters]):
         elif not is_reverberant(x[:_TEST_BINS, 3:, :2], usable[3:]):  # three frames hold the abrupt start
             self._obstacle = "No reverberation was found"
         self._input_level = level(x, usable).mean()
+        heard = x @ frames.colouring.mT
         nothing = Dereverberator(np.zeros((1, 1, n, n), np.complex64), parameters.delay, stft)
-        self.state = State(nothing, weighting(np.vecdot(x, x).real, usable))
+        self.state = State(nothing, weighting(np.vecdot(heard, heard).real, usable))
 
     def step(self) -> None:
         frames, state, delay = self._frames, self.state, self.parameters.delay
@@ -172,13 +176,14 @@ class Wpe(BatchAlgorithm[Parameters]):
 
         def iterate(bins: slice) -> tuple[np.ndarray, ...]:
             G, d = update(x[bins], past[bins], state.weights[bins])
-            return G, power(d, state.weights[bins], frames.colouring[bins]), level(d, frames.usable)
+            to_heard = frames.colouring[bins].mT
+            return G, variance(x[bins] @ to_heard, d @ to_heard), level(d, frames.usable)
 
         parts = parallel_map(iterate, bin_groups(len(past), past[0].size))
-        G, powers, levels = map(np.concatenate, zip(*parts, strict=True))
+        G, variances, levels = map(np.concatenate, zip(*parts, strict=True))
         self.state = State(
             Dereverberator(frames.for_microphones(G), delay, frames.stft),
-            weighting(powers, frames.usable),
+            weighting(variances, frames.usable),
             float(levels.mean() - self._input_level),
             state.iteration + 1,
         )
