@@ -233,3 +233,11 @@ def test_a_failure_is_shown_with_its_cause_and_what_to_try(start, tmp_path):
     assert verdict.outcome != "separated"
     until(lambda: user.window.status.label.text() == verdict.sentence)  # after any news of the sound device
     assert verdict.cause and verdict.cause in notes and verdict.advice in notes
+
+
+def test_every_count_can_be_given_even_if_it_is_too_high(user, tmp_path):
+    user.drop(*saved(tmp_path, *faulty_recorders()))
+    click(user, "Ignore")
+    for count in range(1, 9):
+        pick(user, user.setup.found_sources.count, str(count))
+        assert user.run.settings.recording.sources == count, user.message
