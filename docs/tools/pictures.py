@@ -24,7 +24,8 @@ def picture(widget, width):
 
 def save(widget, name, width=1366):
     wait(0.5)
-    picture(widget, width).quantize(255, dither=Image.Dither.NONE).save(FOLDER / name, optimize=True)
+    image = picture(widget, width).quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+    image.save(FOLDER / name, optimize=True)
 
 
 def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
