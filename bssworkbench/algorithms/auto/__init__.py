@@ -11,7 +11,9 @@ from bssworkbench.algorithms.base import Algorithm, Method, Problem
 RULE = r"""
 Tries one matrix, or IVA at several window lengths, and keeps the outputs that overlap least. Then refines:
 $E[\psi_i \bar{y}_j] = 0$ in long windows,
-with $\psi = y / r$ and $r = |y|^2$ in short ones
+with $\psi = y / r$ and $r = |y|^2$ in short ones.
+For diffuse noise, or more sources than microphones, a Wiener filter:
+$y_k = v_k R_k (\sum_j v_j R_j)^{-1} x$
 """
 
 
@@ -25,8 +27,9 @@ METHOD = Method(
     Parameters,
     build,
     rule=RULE,
-    reference="Built on N. Ono's auxiliary-function IVA (WASPAA 2011) and H. Sawada, S. Araki and "
-    "S. Makino's permutation alignment (ISCAS 2007)",
+    reference="Built on N. Ono's auxiliary-function IVA (WASPAA 2011), H. Sawada, S. Araki and "
+    "S. Makino's permutation alignment (ISCAS 2007), and N. Duong, E. Vincent and R. Gribonval's "
+    "full-rank spatial covariance model (IEEE TASLP 2010)",
     mixture="convolutive",
     online=False,
     shape="any",

@@ -79,7 +79,6 @@ class NarrowbandTrial:
     watched: bool = False  # it has a demixer after every step, not only after the last
     found: SpectralDemixer | None = None  # once it has finished, the sources include their echoes
     w: np.ndarray | None = None  # see MixtureSpectra
-    n_found: int = 0  # how many rows seem to be sources, once it has finished
     steps: int = 0
 
     @property
@@ -121,7 +120,6 @@ class NarrowbandTrial:
         self.rows = components.matrices(tuple(outputs.nearest_microphones))[:, order]
         shares = outputs.membership(order[: self.n_sources])
         self.found = SpectralDemixer.of(replace(components, shares=shares), self.stft)
-        self.n_found = int(outputs.is_source.sum())
 
 
 def interpolated(matrices: np.ndarray, fft_size: int) -> np.ndarray:
