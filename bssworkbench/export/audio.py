@@ -75,6 +75,7 @@ def audio_files(
         files |= writers(numbered("without", rests), "The mixtures without each source were")
     if (rest := _rest(demixer, x, sources, recording)) is not None:
         files |= writers({"rest.wav": rest}, "The rest was")
+        notes.append("What belongs to no source, such as noise, is in rest.wav.")
     if recording is None:
         files |= writers({"mixture.wav": x}, "The mixture was")
     return files, notes

@@ -28,11 +28,11 @@ _INVERTED = 1.1  # a correlation whose trough is this much deeper than its peak 
 _CHANCE = 0.5  # a fit, or a lead in fit, that says nothing
 _FEWEST_VOTES = 3.5  # for a talker; one who speaks alone gets about 25 a second
 _LEAST_SHARE = 0.002  # of all votes, besides, since chance adds up in a long recording
-_CROWDED = 3.5  # times as many are needed beyond a talker per microphone, where a false one spoils the rest
+_CROWDED = 22.0  # more are needed beyond a talker per microphone, where a false one spoils the rest
 _WELL_HEARD = 0.6  # of the greatest gain
 _NO_DELAY = 2e-5  # seconds
 _NEAR = 2_500.0  # Hz, up to which neighbouring directions are alike
-_ALIKE = 0.5
+_ALIKE, _VERY_ALIKE = 0.5, 0.8  # a talker may move once between such directions, or there and back
 _STAY = 12.0  # seconds: one who moves stays longer in a place, on average, than a turn in a conversation
 
 
@@ -76,7 +76,7 @@ def find_talkers(x: np.ndarray, sample_rate: int, at_least: int = 0) -> list[Tal
             [_votes(d.fit, _best_fit([e for e in directions if e is not d])) for d in directions]
         )
         totals = votes.sum(axis=1)
-        needed = (_FEWEST_VOTES + _LEAST_SHARE * totals.sum()) * (_CROWDED if len(totals) > x.shape[1] else 1)
+        needed = _FEWEST_VOTES + _LEAST_SHARE * totals.sum() + _CROWDED * (len(totals) > x.shape[1])
         if len(directions) <= at_least or totals.min() > needed:
             talkers = [onsets.talker(directions[k], votes[k]) for k in np.argsort(-totals) if totals[k]]
             joined = _join_moves(talkers, sample_rate)
@@ -246,7 +246,11 @@ def _join_moves(talkers: list[Talker], sample_rate: int) -> list[Talker]:
         heard = np.maximum(first, second) > 0.3 * np.minimum(first.max(), second.max())
         changes = np.count_nonzero(np.diff((first > second)[heard]))
         together = np.minimum(first, second).sum() / min(first.sum(), second.sum())
-        return bool(alike > _ALIKE and together < 0.5 and changes <= max(1, len(seconds) / _STAY))
+        return bool(
+            alike > _ALIKE
+            and together < 0.5
+            and changes <= max(1 + (alike > _VERY_ALIKE), len(seconds) / _STAY)
+        )
 
     moves = [[i < j and is_move(i, j) for j in range(len(talkers))] for i in range(len(talkers))]
     n_talkers, labels = connected_components(np.array(moves), directed=False)
