@@ -40,11 +40,12 @@ class LearningFrames:
         pieces = _loud_pieces(x, stft.hop, most)
         numbers = np.concatenate([np.arange(piece.start - reach, piece.stop) for piece in pieces])
         require_memory(8 * n_bins * len(numbers) * (2 * n + 3), "dereverberating this recording")
-        self.spectra = np.empty((n_bins, len(numbers), n), np.complex64)
+        self.spectra = np.zeros((n_bins, len(numbers), n), np.complex64)
         usable = np.zeros(len(numbers), np.float32)
         at = 0
         for piece in pieces:
-            for first in range(piece.start - reach, piece.stop, 64):
+            at += max(reach - piece.start, 0)  # before the recording there is silence
+            for first in range(max(piece.start - reach, 0), piece.stop, 64):
                 block = stft.analyse_block(x, slice(first, min(first + 64, piece.stop)))
                 self.spectra[:, at : at + block.shape[1]] = block[..., :n_bins].T
                 at += block.shape[1]

@@ -88,7 +88,7 @@ def level(d: np.ndarray, usable: np.ndarray) -> np.ndarray:
     return 10 * np.log10(np.vecdot(d, d).real / d.shape[2] + _LEVEL_FLOOR) @ usable / max(usable.sum(), 1)
 
 
-def is_reverberant(x: np.ndarray, usable: np.ndarray) -> bool:
+def is_reverberant(frames: LearningFrames) -> bool:
     """Whether the past predicts the frames better than the future does, as it will if they hold echoes.
 
     What is predictable in a dry voice or a steady tone, or by chance, is equally so in both directions.
@@ -102,6 +102,7 @@ def is_reverberant(x: np.ndarray, usable: np.ndarray) -> bool:
             d = update(x, past, weighting(np.vecdot(d, d).real, usable, _LEVEL_FLOOR))[1]
         return float(np.mean(level(d, usable) - level(x, usable)))
 
+    x, usable = frames.present[:_TEST_BINS, 3:, :2], frames.usable[3:]  # three frames hold the abrupt start
     return error(x[:, ::-1].copy(), usable[::-1]) - error(x.copy(), usable) > _TEST_MARGIN
 
 
@@ -153,16 +154,17 @@ class Wpe(BatchAlgorithm[Parameters]):
     def __init__(self, parameters: Parameters, problem: Problem) -> None:
         super().__init__(parameters, problem)
         rate, n = problem.sample_rate, problem.n_microphones
-        size = parameters.fft_size or fft_size_near(_WINDOW * rate)
-        stft = Stft(size, size // 4)
+        size = fft_size_near(_WINDOW * rate)
+        usual, stft = (Stft(each, each // 4) for each in (size, parameters.fft_size or size))
         most = parameters.taps or int(min(_LONGEST * rate / stft.hop, max(_UNKNOWNS / n, 4), MOST_TAPS))
         self._frames = frames = LearningFrames(problem.x, rate, stft, parameters.delay + max(most, 1) - 1)
         x, usable = frames.present, frames.usable
         self._taps = parameters.taps or min(most, int(usable.sum() / _FRAMES_PER_UNKNOWN / n))
         self._obstacle = ""  # why nothing is done
-        if usable.sum() < max(_FEWEST_FRAMES, n * self._taps) or not self._taps:
+        tested = frames if stft == usual else LearningFrames(problem.x[:, :2], rate, usual, reach=0)
+        if tested.usable.sum() < _FEWEST_FRAMES or not 0 < n * self._taps <= usable.sum():
             self._obstacle = "There is too little sound to learn the reverberation from"
-        elif not is_reverberant(x[:_TEST_BINS, 3:, :2], usable[3:]):  # three frames hold the abrupt start
+        elif not is_reverberant(tested):
             self._obstacle = "No reverberation was found"
         self._input_level = level(x, usable).mean()
         heard = x @ frames.colouring.mT

@@ -70,6 +70,12 @@ def test_it_works_at_any_rate(rate):
     assert sdr(resample_poly(y, RATE, rate)[: len(dry()), :1]) > sdr(resample_poly(x, RATE, rate)[:, :1]) + 1
 
 
+def test_short_frames_may_reach_far_back():
+    x = reverberant()
+    y = separate("wpe", x, fft_size=128, delay=8, taps=70, iterations=1)
+    assert sdr(y[:, :1]) > sdr(x[:, :1]) + 1
+
+
 @pytest.mark.parametrize("third", [0, 1], ids=["dead", "copy"])
 def test_a_useless_channel_does_no_harm(third):
     x = reverberant()
