@@ -231,6 +231,8 @@ class Method:
         Whether it needs as many microphones as sources, allows more, or also allows fewer.
     own_microphones : bool
         Whether output i is its source's image at microphone i.
+    separates : bool
+        False for a method that only dereverberates, and has an output for each microphone.
     falls_back : bool
         Whether the input channels take the place of outputs whose verdict is ``failed``.
 
@@ -251,6 +253,7 @@ class Method:
     shape: Literal["square", "extra microphones", "any"] = "square"
     own_microphones: bool = False
     falls_back: bool = False
+    separates: bool = True
 
     def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         """The algorithm, ready for its first step. InputError if it cannot take a problem of this shape."""

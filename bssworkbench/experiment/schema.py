@@ -50,7 +50,7 @@ class AlgorithmConfig:
         self, problem: Problem, dereverberate: bool = False
     ) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         try:
-            if dereverberate and self.name != "wpe":
+            if dereverberate and self.method.separates:
                 return after_wpe(self.method, self.parameters, problem, self.online)
             return self.method.start(self.parameters, problem)
         except InputError as error:
@@ -256,7 +256,7 @@ class Experiment(Settings):
 
     @property
     def dereverberates(self) -> bool:
-        return self.dereverberate or self.algorithm.name == "wpe"
+        return self.dereverberate or not self.algorithm.method.separates
 
     @property
     def may_reverberate(self) -> bool:

@@ -187,7 +187,7 @@ class SetupPanel(QScrollArea):
             if controls is None
             else "dereverberate" in controls
         )
-        self.dereverberation.setVisible(offered and settings.algorithm.name != "wpe")
+        self.dereverberation.setVisible(offered and settings.algorithm.method.separates)
         numbered = settings.mixing is not None and controls is None
         for number, name in enumerate(("sources", "mixing", "algorithm"), 1):
             self.sections[name].heading.setText(f"{number}  " * numbered + name.capitalize())

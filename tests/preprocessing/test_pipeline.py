@@ -37,7 +37,7 @@ def test_each_stage_can_be_turned_off():
     x = mixture()[:, [0, 0, 1]] + 0.1
     stages = Preprocessing.parse({key: {"enabled": False} for key in Preprocessing.model_fields})
     np.testing.assert_array_equal(load_array(x, RATE, stages=stages).x, x)
-    kept = bssworkbench.separate(x, RATE, "jade", preprocessing={"dc": {"enabled": False}})
+    kept = bssworkbench.separate(x, RATE, "jade", microphone=1, preprocessing={"dc": {"enabled": False}})
     assert kept.sources.sum(axis=1).mean() == pytest.approx(0.1, abs=1e-3)
     with pytest.raises(InputError, match=r"preprocessing\.dc: unknown key 'enable'; did you mean 'enabled'"):
         bssworkbench.separate(x, RATE, preprocessing={"dc": {"enable": False}})
@@ -79,7 +79,7 @@ def test_a_recording_saved_in_format_2_keeps_its_stages(tmp_path):
 @pytest.mark.parametrize("name", ["w.npz", "w.mat"])
 def test_a_saved_demixer_prepares_a_recording_as_its_own_was(tmp_path, name):
     x = mixture() + 0.1
-    result = bssworkbench.separate(x, RATE, "jade", preprocessing={"dc": {"enabled": False}})
+    result = bssworkbench.separate(x, RATE, "jade", microphone=1, preprocessing={"dc": {"enabled": False}})
     result.demixer.save(tmp_path / name)
     again = bssworkbench.load_demixer(tmp_path / name).apply(x, RATE)
     np.testing.assert_allclose(again, result.sources, atol=1e-6)

@@ -40,6 +40,7 @@ _SMOOTHING = 17  # bins over which a source's mean power is averaged
 _FLATTENING = 0.75  # the exponent that draws that power towards the mixture's
 _SENSOR_NOISE = 1e-3  # of a bin's power: without it, the faintest directions of a close array would decide
 _LOADING = 1e-3  # of a covariance's mean eigenvalue, added to keep it invertible
+_NEARLY_LEAST = 1.05  # times the least noise: the first microphone within this will do
 _FRAMES_PER_JOB = 64
 
 
@@ -115,14 +116,19 @@ class WienerFit(BatchAlgorithm[Settings]):
     def demixer(self) -> Demixer:
         return self.result().stationary()
 
-    def result(self) -> LocalGaussianDemixer:
+    def result(self) -> Demixer:
         stft, levels = self.state.stft, self.survey.excerpt.levels
         spectra = self._spectra(stft)
         arrays = spectra.to_white / levels, spectra.from_white * levels[:, None], self.state.covariances
         to_white, from_white, covariances = (array.astype(np.complex64) for array in arrays)
-        return LocalGaussianDemixer(
+        demixer = LocalGaussianDemixer(
             to_white, from_white, covariances, self.survey.n_sources, stft.fft_size, stft.hop
         )
+        if covariances.shape[1] > 1 or self.problem.microphone is not None:
+            return demixer
+        # A lone source is passed on as it is, so take the microphone with the least share of noise.
+        noise_powers = self.survey.noise.covariances.real.diagonal(0, 1, 2).sum(axis=0)
+        return demixer.project_back(int(np.argmax(noise_powers < _NEARLY_LEAST * noise_powers.min() + 1e-30)))
 
     def explanation(self) -> str:
         survey, n, m = self.survey, self.survey.n_sources, self.problem.n_microphones

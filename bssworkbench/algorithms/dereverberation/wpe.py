@@ -220,6 +220,7 @@ METHOD = Method(
     "blind MIMO impulse response shortening, IEEE TASLP 2012",
     mixture="convolutive",
     online=False,
+    separates=False,
     shape="any",
     own_microphones=True,
 )

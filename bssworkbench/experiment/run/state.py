@@ -69,7 +69,7 @@ class RunState:
     @property
     def separates(self) -> bool:
         """False for a run that only dereverberates."""
-        return self.scene.x.shape[1] > 1 and self.settings.algorithm.name != "wpe"
+        return self.scene.x.shape[1] > 1 and self.settings.algorithm.method.separates
 
     def history_until(self, position: int) -> tuple[HistoryPoint, ...]:
         return self.history[: bisect_right(self.history, position, key=lambda point: point.position)]

@@ -114,6 +114,15 @@ def test_a_lone_talker_in_a_quiet_room_is_left_as_it_is(tmp_path):
     assert not (tmp_path / "rest.wav").exists()
 
 
+@pytest.mark.parametrize("best", [0, 2])
+def test_a_lone_talker_is_given_at_the_microphone_with_the_least_noise(best):
+    clean = placed(voices(1), [2], 3)[0]
+    levels = np.where(np.arange(3) == best, 0.02, 0.03) * clean.std(axis=0)
+    x = (clean + levels * np.random.default_rng(0).normal(size=clean.shape)) * [1, 0.1, 3]
+    sources = bssworkbench.separate(x, RATE, n_sources=1).sources
+    np.testing.assert_allclose(sources[:, 0], x[:, best], atol=1e-2 * x[:, best].std())
+
+
 @pytest.mark.parametrize(("beats", "seconds"), [(75, 20), (72, 5)])
 def test_a_matrix_mixture_of_heartbeat_and_hum_has_no_echoes(beats, seconds):
     t = np.arange(1_000 * seconds) / 1_000

@@ -59,7 +59,7 @@ def test_each_talker_comes_out_at_their_own_microphone_in_its_order(name, n_micr
     x, images = podcast(n_microphones)
     result = bssworkbench.separate(x, RATE, name, n_sources=2)
     assert result.microphones == (n_microphones - 1, n_microphones)
-    assert f"at microphones {n_microphones - 1}, {n_microphones}." in result.notes[-1]
+    assert f"at microphones {n_microphones - 1}, {n_microphones}." in " ".join(result.notes)
     assert accuracy(result.sources, images[:, [1, 0], [-2, -1]]) > 20
     np.testing.assert_array_equal(result.images[:, [0, 1], [-2, -1]], result.sources)
     np.testing.assert_array_equal(result.demixer.apply(x, RATE), result.sources)
