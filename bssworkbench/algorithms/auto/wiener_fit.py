@@ -126,9 +126,11 @@ class WienerFit(BatchAlgorithm[Settings]):
         )
         if covariances.shape[1] > 1 or self.problem.microphone is not None:
             return demixer
-        # A lone source is passed on as it is, so take the microphone with the least share of noise.
-        noise_powers = self.survey.noise.covariances.real.diagonal(0, 1, 2).sum(axis=0)
-        return demixer.project_back(int(np.argmax(noise_powers < _NEARLY_LEAST * noise_powers.min() + 1e-30)))
+        # A lone source is passed on as it is, so take the microphone with the least noise of its own:
+        # 1 / (R⁻¹)_mm is the power at microphone m that the others do not predict.
+        precisions = np.linalg.inv(self.survey.noise.covariances + 1e-9 * np.eye(len(levels)))
+        noise_powers = np.sum(1 / precisions.real.diagonal(0, 1, 2), axis=0)
+        return demixer.project_back(int(np.argmax(noise_powers <= _NEARLY_LEAST * noise_powers.min())))
 
     def explanation(self) -> str:
         survey, n, m = self.survey, self.survey.n_sources, self.problem.n_microphones

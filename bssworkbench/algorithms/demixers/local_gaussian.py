@@ -8,7 +8,7 @@ import numpy as np
 from bssworkbench._jit.simd import VECTOR_SIZE
 from bssworkbench.algorithms._kernels import local_gaussian
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.projection import OUTPUTS
+from bssworkbench.algorithms.demixers.projection import OUTPUTS, Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer, multiply, saved_stft
 from bssworkbench.algorithms.demixers.wiener import stationary_components
 from bssworkbench.base.cancel import check_cancelled
@@ -82,6 +82,12 @@ class LocalGaussianDemixer(Demixer):
         sources = to_unit[:, None] @ self.covariances[:, : self.n_sources] @ to_unit[:, None].conj().mT
         components = stationary_components(to_unit @ self.to_white, self.from_white @ root, sources)
         return SpectralDemixer.of(components, Stft(self.fft_size, self.hop), self.microphones or ())
+
+    def source_components(self) -> Components:
+        if self.covariances.shape[1] > 1:
+            return super().source_components()
+        identity = np.eye(self.shape[1])[None]  # a lone class is the whole of every microphone's signal
+        return Components(identity, identity, np.ones((1, *self.shape)))
 
     def _project_back(self, microphones: tuple[int, ...]) -> Demixer:
         return replace(self, microphones=microphones)
