@@ -41,6 +41,7 @@ class Likeness(NamedTuple):
     contrast: np.ndarray  # dB, bin by bin: spectrogram overlap with its sign changed
     turn_taking: np.ndarray  # dB: the contrast of whole frames' loudness
     correlation: np.ndarray  # of the log spectrograms, which stays high if one source is split in two
+    coherence: np.ndarray  # in short blocks of frames, which is high if both hold the same waveform
 
 
 def _contrast(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -102,7 +103,7 @@ class Signals:
         normalised = self.powers / self.means[:, None] + np.float32(1e-4)
         logs, amplitudes = np.log(normalised + np.float32(0.01)), np.sqrt(self.means)
         loudness = np.vecdot(normalised, (amplitudes / amplitudes.sum(axis=1, keepdims=True))[:, None])
-        found = np.full((3, len(self), len(self)), np.nan)
+        found = np.full((4, len(self), len(self)), np.nan)
         for i, j in combinations(range(len(self)), 2):
             frames = loudness[i] + loudness[j] > 2 * _PAUSE
             weights = np.sqrt(self.means[i] + self.means[j])  # between equal weights and weights by power
@@ -112,6 +113,7 @@ class Signals:
                 np.average(_contrast(normalised[i, frames], normalised[j, frames]), weights=weights),
                 _contrast(loudness[i, frames], loudness[j, frames]),
                 np.average(correlations.clip(0), weights=weights),
+                max(self.coherence(i, j, local=True), 0),
             )
         return Likeness(*found)
 

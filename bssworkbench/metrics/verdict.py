@@ -11,9 +11,8 @@ from bssworkbench.metrics.blind import Signals, excerpts
 Outcome = Literal["separated", "doubtful", "failed"]
 
 # Scores of a pair of outputs, in dB.
-_SEPARATED = 2.7
-_SEPARATED_SURELY = 3.6  # asked of masks and of correlated outputs
-_FAILED = 1.2
+_SEPARATED = 2.75
+_FAILED = 1.0
 _PERFECT = 7.0  # above which differences mean nothing
 _NOTICEABLE = 0.5  # a difference between the input's score and the outputs'
 _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
@@ -22,10 +21,10 @@ _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or a
 _NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
 _FAINT = 0.3  # of another output's RMS
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
-_CORRELATED = 0.22  # above which two outputs may be parts of one source
+_CORRELATED, _COHERENT = 0.2, 0.05  # above which two outputs may be parts of one source
 _NOISY = -7.0  # dB of `floor`
-_HISSING = -11.0  # the same, for noise that is only worth removing
-_DENOISED = 7.0  # dB by which the floor falls
+_HISSING = -11.0  # the same, for noise that is plain to hear
+_DENOISED = 14.0  # dB by which the floor falls
 _SHORT = 2.5  # seconds
 
 
@@ -75,14 +74,17 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
         )
     if len(heard) <= len(outputs) and (verdict := _if_already_apart(heard, scores, steady)):
         return verdict
-    denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _DENOISED / 2 and not steady
+    denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _DENOISED / 4 and not steady
     if not ((scores >= _FAILED).any() or denoised):
         reasons = _diagnosis(ends, outputs, by_matrix, masked)
         return Verdict("failed", "the outputs showed no sign of being separate sources", *reasons)
     sources = list(range(len(outputs))) if by_matrix else _without_leftovers(outputs)
     if len(sources) == 1:
         return _of_one_source(ends, outputs, sources[0])
-    if _typical(scores[np.ix_(sources, sources)]) >= (_SEPARATED_SURELY if masked else _SEPARATED):
+    if masked:  # masks cut a source that moves into pieces, which only their coherence gives away
+        scores = scores - 8 * outputs.likeness.coherence
+    pauses = by_matrix or outputs.floors.min() < _NOISY
+    if pauses and _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED:
         return Verdict("separated", "the outputs have little sound in common")
     reasons = _diagnosis(ends, outputs, by_matrix, masked)
     return Verdict("doubtful", "the outputs seem to be only partly separated", *reasons)
@@ -90,16 +92,16 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
 
 def _scores(signals: Signals, by_matrix: bool, steady: bool, masked: bool = False) -> np.ndarray:
     """(signals, signals): how far apart each pair is, with NaN on the diagonal."""
-    contrast, turn_taking, correlation = signals.likeness
-    scores = contrast * (1 - correlation)
-    # Filters that split one source in two give some contrast of their own.
-    suspect = (correlation > _CORRELATED) & (scores < _SEPARATED_SURELY)
-    scores = np.where(suspect, np.minimum(scores, (_FAILED + _SEPARATED) / 2), scores)
-    scores = np.maximum(scores, turn_taking * (not masked)) * (not steady)
+    contrast, turn_taking, correlation, coherence = signals.likeness
+    # The weights were fitted to tests/benchmarks/verdicts.py. Contrast alone also rises if a source is split.
+    scores = contrast * (1 - correlation) ** 1.5 + 0.6 * np.minimum(turn_taking, 3) - 12 * coherence
+    scores -= 0.4 * ((correlation > _CORRELATED) & (coherence > _COHERENT) & (scores > _SEPARATED))
+    scores = np.maximum(scores, 0.8 * turn_taking * (not masked)) * (not steady)
     for i, j in combinations(range(len(signals)) if by_matrix else (), 2):
         independence = _SEPARATED + (signals.independence(i, j) - _INDEPENDENT) / 4
-        if independence >= _SEPARATED or correlation[i, j] <= _CORRELATED:
-            scores[[i, j], [j, i]] = max(scores[i, j], independence)
+        if correlation[i, j] > _CORRELATED and not steady:  # a few loud peaks may be all that is independent
+            independence = _FAILED if independence >= _SEPARATED else 0
+        scores[[i, j], [j, i]] = max(scores[i, j], independence)
     return scores
 
 
@@ -184,8 +186,7 @@ def _diagnosis(heard: Signals, outputs: Signals, by_matrix: bool, masked: bool) 
             "A source or a microphone seems to move, or a recorder's clock to drift.",
             "Separate a stretch in which all keep still.",
         )
-    most_alike = divmod(int(np.nanargmax(outputs.likeness.correlation)), len(outputs))
-    if outputs.coherence(*most_alike, local=True) > 0.04:
+    if np.nanmax(outputs.likeness.coherence) > _COHERENT:
         return (
             "One sound seems to be split in two, as when another comes from the same direction or has only "
             "a few pitches, like a ringing phone.",

@@ -18,6 +18,7 @@ from tests.benchmarks import mixtures
 from tests.benchmarks.mixtures import HALVES, SAMPLE_RATE
 
 APART = 20  # dB: tracks were already apart if every source had this SDR in one of them
+FIRST = 252  # the held-out mixtures before this one helped to set the verdict's weights
 OUTCOMES = ("separated", "doubtful", "failed")
 OTHER_ALGORITHMS = ("auxiva", "ilrma", "fdica", "fastica", "pca", "sobi")
 
@@ -206,8 +207,8 @@ def separated(data, half, number):
             "gain": gain, "apart": worst_input, "seconds": seconds, "sources": len(images)}  # fmt: skip
 
 
-def cases(data, half, count, cache):
-    for number in range(count):
+def cases(data, half, numbers, cache):
+    for number in numbers:
         kept = cache and cache / f"{half}-{number}.npz"
         if kept and kept.exists():
             yield dict(np.load(kept))
@@ -222,12 +223,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds speech/ and rooms/")
     parser.add_argument("--half", choices=HALVES, default="held-out")
-    parser.add_argument("--count", type=int, default=12 * len(KINDS), help="how many mixtures")
+    parser.add_argument("--count", type=int, default=20 * len(KINDS), help="how many mixtures")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the outputs between runs")
     arguments = parser.parse_args()
 
     counts, gains, seconds = Counter(), {outcome: [] for outcome in OUTCOMES}, np.zeros(2)
-    for number, case in enumerate(cases(arguments.data, arguments.half, arguments.count, arguments.cache)):
+    numbers = range(FIRST, FIRST + arguments.count)
+    for number, case in zip(
+        numbers, cases(arguments.data, arguments.half, numbers, arguments.cache), strict=True
+    ):
         started = time.process_time()
         verdict, gain = judge(case["x"], case["y"], SAMPLE_RATE), case["gain"]
         band = "under 3 dB" if gain < 3 else "over 10 dB" if gain > 10 else "3 to 10 dB"
