@@ -50,7 +50,8 @@ class Survey:
         panned = [talker for talker in talkers if not talker.is_delayed(problem.sample_rate)]
         # The delays of many talkers on both sides can cancel out in the cross-spectra.
         delayed = votes - sum(talker.votes.sum() for talker in panned) > max(votes / 2, _FEWEST_DELAYED)
-        instantaneous = not delayed and is_instantaneous(excerpt, max(n_signals, 2))
+        close = bool(talkers) and all(talker.heard_well.sum() == 1 for talker in talkers)
+        instantaneous = not delayed and is_instantaneous(excerpt, max(n_signals, 2), close)
         if instantaneous and not told:
             talkers = [talker for talker in panned if talker.votes.sum() > _LEAST_PANNED * votes]
         if told:

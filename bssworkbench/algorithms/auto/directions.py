@@ -44,10 +44,14 @@ class Talker:
     votes: np.ndarray  # from 0 to 1 for each
     moves: bool = False  # if so, the delays and gains are those of one place
 
+    @property
+    def heard_well(self) -> np.ndarray:
+        """(microphones,): true for those that hear the talker nearly as well as the best."""
+        return np.abs(self.gains) >= _WELL_HEARD * np.abs(self.gains).max()
+
     def is_delayed(self, sample_rate: int) -> bool:
         """Whether the microphones that hear the talker well do so at different times."""
-        gains = np.abs(self.gains)
-        return bool(np.ptp(self.delays[gains >= _WELL_HEARD * gains.max()]) > _NO_DELAY * sample_rate)
+        return bool(np.ptp(self.delays[self.heard_well]) > _NO_DELAY * sample_rate)
 
     def steering(self, fft_size: int) -> np.ndarray:
         """The direct path's (bins, microphones) frequency response."""

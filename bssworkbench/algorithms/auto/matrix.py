@@ -55,13 +55,14 @@ def rank(excerpt: Excerpt) -> int:
     return int(np.count_nonzero(variances > _ROUNDING * variances[-1]))
 
 
-def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
+def is_instantaneous(excerpt: Excerpt, n_signals: int, close: bool = False) -> bool:
     """Whether the cross-spectra of the first `n_signals` principal components are real.
 
     A matrix keeps every source in phase at all microphones, so cross-spectra are real however much noise
     there is; delays and echoes make them complex. The imaginary parts of two halves of the frames are
     multiplied, not squared, so that chance averages out. They are measured against the bin's whole power:
     periodic signals, like a heartbeat and hum, do not average out, but are seldom strong in the same bin.
+    No allowance is made for those if each talker has a `close` microphone, since a leak is that faint too.
     """
     stft, white = short_stft(excerpt.sample_rate), whiten(excerpt.x, n_signals)[1].T
 
@@ -72,7 +73,7 @@ def is_instantaneous(excerpt: Excerpt, n_signals: int) -> bool:
     halves = np.sum(parallel_map(cross_spectra, stft.blocks(len(white))), axis=0, dtype=complex)
     powers = halves.real.diagonal(0, 2, 3).mean(axis=(0, 2))
     shares = np.sum(halves[0].imag * halves[1].imag, axis=2).mean(axis=1) / (powers**2 + 1e-30)
-    chance = _IN_PHASE + _CHANCE * stft.hop / max(excerpt.n_audible, 1)
+    chance = _IN_PHASE * (not close) + _CHANCE * stft.hop / max(excerpt.n_audible, 1)
     return bool(np.average(shares, weights=excerpt.bin_weights) < chance)
 
 

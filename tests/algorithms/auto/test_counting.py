@@ -7,6 +7,8 @@ from bssworkbench.algorithms.auto.counting import Survey
 from bssworkbench.algorithms.auto.directions import find_talkers
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.io.audio import read_audio
+from bssworkbench.io.voices import voice_path
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.algorithms.auto.test_auto import RATE, room, sdr, start, voices
 from tests.algorithms.trials import finish
@@ -147,3 +149,14 @@ def test_a_count_that_is_given_is_obeyed_even_if_wrong(told):
     auto.step()
     assert auto.demixer().shape == (told, 3)
     assert ("At least 2 sources were heard, but you asked for 1" in auto.explanation()) == (told == 1)
+
+
+@pytest.mark.parametrize("leak", [0.15, 0.25])
+def test_a_faint_leak_between_close_microphones_is_a_room_unless_it_has_no_delay(leak):
+    s = np.column_stack([read_audio(voice_path(name))[0][: 9 * RATE, 0] for name in ("french", "librivox")])
+    s /= s.std(axis=0)
+    late = s + leak * np.roll(s[:, ::-1], 65, axis=0) * [1, 0.3]
+    assert not survey(late).instantaneous
+    assert survey(s + leak * s[:, ::-1]).instantaneous
+    y = bssworkbench.separate(late, RATE).sources
+    assert np.std(y[:, 0] - s[:, 0]) < leak / 3
