@@ -20,6 +20,7 @@ _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB 
 _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
 _NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
 _FAINT = 0.3  # of another output's RMS
+_SPARE = 0.65  # the same, for a spare microphone's output beside two sources or more
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
 _CORRELATED, _COHERENT = 0.2, 0.05  # above which two outputs may be parts of one source
 _NOISY = -7.0  # dB of `floor`
@@ -78,7 +79,7 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
     if not ((scores >= _FAILED).any() or denoised):
         reasons = _diagnosis(ends, outputs, by_matrix, masked)
         return Verdict("failed", "the outputs showed no sign of being separate sources", *reasons)
-    sources = list(range(len(outputs))) if by_matrix else _without_leftovers(outputs)
+    sources = list(range(len(outputs))) if by_matrix else _without_leftovers(outputs, masked)
     if len(sources) == 1:
         return _of_one_source(ends, outputs, sources[0])
     if masked:  # masks cut a source that moves into pieces, which only their coherence gives away
@@ -110,12 +111,16 @@ def _typical(scores: np.ndarray) -> float:
     return float(np.nanmin(scores, axis=1).mean())
 
 
-def _without_leftovers(outputs: Signals) -> list[int]:
+def _without_leftovers(outputs: Signals, masked: bool) -> list[int]:
     """The outputs but for faint ones that are noise, or the echo of a louder one."""
     levels, correlation = outputs.levels, outputs.likeness.correlation
     noise = outputs.floors > _HISSING
-    left_over = (levels[:, None] < _FAINT * levels) & ((correlation > _ALIKE) | noise[:, None])
-    return np.flatnonzero(~left_over.any(axis=1)).tolist()
+    suspect = (correlation > _ALIKE) | noise[:, None]
+    strict, lenient = (
+        np.flatnonzero(~(suspect & (levels[:, None] < share * levels)).any(axis=1)).tolist()
+        for share in (_SPARE, _FAINT)
+    )
+    return strict if len(strict) > 1 and not masked else lenient
 
 
 def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdict | None:

@@ -105,6 +105,13 @@ def test_recorders_that_are_not_lined_up_do_not_pass_for_tracks_that_are_apart(s
     assert (verdict.outcome, "not lined up" in verdict.cause) == ("failed", True)
 
 
+def test_a_spare_output_of_echo_does_not_spoil_two_sources():
+    x, images = in_room(bursts(2))
+    echo = echoing(images[:, 0], seed=5)
+    y = np.c_[images, 0.5 * images[:, 0].std() * echo / echo.std() + 0.2 * images[:, 0]]
+    assert judge(np.c_[x, echoing(x[:, 0], seed=6)], y, RATE).outcome == "separated"
+
+
 def test_one_source_is_a_success_only_if_noise_was_removed():
     x, image = in_room(bursts(1))
     noisy = x + 0.5 * x.std() * np.random.default_rng(1).normal(size=x.shape)
