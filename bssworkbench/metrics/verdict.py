@@ -21,11 +21,13 @@ _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or a
 _NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
 _FAINT = 0.3  # of another output's RMS
 _SPARE = 0.65  # the same, for a spare microphone's output beside two sources or more
+_EMPTIED = 0.08  # the same, below which an output has probably lost its source
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
 _CORRELATED, _COHERENT = 0.2, 0.05  # above which two outputs may be parts of one source
 _NOISY = -7.0  # dB of `floor`
 _HISSING = -11.0  # the same, for noise that is plain to hear
 _DENOISED = 14.0  # dB by which the floor falls
+_WHOLE_TURNS = 5.0  # dB of turn-taking
 _SHORT = 2.5  # seconds
 
 
@@ -84,8 +86,8 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
         return _of_one_source(ends, outputs, sources[0])
     if masked:  # masks cut a source that moves into pieces, which only their coherence gives away
         scores = scores - 8 * outputs.likeness.coherence
-    pauses = by_matrix or outputs.floors.min() < _NOISY
-    if pauses and _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED:
+    apart = _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED
+    if apart and (by_matrix or _are_plausible(ends, outputs, sources, masked)):
         return Verdict("separated", "the outputs have little sound in common")
     reasons = _diagnosis(ends, outputs, by_matrix, masked)
     return Verdict("doubtful", "the outputs seem to be only partly separated", *reasons)
@@ -121,6 +123,16 @@ def _without_leftovers(outputs: Signals, masked: bool) -> list[int]:
         for share in (_SPARE, _FAINT)
     )
     return strict if len(strict) > 1 and not masked else lenient
+
+
+def _are_plausible(heard: Signals, outputs: Signals, sources: list[int], masked: bool) -> bool:
+    """False for outputs that score well as artefacts: all steady, one emptied, or a walk cut in pieces."""
+    levels = outputs.levels if masked else outputs.levels[sources]
+    if outputs.floors.min() > _NOISY or levels.min() < _EMPTIED * levels.max():
+        return False
+    # The direction of the sound lasts only briefly if a source moves, or if talkers take turns.
+    changing = masked and heard.coherence(0, 1, local=True) > heard.coherence(0, 1) + 0.08
+    return not changing or _typical(outputs.likeness.turn_taking) > _WHOLE_TURNS
 
 
 def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdict | None:

@@ -108,8 +108,14 @@ def test_recorders_that_are_not_lined_up_do_not_pass_for_tracks_that_are_apart(s
 def test_a_spare_output_of_echo_does_not_spoil_two_sources():
     x, images = in_room(bursts(2))
     echo = echoing(images[:, 0], seed=5)
-    y = np.c_[images, 0.5 * images[:, 0].std() * echo / echo.std() + 0.2 * images[:, 0]]
+    spare = 0.3 * (images[:, 0].std() * echo / echo.std() + images[:, 0])
+    y = np.c_[images + 0.1 * images[:, ::-1], spare]
     assert judge(np.c_[x, echoing(x[:, 0], seed=6)], y, RATE).outcome == "separated"
+
+
+def test_an_output_that_was_emptied_is_doubted():
+    x, images = in_room(bursts(2))
+    assert judge(x, images * [1, 0.01], RATE).outcome == "doubtful"
 
 
 def test_one_source_is_a_success_only_if_noise_was_removed():
