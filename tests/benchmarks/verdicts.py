@@ -223,7 +223,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds speech/ and rooms/")
     parser.add_argument("--half", choices=HALVES, default="held-out")
-    parser.add_argument("--count", type=int, default=20 * len(KINDS), help="how many mixtures")
+    parser.add_argument("--count", type=int, default=16 * len(KINDS), help="how many mixtures")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the outputs between runs")
     arguments = parser.parse_args()
 
