@@ -10,7 +10,7 @@ from bssworkbench.algorithms.demixers.best_microphones import best_microphones, 
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 
-_CLEAN = 25.0  # dB of SINR: the errors of the filters can be as loud as what they would remove
+_CLEAN = 18.0  # dB of SINR: the errors of the filters can be as loud as what they would remove
 _MARGIN = 0.15  # dB of overlap that filters gain by chance
 
 
