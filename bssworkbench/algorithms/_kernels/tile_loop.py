@@ -46,22 +46,25 @@ class Totals(NamedTuple):
 def over_tiles(rule: Callable[..., None]) -> Callable[..., Totals]:
     """Compile `rule(tile, sums, *arguments)` into `run(spectra, w, n_sources, *arguments, sums=shape)`.
 
-    `spectra` has the tiled arrays `x`, `noise` and `bin_weights`, and `w` is tiled too. The rule may add to
-    `sums`, which starts as zeros of the given shape. The totals do not depend on the number of threads.
+    `spectra` has the tiled arrays `x`, `noise` and `bin_weights`, and the `n_frames` to use; `w` is tiled
+    too. The rule may add to `sums`, which starts as zeros of the given shape. The totals do not depend on the
+    number of threads.
     """
     rule = simd.subroutine(rule)
 
     @simd.subroutine
-    def visit(first: int, stop: int, arrays: Any) -> None:
+    def visit(first: int, stop: int, n_frames: int, arrays: Any) -> None:
         """A function of its own, so that `loop` owns the arrays for as long as they are borrowed."""
         (x, w, noise, bin_weights), reused, arguments = simd.borrowed(arrays)
         for i in range(first, stop):
-            rule(Tile(i, x[i], w[i], noise[i], bin_weights[i], *reused), *arguments)
+            rule(Tile(i, x[i, :, :n_frames], w[i], noise[i], bin_weights[i], *reused), *arguments)
 
     @kernel
-    def loop(arrays: Any, first: int, stop: int, n_sources: int, shape: Any, arguments: Any) -> Any:
+    def loop(
+        arrays: Any, first: int, stop: int, n_sources: int, n_frames: int, shape: Any, arguments: Any
+    ) -> Any:
         tiled = as_complex(arrays[0]), as_complex(arrays[1]), as_real(arrays[2]), as_real(arrays[3])
-        n_frames, (_, n_outputs, n_microphones) = tiled[0].shape[2], tiled[1].shape
+        _, n_outputs, n_microphones = tiled[1].shape
         sums, log_det_change, contrast = real_zeros(shape), real_zeros((1,)), real_zeros((1,))
         phi = real_empty((min(n_sources + 1, n_outputs), n_frames))
         if n_sources < n_outputs:  # the other outputs are stationary Gaussian noise (Scheibler and Ono, 2019)
@@ -77,7 +80,7 @@ def over_tiles(rule: Callable[..., None]) -> Callable[..., Totals]:
             complex_empty((len(phi), n_outputs, n_outputs)),
             complex_empty((4, n_microphones, n_microphones)),
         )
-        visit(first, stop, (tiled, reused, (sums, *arguments)))
+        visit(first, stop, n_frames, (tiled, reused, (sums, *arguments)))
         return simd.totals(sums), simd.total(log_det_change[0]), simd.total(contrast[0])
 
     def run(
@@ -86,7 +89,7 @@ def over_tiles(rule: Callable[..., None]) -> Callable[..., Totals]:
         arrays = spectra.x, w, spectra.noise, spectra.bin_weights
 
         def job(tiles: slice) -> Any:
-            return loop(arrays, tiles.start, tiles.stop, n_sources, sums, arguments)
+            return loop(arrays, tiles.start, tiles.stop, n_sources, spectra.n_frames, sums, arguments)
 
         results = map_tiles(job, spectra.x) if parallel else [job(slice(0, len(w)))]
         return Totals(*(sum(terms[1:], terms[0]) for terms in zip(*results, strict=True)))

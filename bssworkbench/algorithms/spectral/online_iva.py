@@ -193,16 +193,14 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
     def _learn(self) -> None:
         state, n = self.state, self.problem.n_sources
         x, w, images = state.recent, state.w, state.images
-        if state.n_recent < x.shape[2]:  # the ring is not yet full, and kernels need contiguous frames
-            filled = x[:, :, : state.n_recent]
-            x = tiles.empty(x.size)[: filled.size].reshape(filled.shape)  # one size, so memory is reused
-            x[:] = filled
+        n_frames = min(state.n_recent, x.shape[2])
         state.n_updates += 1
         # W could simply cancel the first few frames, so they are taken to be noisy, and ever less so.
         noise = self._spectrum * np.float32(NOISE + _FIRST_NOISE / state.n_updates**4)
-        spectra, shape = SimpleNamespace(x=x, noise=noise, bin_weights=self._bin_weights), (n, x.shape[2])
+        spectra = SimpleNamespace(x=x, noise=noise, bin_weights=self._bin_weights, n_frames=n_frames)
+        shape = (n, n_frames)
         measured = tiles.empty(len(x), 2, *shape, VECTOR_SIZE)
-        profiles = np.zeros((len(x), n, tiles.n_tiles(x.shape[2]) * VECTOR_SIZE), np.float32)
+        profiles = np.zeros((len(x), n, tiles.n_tiles(n_frames) * VECTOR_SIZE), np.float32)
         # On one thread: waiting for others would stall a live stream when the cores are busy.
         r2 = measure(spectra, w, n, images, measured, profiles, sums=shape, parallel=False).sums + _FLOOR
         targets = permutations.neighbour_profiles(profiles, self._closeness)
