@@ -83,14 +83,20 @@ class MixtureSpectra:
 
     def mixing(self, w: np.ndarray) -> np.ndarray:
         """(bins, microphones, outputs): how each output reaches each microphone, divided by its level."""
+        return self._inverses(w, w.shape[1]) / self.levels[:, None]
+
+    def _inverses(self, w: np.ndarray, n_outputs: int) -> np.ndarray:
+        """The first columns of A = W⁻¹, as (bins, microphones, outputs)."""
         result = tiles.empty(len(w), w.shape[2], w.shape[1], 2, VECTOR_SIZE)
         _mixing(self, w, w.shape[1], self.levels, result)
-        return tiles.complex_from_tiles(result, self.stft.n_bins).transpose(2, 0, 1) / self.levels[:, None]
+        return tiles.complex_from_tiles(result, self.stft.n_bins)[:, :n_outputs].transpose(2, 0, 1)
 
     def demixer(self, w: np.ndarray, n_sources: int) -> SpectralDemixer:
         """The first rows of `w`, projected back to the first microphone."""
-        rows = self.matrices(w)[:, :n_sources].astype(np.complex64)
-        mixing = self.mixing(w)[..., :n_sources] * (self.levels / self.gain)[:, None]
+        rows = tiles.complex_from_tiles(w, self.stft.n_bins)[:n_sources].transpose(2, 0, 1) * np.float32(
+            self.gain
+        )
+        mixing = self._inverses(w, n_sources) * np.float32(1 / self.gain)
         return SpectralDemixer.of(Components(rows, mixing), self.stft)
 
     def covariances(self, w: np.ndarray) -> np.ndarray:

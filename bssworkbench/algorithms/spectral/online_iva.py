@@ -5,7 +5,7 @@ lets the past be weighted again as the demixer improves, and lets permutations b
 comes sooner after the start and after a talker moves. Numbers in comments are those of `RULE`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +17,6 @@ from bssworkbench.algorithms._kernels.mixture_spectra import NOISE, OFFSET_BINS,
 from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.base import Demixer
-from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.spectral.auxiva import iterative_projection
 from bssworkbench.algorithms.spectral.base import StftParameters
@@ -122,6 +121,7 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         spectra = MixtureSpectra(problem.x[max(highest - reach, 0) : highest + reach], Stft(size, size // 2))
         self._gain, self._spectrum, self._bin_weights = spectra.gain, spectra.spectrum, spectra.bin_weights
         self._levels, self._silence = spectra.levels, _SILENCE * spectra.power.mean() / spectra.gain**2
+        self._calibration = spectra
         self._closeness = permutations.tile_closeness(len(spectra.x))
 
         w = spectra.initial(min(m, MAX_SOURCES))
@@ -150,11 +150,15 @@ class OnlineIva(OnlineAlgorithm[Parameters]):
         return heard
 
     def demixer(self) -> Demixer:
-        state, stft, n = self.state, self.stft, self.problem.n_sources
-        if not state.n_updates:
-            return SpectralDemixer(state.matrices.transpose(2, 0, 1).copy(), stft.fft_size, stft.hop)
-        rows = tiles.complex_from_tiles(state.w, stft.n_bins).transpose(2, 0, 1)
-        return SpectralDemixer.of(Components.of(rows, n, self._levels), stft)
+        matrices, stft = self.state.matrices.transpose(2, 0, 1).copy(), self.stft
+        microphones = (0,) * self.problem.n_sources if self.state.n_updates else None
+        return SpectralDemixer(matrices, stft.fft_size, stft.hop, microphones=microphones)
+
+    def result(self) -> Demixer:
+        """The same, with what projects it back to the other microphones."""
+        if not self.state.n_updates:
+            return super().result()
+        return replace(self._calibration.demixer(self.state.w, self.problem.n_sources), hop=self.stft.hop)
 
     def _finish_frame(self, adapt: bool) -> None:
         check_cancelled()
