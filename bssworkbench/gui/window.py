@@ -77,6 +77,7 @@ class Window(QMainWindow):
         self.controls.refresh(snapshot)
         self.toolbar.show_running(bool(snapshot and snapshot.running))
         if snapshot:
+            self.workspace.notes.waits = self.preparation.compiling
             self.workspace.refresh(snapshot, idle=not self.session.doing)
         doing = self.session.doing or self.exports.doing
         self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling)

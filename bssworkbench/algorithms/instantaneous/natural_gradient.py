@@ -1,7 +1,6 @@
 """The natural gradient (Der, Eq. 2): the entropy gradient times WᵀW.
 
-It needs no inverse. It is equivariant: its progress depends only on the product of W and the mixing matrix A,
-so every A is equally easy.
+It needs no inverse, and its course depends on W A alone, so every mixing matrix is equally easy.
 """
 
 from functools import partial
@@ -9,7 +8,6 @@ from functools import partial
 from numpy import ndarray
 
 from bssworkbench.algorithms._kernels.matrix_loop import MatrixLoop, Parameters
-from bssworkbench.algorithms._kernels.vectors import multiply
 from bssworkbench.algorithms.base import Method
 from bssworkbench.dsp.kernel import inline_kernel
 
@@ -21,9 +19,12 @@ $W \leftarrow W + \mu [I + \varphi(u) u^T] W$ (Eq. 2)
 
 @inline_kernel
 def update(w: ndarray, x: ndarray, u: ndarray, phi: ndarray, mu: float, scratch: ndarray) -> None:
-    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u), as in −2 tanh u."""
+    """Learn from one sample x, whose outputs are u = W x and whose scores are phi = φ(u)."""
     n, uw = len(w), scratch[0]
-    multiply(u, w, 0, uw)  # the row vector uᵀW
+    for k in range(n):
+        u_k = u[k]
+        for j in range(n):
+            uw[j] = (uw[j] if k else 0.0) + u_k * w[k, j]  # the row vector uᵀW
     for i in range(n):
         phi_i = phi[i]
         for j in range(n):

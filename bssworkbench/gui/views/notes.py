@@ -37,6 +37,7 @@ class NotesCard(QFrame):
         self.setObjectName("card")
         self._presenter = presenter
         self.words, self.numbers = _Page("Notes"), _Page("Results")
+        self.waits = False  # to typeset the rule: importing matplotlib would slow the compiler
         self.brief = False  # when presenting, the small print is left out
         self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "rule"
         self._key: tuple = ()
@@ -63,7 +64,9 @@ class NotesCard(QFrame):
             self._latest("summary", run, partial(summary, run))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
         rule = run.settings.algorithm.method.rule
-        typeset = self._latest("rule", rule, partial(_typeset, rule))
+        typeset = (
+            self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(_typeset, rule))
+        )
         ready = typeset and typeset[0] == rule
         notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
         formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
