@@ -15,6 +15,9 @@ from tests.benchmarks.mixtures import RECIPES, mixture
 from tests.benchmarks.peers import PEERS
 
 SETTINGS = {"fft_size": 4096, "hop": 2048, "iterations": 50}
+# The peers neither look for faults in a recording nor choose a microphone.
+_SEARCHES = ("derived", "clipping", "clocks", "dropouts")
+PLAIN = {"microphone": 1, "preprocessing": {stage: {"enabled": False} for stage in _SEARCHES}}
 # name: (the settings that make it equal to its peers' defaults, the peers)
 CONTESTS = {
     "auxiva": ({"model": "laplace"}, ("pyroomacoustics auxiva", "ssspy auxiva")),
@@ -48,7 +51,7 @@ def contest(name, cases):
     n = cases[0].x.shape[1]
 
     def ours(case):
-        return bssworkbench.separate(case.x, case.sample_rate, name, n, **SETTINGS, **own).sources
+        return bssworkbench.separate(case.x, case.sample_rate, name, n, **SETTINGS, **PLAIN, **own).sources
 
     seconds, gain = measure(ours, cases, repeats=3, warm=True)
     results = {

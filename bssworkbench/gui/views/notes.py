@@ -64,7 +64,7 @@ class NotesCard(QFrame):
             self._latest("summary", run, partial(summary, run))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
         rule = run.settings.algorithm.method.rule
-        typeset = (
+        typeset: Any = (
             self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(_typeset, rule))
         )
         ready = typeset and typeset[0] == rule
