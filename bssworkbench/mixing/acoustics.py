@@ -20,6 +20,7 @@ Point = tuple[float, float, float]  # metres from a corner of the floor: across,
 
 SPEED_OF_SOUND = 343.0  # m/s
 LATENCY = 40  # samples by which pyroomacoustics' interpolation filter delays every response
+HANDOVER_FADE = 0.004  # seconds over which the image sources die away
 _EARLY_SECONDS = 0.05
 _WAVES_PER_SECOND = 6_000
 _MAX_ABSORPTION = 0.9
@@ -49,23 +50,44 @@ def response_length(size: Point, rt60: float, sample_rate: int) -> int:
     return math.ceil(max(rt60, math.hypot(*size) / SPEED_OF_SOUND) * sample_rate) + 2 * LATENCY + 1
 
 
+def handover_seconds(size: Point) -> float:
+    """When the image sources give way to the diffuse field."""
+    return max(_EARLY_SECONDS, math.hypot(*size) / SPEED_OF_SOUND + 0.01)
+
+
+def early_share(size: Point, seconds: np.ndarray) -> np.ndarray:
+    """How much is kept of the image sources that arrive at these times."""
+    return np.clip((handover_seconds(size) - seconds) / HANDOVER_FADE + 0.5, 0, 1)
+
+
+def _absorption(size: Point, rt60: float) -> float:
+    return 1 - math.exp(-_sabine_seconds(size) / rt60) if rt60 else 1.0
+
+
+def room_filters(
+    size: Point, rt60: float, talkers: tuple[Point, ...], microphones: tuple[Point, ...], sample_rate: int
+) -> FirMatrix:
+    """From every talker to every microphone, while all are still."""
+    responses = [talker_responses(size, rt60, talker, microphones, sample_rate) for talker in talkers]
+    return FirMatrix(np.stack(responses, axis=1))
+
+
 @lru_cache(maxsize=24)
 def talker_responses(
     size: Point, rt60: float, talker: Point, microphones: tuple[Point, ...], sample_rate: int
 ) -> np.ndarray:
     """(microphones, taps), with a gain of 1 at one metre. An `rt60` of 0 leaves only the direct sound."""
     responses = np.zeros((len(microphones), response_length(size, rt60, sample_rate)))
-    handover = max(_EARLY_SECONDS, math.hypot(*size) / SPEED_OF_SOUND + 0.01)
-    seconds = (np.arange(responses.shape[1]) - LATENCY) / sample_rate
-    fade = np.clip((handover - seconds) / 0.004 + 0.5, 0, 1)
+    handover = handover_seconds(size)
+    fade = early_share(size, (np.arange(responses.shape[1]) - LATENCY) / sample_rate)
     heard = _early_sound(size, rt60, talker, microphones, sample_rate, handover)
     for response, microphone, whole in zip(responses, microphones, heard, strict=True):
         check_cancelled()
         early = whole[: len(response)]
         response[: len(early)] = early * fade[: len(early)]
         if rt60 > handover:
-            arrivals, gains = _late_waves(size, rt60, talker, microphone, handover)
-            response += _pulses(arrivals * sample_rate + LATENCY, gains, len(response))
+            arrivals, gains = _late_waves(size, rt60, talker, microphone)
+            response += pulses(arrivals * sample_rate + LATENCY, gains, len(response))
     responses.flags.writeable = False
     return responses
 
@@ -78,10 +100,8 @@ def _early_sound(
     pyroomacoustics.constants.set("num_threads", 1)  # or its rounding would depend on the machine
     # Images up to order n fill an octahedron; this order holds the sphere that sound crosses in the time.
     order = math.ceil(SPEED_OF_SOUND * until * math.hypot(*(1 / side for side in size))) + 1
-    absorption = 1 - math.exp(-_sabine_seconds(size) / rt60) if rt60 else 1.0
-    room = pyroomacoustics.ShoeBox(
-        size, fs=sample_rate, materials=pyroomacoustics.Material(absorption), max_order=order if rt60 else 0
-    )
+    walls = pyroomacoustics.Material(_absorption(size, rt60))
+    room = pyroomacoustics.ShoeBox(size, fs=sample_rate, materials=walls, max_order=order if rt60 else 0)
     room.add_source(talker)
     room.add_microphone_array(np.transpose(microphones))
     room.compute_rir()
@@ -89,8 +109,24 @@ def _early_sound(
 
 
 @lru_cache(maxsize=2)
-def _plane_waves(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def image_sources(size: Point, rt60: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Those that can be heard early, from anywhere in the room (Allen and Berkley, 1979).
+
+    A talker at p has image k at mirrors[k] * p + shifts[k]; its reflections leave it strengths[k].
+    """
+    reach = SPEED_OF_SOUND * (handover_seconds(size) + HANDOVER_FADE)
+    most = [math.ceil(reach / side) if rt60 else 0 for side in size]
+    cells = np.stack(np.meshgrid(*(np.arange(-n, n + 1) for n in most)), axis=-1).reshape(-1, 3)
+    cells = cells[np.linalg.norm((np.abs(cells) - 1).clip(0) * size, axis=1) < reach]
+    mirrored = cells % 2
+    strengths = math.sqrt(1 - _absorption(size, rt60)) ** np.abs(cells).sum(axis=1)
+    return 1.0 - 2 * mirrored, (cells + mirrored) * np.array(size, float), strengths
+
+
+@lru_cache(maxsize=2)
+def plane_waves(size: Point, rt60: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each wave's time, its sign, and its directions (2, 3) on leaving and arriving. Always the same."""
+    count = math.ceil((rt60 + handover_seconds(size)) * _WAVES_PER_SECOND)
     draws = np.random.default_rng(0).standard_normal((count, 8))
     times = (np.arange(count) + draws[:, 0]) / _WAVES_PER_SECOND
     directions = draws[:, 2:].reshape(count, 2, 3)
@@ -98,17 +134,21 @@ def _plane_waves(count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return times, np.sign(draws[:, 1]), directions
 
 
-def _late_waves(
-    size: Point, rt60: float, talker: Point, microphone: Point, start: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _late_waves(size: Point, rt60: float, talker: Point, microphone: Point) -> tuple[np.ndarray, np.ndarray]:
     """Arrival times in seconds, and gains."""
-    times, signs, directions = _plane_waves(math.ceil((rt60 + start) * _WAVES_PER_SECOND))
+    times, signs, directions = plane_waves(size, rt60)
     from_centre = np.array([talker, microphone]) - np.array(size) / 2
     arrivals = times + np.einsum("kpd,pd->k", directions, from_centre) / SPEED_OF_SOUND
-    late = (arrivals >= start) & (arrivals < rt60)
+    gains = signs * late_gains(size, rt60, arrivals)
+    return arrivals[gains != 0], gains[gains != 0]
+
+
+def late_gains(size: Point, rt60: float, arrivals: np.ndarray) -> np.ndarray:
+    """Of plane waves that arrive at these times; 0 before the handover and after the RT60."""
+    late = (arrivals >= handover_seconds(size)) & (arrivals < rt60)
     # Images arrive at 4 pi c^3 t^2 / V a second, each with energy 1 / (c t)^2 before the walls take theirs.
     gain = math.sqrt(4 * math.pi * SPEED_OF_SOUND / math.prod(size) / _WAVES_PER_SECOND)
-    return arrivals[late], gain * signs[late] * 10 ** (-3 * arrivals[late] / rt60)
+    return gain * late * 10 ** (-3 * arrivals / rt60)
 
 
 @cache
@@ -119,7 +159,7 @@ def _pulse_shapes() -> np.ndarray:
     return np.sinc(lags) * np.cos(np.pi * lags / _PULSE_TAPS) ** 2
 
 
-def _pulses(positions: np.ndarray, gains: np.ndarray, length: int) -> np.ndarray:
+def pulses(positions: np.ndarray, gains: np.ndarray, length: int) -> np.ndarray:
     """The sum of band-limited pulses at fractional sample positions."""
     whole, phase = np.divmod((positions * _PULSE_PHASES).astype(int), _PULSE_PHASES)
     taps = whole[:, None] + np.arange(_PULSE_TAPS) - (_PULSE_TAPS // 2 - 1)

@@ -12,16 +12,17 @@ from pydantic import Field, field_validator, model_validator
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_CHANNELS, MAX_SOURCES, MAX_TAPS, require_memory
 from bssworkbench.base.settings import Settings, setting
-from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.mixing.acoustics import (
     Point,
     diffuse_noise,
     response_length,
+    room_filters,
     shortest_rt60,
-    talker_responses,
 )
 from bssworkbench.mixing.base import MixingSettings
+from bssworkbench.mixing.moving import MovingSystem
 from bssworkbench.mixing.system import MixingSystem
+from bssworkbench.mixing.walks import Motion, Routes, Walk
 
 MAX_RECORDERS = 8
 
@@ -85,6 +86,7 @@ class RoomMixing(MixingSettings):
     )
     # B, C and so on. Recorder A has the first microphone, and any others that are not listed.
     recorders: tuple[Recorder, ...] = Field(default=(), max_length=MAX_RECORDERS - 1)
+    walks: tuple[Walk, ...] = Field(default=(), max_length=MAX_SOURCES)  # of the talkers who move
 
     @field_validator("close_distance", "diffuse_noise_db", mode="before")
     @classmethod
@@ -93,10 +95,9 @@ class RoomMixing(MixingSettings):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        room = " × ".join(f"{side:g}" for side in self.size) + " m room"
         if 0 < self.rt60 < (shortest := shortest_rt60(self.size)):
             raise InputError(
-                f"rt60: {self.rt60:g} s is impossible in a {room}, as no wall absorbs enough; "
+                f"rt60: {self.rt60:g} s is impossible in a {self._name}, as no wall absorbs enough; "
                 f"use {shortest:g} s or more, or 0 for no reflections"
             )
         if len(self.positions) < 2:
@@ -107,10 +108,7 @@ class RoomMixing(MixingSettings):
                 yield from ((role, number, point) for number, point in enumerate(points, 1))
 
         for role, number, point in things(self.microphones):  # close ones are inside if their talkers are
-            gap = min(*point, *(side - at for side, at in zip(self.size, point, strict=True)))
-            if gap < WALL_CLEARANCE - 1e-9:
-                where = "outside" if gap < 0 else "within 1 cm of a surface of"
-                raise InputError(f"{role} {number}, at {list(point)}, is {where} the {room}")
+            self._require_inside(f"{role} {number}, at {list(point)}, is", np.array(point))
         pairs = itertools.combinations(things(self.positions), 2)
         for (role, number, point), (other, other_number, other_point) in pairs:
             clearance = _TALKER_CLEARANCE if role == "talker" else _MICROPHONE_CLEARANCE
@@ -119,6 +117,41 @@ class RoomMixing(MixingSettings):
                     f"{role} {number} is on {other} {other_number}; keep them {100 * clearance:g} cm apart"
                 )
         return self
+
+    @model_validator(mode="after")
+    def _walks_possible(self) -> Self:
+        """Talkers may pass through each other, which the sound does not notice."""
+        numbers = [walk.talker for walk in self.walks]
+        for walk in self.walks:
+            who = f"talker {walk.talker}"
+            if walk.talker > len(self.talkers):
+                raise InputError(f"walks: there is no {who}; they are 1 to {len(self.talkers)}")
+            if numbers.count(walk.talker) > 1:
+                raise InputError(f"walks: {who} is listed twice")
+            corners = walk.corners(self.talkers[walk.talker - 1])
+            for k, corner in enumerate(corners):
+                where = f"point {k} of their path" if k else "their place"
+                where = f"at {where}, {corner[:2].tolist()},"
+                self._require_inside(f"walks: {who}, {where} would be", corner)
+                swaying = f"walks: {who}, swaying by {walk.sway:g} m {where} would be"
+                self._require_inside(swaying, corner, walk.sway)
+                if self.close_distance:
+                    carried = corner + self.positions[walk.talker - 1] - corners[0]
+                    self._require_inside(f"walks: {who}'s microphone, {where} would be", carried, walk.sway)
+            for number, microphone in enumerate(() if self.close_distance else self.microphones, 1):
+                if walk.nearest(corners[0], microphone) < _TALKER_CLEARANCE - 1e-9:
+                    raise InputError(f"walks: {who} would run into microphone {number}; keep them 5 cm apart")
+        return self
+
+    @property
+    def _name(self) -> str:
+        return " × ".join(f"{side:g}" for side in self.size) + " m room"
+
+    def _require_inside(self, subject: str, point: np.ndarray, sway: float = 0) -> None:
+        gap = (np.minimum(point, self.size - point) - (sway, sway, 0)).min()
+        if gap < WALL_CLEARANCE - 1e-9:
+            where = "outside" if gap < 0 else "within 1 cm of a surface of"
+            raise InputError(f"{subject} {where} the {self._name}")
 
     @model_validator(mode="after")
     def _each_microphone_on_one_recorder(self) -> Self:
@@ -153,6 +186,24 @@ class RoomMixing(MixingSettings):
         x, y, z = talker
         angle, distance = math.atan2(self.size[1] / 2 - y, self.size[0] / 2 - x), self.close_distance or 0
         return x + distance * math.cos(angle), y + distance * math.sin(angle), z
+
+    @property
+    def routes(self) -> Routes:
+        return Routes(self.talkers, self.positions, self.walks, carried=bool(self.close_distance))
+
+    def walk_of(self, index: int) -> Walk:
+        """Of a talker, counted from 0. It goes nowhere if they are not listed."""
+        return next((walk for walk in self.walks if walk.talker == index + 1), Walk(talker=index + 1))
+
+    def with_walk(self, index: int, **changes: Any) -> Self:
+        """With one talker's walk changed. A talker who no longer moves is not listed."""
+        changed = self.walk_of(index).changed(**changes)
+        walks = [walk for walk in self.walks if walk.talker != changed.talker] + [changed] * changed.moves
+        return self.changed(walks=sorted(walks, key=lambda walk: walk.talker))
+
+    def margin(self, index: int) -> float:
+        """How far from the walls a talker's path must keep, whichever way they sway or hold a microphone."""
+        return WALL_CLEARANCE + self.walk_of(index).sway + (self.close_distance or 0)
 
     @property
     def has_directivity(self) -> bool:
@@ -201,7 +252,8 @@ class RoomMixing(MixingSettings):
     def resized(self, n_sources: int) -> Self:
         """New talkers stand where there is most room; microphones are added so as not to be outnumbered."""
         recorders = self._renumbered(range(n_sources)) if self.close_distance else self.recorders
-        room = self.changed(talkers=self.talkers[:n_sources], recorders=recorders)
+        walks = [walk for walk in self.walks if walk.talker <= n_sources]
+        room = self.changed(talkers=self.talkers[:n_sources], recorders=recorders, walks=walks)
         while room.n_sources < n_sources:
             room = room.changed(talkers=(*room.talkers, room._free_place(self.talkers[0][2])))
             if len(room.microphones) < room.n_sources:
@@ -220,14 +272,23 @@ class RoomMixing(MixingSettings):
         """Another room, in which the same arrangement keeps its place relative to the centre of the floor."""
         size = _Box.parse({"size": size}).size
         shift = (np.array(size) - self.size) * (0.5, 0.5, 0)
-        inside = np.array(size) - WALL_CLEARANCE
 
-        def moved(points: tuple[Point, ...]) -> list:
-            return np.clip(np.array(points) + shift, WALL_CLEARANCE, inside).round(4).tolist()
+        def moved(points: Any, margin: float = WALL_CLEARANCE) -> np.ndarray:
+            least = np.array([margin, margin, WALL_CLEARANCE])
+            return np.clip(np.array(points) + shift, least, size - least).round(4)
 
-        rt60 = self.rt60 and max(self.rt60, shortest_rt60(size))
+        talkers, walks = moved(self.talkers), []
+        for walk in self.walks:
+            index = walk.talker - 1
+            corners = moved(walk.corners(self.talkers[index]), self.margin(index))
+            talkers[index] = corners[0]
+            walks.append(walk.changed(path=corners[1 : 1 + len(walk.path), :2].tolist()))
         return self.changed(
-            size=size, rt60=rt60, talkers=moved(self.talkers), microphones=moved(self.microphones)
+            size=size,
+            rt60=self.rt60 and max(self.rt60, shortest_rt60(size)),
+            talkers=talkers.tolist(),
+            microphones=moved(self.microphones).tolist(),
+            walks=walks,
         )
 
     def _free_place(self, height: float) -> Point:
@@ -255,8 +316,6 @@ class RoomMixing(MixingSettings):
                 f"rt60: {self.rt60:g} s at {sample_rate} Hz needs {length:,} taps, and the limit is "
                 f"{MAX_TAPS:,}; shorten it or lower the sample rate"
             )
-        responses = [
-            talker_responses(self.size, self.rt60, talker, self.positions, sample_rate)
-            for talker in self.talkers
-        ]
-        return MixingSystem(FirMatrix(np.stack(responses, axis=1)))
+        if any(walk.moves for walk in self.walks):
+            return MovingSystem.of(self.size, self.rt60, sample_rate, Motion.along(self.routes))
+        return MixingSystem(room_filters(self.size, self.rt60, self.talkers, self.positions, sample_rate))
