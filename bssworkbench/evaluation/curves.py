@@ -3,7 +3,7 @@
 Each takes history points that share one truth and gives (points, lines). `measures.py` names them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any
@@ -18,8 +18,10 @@ from bssworkbench.dsp.spectrograms import spectrogram_overlap, spectrograms
 from bssworkbench.experiment.run.state import HistoryPoint
 from bssworkbench.experiment.scene import Truth
 from bssworkbench.metrics import separation
+from bssworkbench.mixing.moving import MovingSystem
 
 _OVERLAP_SECONDS = 6
+_MOMENTS = 24  # over which a batch run is measured when talkers move
 _QUOTIENT_TAPS = 512  # of the endless response of one filter divided by another
 _BATCH_VALUES = 2**17  # frequency-response values at once: few enough to stay in the cache
 
@@ -61,8 +63,31 @@ def _reduce_overall(points: Sequence[HistoryPoint], peaks: bool) -> list[np.ndar
     """For each point, (outputs, sources): the power that passes through P = W A, or else its largest tap."""
     truth = points[0].truth
     assert truth
+
+    def at_own_moment(some: Sequence[HistoryPoint]) -> list[np.ndarray]:
+        pairs = ((each.demixer.filters().taps, truth.mixing.filters_at(each.sample)) for each in some)
+        return _reduce_pairs(truth, pairs, peaks)
+
+    def at_moment(sample: int) -> list[np.ndarray]:
+        a = truth.mixing.filters_at(sample)
+        return _reduce_pairs(
+            truth, ((each.demixer.at_sample(sample).filters().taps, a) for each in points), peaks
+        )
+
+    if not isinstance(truth.mixing, MovingSystem):
+        return at_own_moment(points)
+    if points[0].settings.algorithm.online:  # each point has responses of its own, too large to hold together
+        return parallel_map(lambda point: at_own_moment([point])[0], points)
+    # A batch demixer is for the whole signal, and so for all of a talker's way.
+    samples = ((np.arange(_MOMENTS) + 0.5) / _MOMENTS * len(truth.sources.samples)).astype(int).tolist()
+    return [np.mean(values, axis=0) for values in zip(*map(at_moment, samples), strict=True)]
+
+
+def _reduce_pairs(
+    truth: Truth, pairs: Iterable[tuple[np.ndarray, FirMatrix]], peaks: bool
+) -> list[np.ndarray]:
+    """The same for each pair of a demixer's taps and a mixing."""
     found: list[np.ndarray] = []
-    pairs = ((each.demixer.filters().taps, truth.mixing.filters_at(each.sample)) for each in points)
     for _, group in groupby(pairs, key=lambda pair: pair[0].shape):
         w, a = zip(*group, strict=True)
         n_outputs, n_microphones, n_taps = w[0].shape

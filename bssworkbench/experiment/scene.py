@@ -14,6 +14,7 @@ from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.base import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
+from bssworkbench.mixing.moving import MovingSystem
 from bssworkbench.mixing.room import RoomMixing
 from bssworkbench.mixing.sources import Source, load_sources
 from bssworkbench.mixing.system import MixingSystem, add_noise
@@ -74,6 +75,7 @@ class Scene:
     recording: LoadedRecording | None = None
     live: bool = False  # the mixture is a ring that microphones are filling
     recorded_truth: RecordedTruth | None = None
+    mixed_until: float = np.inf  # after a drag, the position in the run up to which it holds (see drags.py)
 
     @classmethod
     def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
@@ -96,6 +98,12 @@ class Scene:
         """What was mixed, if that was done here."""
         truth = self.recorded_truth.room if self.recorded_truth else self.truth
         return truth.sources if truth else None
+
+    def talkers_at(self, sample: int) -> np.ndarray | None:
+        """Where the talkers are, if any of them moves: (talkers, 3)."""
+        truth = self.recorded_truth.room if self.recorded_truth else self.truth
+        moving = truth.mixing if truth else None
+        return moving.positions_at(sample)[0] if isinstance(moving, MovingSystem) else None
 
     @property
     def has_references(self) -> bool:

@@ -128,6 +128,7 @@ class Edit(Settings):
     at: int = Field(ge=0)  # samples for an online algorithm, iterations for a batch one
     set: Changes
     only: str = ""  # the label of the one run that it applies to
+    walk: bool = False  # whatever it moves in a room walks there, rather than jumping
 
 
 class Claim(Settings):

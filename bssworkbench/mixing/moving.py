@@ -60,6 +60,11 @@ class MovingSystem(MixingSystem):
         """Frames for which a sound lingers."""
         return self.filters.n_taps // self._hop + 2
 
+    @property
+    def settles_at(self) -> float:
+        """The sample from which the sound is that of the latest routes alone."""
+        return self.motion.redirected_until * self.sample_rate + (self._memory + 2) * self._hop
+
     def positions_at(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
         """Of the talkers and of the microphones, each (n, 3)."""
         positions = self.motion.at(np.array([sample / self.sample_rate]))[0]

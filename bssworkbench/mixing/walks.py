@@ -115,6 +115,10 @@ class Motion:
         return cls((_Leg(routes),))
 
     @property
+    def is_redirected(self) -> bool:
+        return len(self.legs) > 1
+
+    @property
     def redirected_until(self) -> float:
         """The time from which everything is on its latest route."""
         last = self.legs[-1]

@@ -155,7 +155,10 @@ class RunGroup:
         only = scope(self.experiment, changes, self.runs[selected].config.variant)
         if self.runs[selected].done or not self._can_take(changes, only):
             return self.started_anew(changes, selected, scripted)
-        return with_edit(self.experiment, Edit(at=self.lead.position, set=dict(changes), only=only), scripted)
+        mixing = self.runs[selected].settings.mixing
+        walk = bool(mixing and mixing.kind == "room" and Experiment.remixes(changes))
+        edit = Edit(at=self.lead.position, set=dict(changes), only=only, walk=walk)
+        return with_edit(self.experiment, edit, scripted)
 
     def started_anew(
         self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]

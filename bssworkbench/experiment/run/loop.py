@@ -13,6 +13,7 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.dereverberation.chain import OnlineChain
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.drags import carried_on, completed, scene_after_drag, scene_with
 from bssworkbench.experiment.run.state import ENDINGS, HistoryPoint, RunState, Status
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, build_scene
@@ -104,10 +105,11 @@ class Run:
                 next_edit = edits[self._edits_applied].at if self._edits_applied < len(edits) else target
                 stride = self._stride(self.position)
                 next_point = min((self.position // stride + 1) * stride, self.end)
+                self.scene = carried_on(self.scene, self.settings, self.position)
                 started = time.perf_counter()
                 try:
                     self._interrupted = True
-                    self._step(min(target, next_point, next_edit))
+                    self._step(int(min(target, next_point, next_edit, self.scene.mixed_until)))
                 except np.linalg.LinAlgError:
                     self._diverged = True
                 self._interrupted = False
@@ -183,7 +185,7 @@ class Run:
                 break
             running = self.algorithm
             try:
-                self.settings, self.scene, self.algorithm = self._edited(edit.set)
+                self.settings, self.scene, self.algorithm = self._edited(edit.set, edit.walk)
             except InputError as error:
                 raise InputError(f"edit at {edit.at}: {error}") from None
             if self.algorithm is not running:
@@ -193,11 +195,17 @@ class Run:
             self._state = None
 
     def _edited(
-        self, changes: Mapping[str, Any]
+        self, changes: Mapping[str, Any], walk: bool = False
     ) -> tuple[Experiment, Scene, OnlineAlgorithm | BatchAlgorithm]:
         """What a live edit would give, without making it. InputError if it cannot be live."""
         settings = self.settings.edited_mid_run(changes)
-        scene = build_scene(settings) if settings.remixes(changes) and not self._given_scene else self.scene
+        scene = self.scene
+        if settings.remixes(changes) and not self._given_scene:
+            scene = (
+                scene_after_drag(scene, self.settings, settings, self.position)
+                if walk
+                else build_scene(settings)
+            )
         if scene.x.shape != self.scene.x.shape:
             raise InputError("the number of microphones cannot change mid-run")
         continues = settings.algorithm.continues(self.settings.algorithm)
@@ -260,6 +268,8 @@ class Run:
 
     def state(self, with_result: bool = True) -> RunState:
         """The run as it stands. The algorithm's final result can be costly to find, so it is optional."""
+        if with_result and (scene := completed(self.scene, self.settings)) is not self.scene:
+            self.scene, self._state = scene, None
         if self._state is None:
             history = tuple(self._history)
             last = history[-1]
@@ -300,7 +310,7 @@ class Run:
         if position >= latest.position:
             return self.state()
         now = latest.history_until(position)[-1]
-        scene = latest.scene if now.truth is latest.scene.truth else build_scene(now.settings)
+        scene = latest.scene if now.truth is latest.scene.truth else scene_with(now.settings, now.truth)
         status: Status = "adapting" if now.position else "ready"
         return replace(
             latest,
