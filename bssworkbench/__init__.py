@@ -12,11 +12,13 @@ if TYPE_CHECKING:
     from bssworkbench.base.errors import InputError as InputError
     from bssworkbench.base.errors import WorkbenchError as WorkbenchError
     from bssworkbench.export.saved_demixer import load_demixer as load_demixer
+    from bssworkbench.io.data import read_data as read_data
 
 # Each is imported on first use, so that the command line starts without numpy.
 _HOMES = {
     "InputError": "base.errors",
     "WorkbenchError": "base.errors",
+    "read_data": "io.data",
     "register": "algorithms.registry",
     "run": "api",
     "separate": "api",

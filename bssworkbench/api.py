@@ -1,12 +1,12 @@
 """What users call: separating an array, and loading and running an experiment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from bssworkbench._jit.blas import serial_blas
 from bssworkbench.base.errors import InputError, WorkbenchError
-from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.base.limits import MAX_DATA_CHANNELS, MAX_SOURCES
 from bssworkbench.base.progress import Progress
 from bssworkbench.evaluation.claims import check_claims, evaluate_claims
 from bssworkbench.evaluation.comparison import compare
@@ -18,30 +18,33 @@ from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.figures.registry import view
-from bssworkbench.preprocessing.recording import load_array
+from bssworkbench.preprocessing.recording import Content, Recording, checked_array, could_be_sound, load_array
+from bssworkbench.preprocessing.synchronisation import MIN_SAMPLE_RATE
 from bssworkbench.results import Results, Separation
 
 
 @serial_blas()
 def separate(
     x: Any,
-    sample_rate: int,
+    sample_rate: float | None = None,
     algorithm: str = "auto",
     n_sources: int | None = None,
     *,
     microphone: int | str = "auto",
     dereverberate: bool = False,
     preprocessing: Mapping[str, Any] | None = None,
+    content: Content | None = None,
+    remove: Sequence[int] = (),
     **parameters: Any,
 ) -> Separation:
     """Separate a multichannel recording into its sources.
 
     Parameters
     ----------
-    x : array_like, shape (samples, channels)
-        The recording, of any integer or float type and at any level. It is not changed.
-    sample_rate : int
-        In hertz.
+    x : array_like, shape (samples, channels), or path
+        The recording, of any integer or float type and at any level, which is not changed; or its file.
+    sample_rate : float
+        In hertz. A file needs it only if it gives none.
     algorithm : str, default "auto"
         A name from ``bssworkbench list algorithms``, or one given to `register`.
     n_sources : int, optional
@@ -53,6 +56,11 @@ def separate(
         Remove the room's late reverberation first, by WPE. `x` may then have a single channel.
     preprocessing : dict, optional
         Settings of the preprocessing stages, such as ``{"dc": {"enabled": False}}``.
+    content : "sound" or "data", optional
+        Data, such as EEG, is separated by one matrix into as many components as it has independent signals.
+        By default that is any file but audio, and an array below 4 kHz or beyond the limits for sound.
+    remove : sequence of int, optional
+        For data: the components, from 1, that `cleaned` and `save` take out of the channels.
     **parameters
         The algorithm's own, such as ``iterations=30``.
 
@@ -79,16 +87,29 @@ def separate(
     experiment = Experiment.parse(
         {"algorithm": AlgorithmConfig.of(str(algorithm), **parameters), "preprocessing": preprocessing or {}}
         | Experiment.for_microphone(microphone)
-        | {"dereverberate": dereverberate}
+        | {"dereverberate": dereverberate, "remove": remove}
     )
-    if n_sources is not None and n_sources not in range(1, MAX_SOURCES + 1):
-        raise InputError(
-            f"n_sources: should be a whole number from 1 to {MAX_SOURCES}, not {n_sources!r:.40}"
-        )
+    if isinstance(x, str | Path):
+        table = {"files": [x], "sample_rate": sample_rate, "sources": n_sources, "content": content}
+        return separation(experiment.changed(recording=Recording.parse(table)))
+    is_sound = _is_sound(*checked_array(x, sample_rate, is_sound=False), experiment, content)
+    most = MAX_SOURCES if is_sound else MAX_DATA_CHANNELS
+    if n_sources is not None and n_sources not in range(1, most + 1):
+        raise InputError(f"n_sources: should be a whole number from 1 to {most}, not {n_sources!r:.40}")
     recording = load_array(
-        x, sample_rate, stages=experiment.preprocessing, allow_mono=experiment.dereverberates
+        x, sample_rate, None, experiment.preprocessing, experiment.dereverberates, is_sound
     )
     return separation(experiment, Scene.of_recording(recording, n_sources and int(n_sources)))
+
+
+def _is_sound(x: Any, sample_rate: float, experiment: Experiment, content: Content | None) -> bool:
+    """A slow signal is taken for sound only if what is asked of it needs that."""
+    if content not in (None, "sound", "data"):
+        raise InputError(f"content: should be 'sound' or 'data', not {content!r:.40}")
+    if content:
+        return content == "sound"
+    needs_sound = experiment.dereverberates or not experiment.algorithm.method.takes_data
+    return could_be_sound(x, sample_rate) and (sample_rate >= MIN_SAMPLE_RATE or needs_sound)
 
 
 def separation(

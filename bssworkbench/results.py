@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import folder as export
 from bssworkbench.export.audio import as_recorded, export_run, run_files
+from bssworkbench.export.data import cleaned
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.figures.render import as_csv
 
@@ -59,9 +61,31 @@ class Separation:
         return self.state.heard
 
     @property
-    def sample_rate(self) -> int:
-        """Of `sources`, in hertz."""
-        return self.state.scene.sample_rate
+    def sample_rate(self) -> float:
+        """Of `sources`, in hertz. For sound it is an int."""
+        return self.state.scene.exact_rate
+
+    def cleaned(self, remove: Iterable[int] | None = None) -> np.ndarray:
+        """The channels of data that is not sound, without some of its components.
+
+        Parameters
+        ----------
+        remove : iterable of int, optional
+            Components, counted from 1. By default, those given to `separate` or ticked in the experiment.
+
+        Returns
+        -------
+        ndarray, shape (samples, channels)
+            Every channel of the input, in its own units. Those in use have passed through any filters.
+        """
+        run, loaded = self.state, self.state.scene.recording
+        if loaded is None or loaded.is_sound:
+            raise InputError(
+                "cleaned: is for data that is not sound; subtract `images`, or pass content='data'"
+            )
+        return cleaned(
+            run.decomposition, loaded, run.removed if remove is None else np.ravel([*remove]).tolist()
+        )
 
     @property
     def demixer(self) -> SavedDemixer:
@@ -109,6 +133,21 @@ class Separation:
             "seconds": run.seconds,
             "notes": [*self.notes, *([run.remedy] if run.status == "diverged" else [])],
         }
+        if (loaded := run.scene.recording) and not loaded.is_sound:
+            found["components"] = [
+                {
+                    "variance": share,
+                    "channel": loaded.channels[loaded.used[m] - 1].name,
+                    "kurtosis": peakiness,
+                }
+                for share, m, peakiness in zip(
+                    run.decomposition.variances.tolist(),
+                    run.decomposition.shares.argmax(axis=0).tolist(),
+                    measures.measure(run, "kurtosis").tolist(),
+                    strict=True,
+                )
+            ]
+            found["removed"] = list(run.removed)
         if self._reports_verdict:
             found["verdict"] = self.verdict
         with np.errstate(all="ignore"):
@@ -119,7 +158,7 @@ class Separation:
         return found
 
     def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
-        """Write the sources and the demixer.
+        """Write the sources and the demixer; for data, its components, weights and cleaned channels.
 
         Parameters
         ----------

@@ -33,6 +33,9 @@ class Problem:
     microphone : int or None
         The one, from 0, to which the outputs will be projected back; None for each source's best. Most
         algorithms can ignore it, since projection back follows them.
+    is_sound : bool
+        False for other data, such as EEG. Only matrix methods are given that, with as many channels as
+        sources, and with its sample rate rounded to a whole number of at least 1.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class Problem:
     n_sources: int
     sources_known: bool = True
     microphone: int | None = 0
+    is_sound: bool = True
 
     @property
     def n_microphones(self) -> int:
@@ -235,6 +239,8 @@ class Method:
         False for a method that only dereverberates, and has an output for each microphone.
     falls_back : bool
         Whether the input channels take the place of outputs whose verdict is ``failed``.
+    adapts_to_data : bool
+        Whether it learns a plain matrix for data that is not sound, although its `mixture` is more general.
 
     Examples
     --------
@@ -254,6 +260,12 @@ class Method:
     own_microphones: bool = False
     falls_back: bool = False
     separates: bool = True
+    adapts_to_data: bool = False
+
+    @property
+    def takes_data(self) -> bool:
+        """Whether it can separate data that is not sound."""
+        return self.mixture == "instantaneous" or self.adapts_to_data
 
     def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         """The algorithm, ready for its first step. InputError if it cannot take a problem of this shape."""

@@ -46,6 +46,14 @@ class MissingFileError(InputError):
         self.path = path
 
 
+class MissingSettingError(InputError):
+    """A file that leaves one of a recording's settings open, such as its sample rate. The window asks."""
+
+    def __init__(self, message: str, key: str, choices: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.key, self.choices = key, choices  # with no choices, it is a number
+
+
 class TruncatedFileError(InputError):
     """An audio file that ends before its header says, or that stops decoding."""
 

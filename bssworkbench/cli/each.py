@@ -16,8 +16,16 @@ from bssworkbench.cli.failures import explain
 from bssworkbench.cli.terminal import say, show_table, working, write
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.audio import run_files
-from bssworkbench.export.folder import DEMIXER_FILES, check_folder, exported_names, sha256, write_folder
+from bssworkbench.export.folder import (
+    DEMIXER_FILES,
+    check_folder,
+    exported_names,
+    main_files,
+    sha256,
+    write_folder,
+)
 from bssworkbench.io.audio import AUDIO_SUFFIXES
+from bssworkbench.io.data import DATA_SUFFIXES, EDF_SUFFIXES
 from bssworkbench.results import as_json
 
 MAX_FILES = 100_000
@@ -33,7 +41,7 @@ def separate_each(
     json_wanted: bool,
 ) -> bool:
     """Separate every file, go on past any that fails, and print a table. True if none failed."""
-    files = _audio_files(targets)
+    files = _recordings(targets)
     experiment_for(files[:1])  # so that a bad option is one error, not one for each file
     rows = []
     for number, (path, name) in enumerate(zip(files, _folder_names(files), strict=True), 1):
@@ -52,7 +60,10 @@ def separate_each(
         write(as_json({"recordings": rows}) + "\n")
     else:
         say("")
-        table = [(row["file"], len(row["files"]) or "", _outcome(row), _remark(row)) for row in rows]
+        table = [
+            (row["file"], len(row.get("components", row["files"])) or "", _outcome(row), _remark(row))
+            for row in rows
+        ]
         show_table(["File", "Sources", "Outcome", "Why"], table)
         say("", f"{len(rows) - failed} of {len(rows)} recordings are in {output}.")
     return not failed
@@ -84,7 +95,7 @@ def _separate(
         record = as_json({"summary": summary, "origin": origin}).encode()
         files[_RECORD] = lambda scratch: scratch.write_bytes(record)
         write_folder(folder, files, overwrite, experiment.files)
-    sources = [str(folder / name) for name in summary["files"] if name.startswith("source-")]
+    sources = [str(folder / name) for name in main_files(summary["files"])]
     return {**summary, "files": sources, "resumed": resumed}
 
 
@@ -98,7 +109,7 @@ def _earlier_summary(folder: Path, origin: dict[str, Any]) -> dict[str, Any] | N
         return None
 
 
-def _audio_files(targets: Sequence[Path]) -> list[Path]:
+def _recordings(targets: Sequence[Path]) -> list[Path]:
     """The files named, and those in and below the folders named, but for hidden ones and earlier results."""
     found: dict[Path, Path] = {}  # by real path, so that a file named twice is separated once
     for target in targets:
@@ -106,17 +117,31 @@ def _audio_files(targets: Sequence[Path]) -> list[Path]:
             raise MissingFileError(target)
         if not target.is_dir():
             found.setdefault(target.resolve(), target)
+        within: list[Path] = []
         for folder, subfolders, names in os.walk(target):
             here = Path(folder)
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
             for path in (here / name for name in sorted(set(names) - exported_names(here))):
-                if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith("."):
-                    found.setdefault(path.resolve(), path)
-            if len(found) > MAX_FILES:
-                raise InputError(f"{target}: more than the limit of {MAX_FILES:,} audio files")
+                if path.suffix.lower() in (*AUDIO_SUFFIXES, *DATA_SUFFIXES) and not path.name.startswith("."):
+                    within.append(path)
+            if len(found) + len(within) > MAX_FILES:
+                raise InputError(f"{target}: more than the limit of {MAX_FILES:,} files")
+        for path in _without_notes(within):
+            found.setdefault(path.resolve(), path)
     if not found:
-        raise InputError(f"{', '.join(map(str, targets))}: no audio files")
+        raise InputError(f"{', '.join(map(str, targets))}: no audio or data files")
     return list(found.values())
+
+
+def _without_notes(paths: list[Path]) -> list[Path]:
+    """A table beside audio, or a .txt file beside any other data, is taken for notes on it."""
+    suffixes = {path.suffix.lower() for path in paths}
+    wanted = (
+        {*AUDIO_SUFFIXES, *EDF_SUFFIXES}
+        if suffixes & set(AUDIO_SUFFIXES)
+        else suffixes - {".txt"} or suffixes
+    )
+    return [path for path in paths if path.suffix.lower() in wanted]
 
 
 def _folder_names(files: Sequence[Path]) -> list[str]:

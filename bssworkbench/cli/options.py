@@ -12,7 +12,8 @@ from bssworkbench.base.errors import InputError
 SHELL_EXPANDS_WILDCARDS = os.name != "nt"
 
 Files = Annotated[
-    list[Path], Argument(metavar="FILE", help="One multichannel file, or one file per microphone.")
+    list[Path],
+    Argument(metavar="FILE", help="One multichannel file of audio or data, or one file per microphone."),
 ]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 Assignments = Annotated[
@@ -21,18 +22,27 @@ Assignments = Annotated[
 Channels = Annotated[str | None, Option(metavar="1,2", help="The channels to use, counted from 1.")]
 Start = Annotated[float, Option(metavar="SECONDS", help="Where to begin.", show_default=False)]
 End = Annotated[float | None, Option(metavar="SECONDS", help="Where to end.")]
+SampleRate = Annotated[
+    float | None, Option(metavar="HZ", help="The sample rate, for a data file that has none.")
+]
+Variable = Annotated[
+    str | None, Option(metavar="NAME", help="The matrix to read, if a MAT file has several.")
+]
+Remove = Annotated[
+    str | None, Option(metavar="1,3", help="For data: also write its channels without these components.")
+]
 Without = Annotated[bool, Option("--without", help="Also write the mixture without each source.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 AsJson = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
 
 
-def channel_numbers(text: str | None) -> tuple[int, ...] | None:
+def channel_numbers(text: str | None, option: str = "--channels") -> tuple[int, ...] | None:
     if text is None:
         return None
     try:
         return tuple(int(number) for number in text.replace(",", " ").split())
     except ValueError:
-        raise InputError(f"--channels: should be numbers such as 1,2,4, not '{text}'") from None
+        raise InputError(f"{option}: should be numbers such as 1,2,4, not '{text}'") from None
 
 
 def with_wildcards_expanded(arguments: list[str]) -> list[str]:

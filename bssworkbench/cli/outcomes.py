@@ -18,6 +18,12 @@ def show_run(summary: dict[str, Any], *written: str) -> None:
         if "outputs" in summary:
             rows.append(["Found in", *(f"source-{k}" if k else "none" for k in summary["outputs"])])
         show_table(["", *summary["references"]], rows)
+    if components := summary.get("components"):
+        rows = [
+            [str(k), each["channel"], 100 * each["variance"], each["kurtosis"]]
+            for k, each in enumerate(components, 1)
+        ]
+        show_table(["Component", "Clearest in", "Variance (%)", "Kurtosis"], rows)
     say(*written, *verdict)
 
 

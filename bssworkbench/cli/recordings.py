@@ -29,6 +29,12 @@ def separate(
     channels: options.Channels = None,
     start: options.Start = 0,
     end: options.End = None,
+    sample_rate: options.SampleRate = None,
+    variable: options.Variable = None,
+    content: Annotated[
+        str | None, Option(metavar="sound|data", help="What the file holds; by default, only audio is sound.")
+    ] = None,
+    remove: options.Remove = None,
     assignments: options.Assignments = None,
     references: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="The true sources, to measure SDR, SIR and SAR.")
@@ -43,7 +49,7 @@ def separate(
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Separate a recording into DIR/source-1.wav and so on."""
+    """Separate a recording into DIR/source-1.wav and so on, or other data into its components."""
 
     def experiment_for(paths: Sequence[Path]) -> "Experiment":
         from bssworkbench.experiment.changes import parse_assignments
@@ -55,12 +61,15 @@ def separate(
         choice = AlgorithmConfig.of(
             algorithm, **{key.removeprefix("algorithm."): v for key, v in changes.items()}
         )
+        rate = None if each and _has_sample_rate(paths[0], sample_rate, variable) else sample_rate
         recording = Recording.parse(
             {"files": paths, "channels": options.channel_numbers(channels), "start": start, "end": end,
-             "sources": sources, "references": references or ()}
+             "sources": sources, "references": references or (), "variable": variable, "content": content,
+             "sample_rate": rate}
         )  # fmt: skip
         table = {"recording": recording, "algorithm": choice, "dereverberate": dereverberate}
         table |= Experiment.for_microphone(microphone)
+        table["remove"] = options.channel_numbers(remove, "--remove") or ()
         return Experiment.parse(table).with_changes(stages)
 
     if each:
@@ -78,11 +87,12 @@ def separate(
         result = api.separation(experiment, progress=progress)
         summary = result.summary()
         summary["notes"][-1:-1] = result.save(output, overwrite, without)  # the verdict stays last
-    written = _source_files(output, result.sources.shape[1])
+    written = [str(output / name) for name in export.main_files(sorted(export.exported_names(output)))]
     if as_json:
         write(results.as_json({**summary, "files": written}) + "\n")
     else:
-        show_run(summary, f"Wrote {', '.join(written)}, who speaks when, and the demixer.")
+        also = ", who speaks when," * result.state.scene.is_sound
+        show_run(summary, f"Wrote {', '.join(written)}{also} and the demixer.")
 
 
 def apply(
@@ -92,6 +102,9 @@ def apply(
     channels: options.Channels = None,
     start: options.Start = 0,
     end: options.End = None,
+    sample_rate: options.SampleRate = None,
+    variable: options.Variable = None,
+    remove: options.Remove = None,
     without: options.Without = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
@@ -103,13 +116,23 @@ def apply(
         from bssworkbench.preprocessing.recording import Recording
 
         chosen = {"files": files, "channels": options.channel_numbers(channels), "start": start, "end": end}
-        done = apply_to_files(demixer, Recording.parse(chosen), output, overwrite, without)
-    written = _source_files(output, done.n_sources)
+        recording = Recording.parse(chosen | {"sample_rate": sample_rate, "variable": variable})
+        numbers = options.channel_numbers(remove, "--remove") or ()
+        done = apply_to_files(demixer, recording, output, overwrite, without, numbers)
+    written = [str(output / name) for name in done.files]
     if as_json:
         write(results.as_json({"channels": done.channels, "notes": done.notes, "files": written}) + "\n")
     else:
         say(*done.notes, f"Wrote {', '.join(written)} from channels {', '.join(map(str, done.channels))}.")
 
 
-def _source_files(folder: Path, count: int) -> list[str]:
-    return [str(folder / f"source-{k + 1}.wav") for k in range(count)]
+def _has_sample_rate(path: Path, stated: float | None, variable: str | None) -> bool:
+    """Among many files, the `stated` rate is only for those that give none."""
+    from bssworkbench.io.data import is_data_file, read_data
+
+    try:
+        if stated is not None and is_data_file(path):
+            read_data(path, None, variable)
+    except InputError:  # any other fault is reported when the file is separated
+        return False
+    return True

@@ -37,6 +37,32 @@ def mean_and_covariance(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.sum(products, axis=0) / len(x) - np.outer(mean, mean)
 
 
+def principal_axes(covariance: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The strongest directions of channels with this covariance.
+
+    Parameters
+    ----------
+    covariance : ndarray of shape (channels, channels)
+    count : int
+        How many to give.
+
+    Returns
+    -------
+    variances : ndarray of shape (count,)
+        The largest first.
+    axes : ndarray of shape (count, channels)
+        Unit rows, whose largest entries are positive.
+
+    Examples
+    --------
+    >>> principal_axes(np.diag([1.0, 4.0]), 1)
+    (array([4.]), array([[0., 1.]]))
+    """
+    variances, columns = np.linalg.eigh(covariance)
+    variances, axes = variances[::-1][:count], columns.T[::-1][:count]
+    return variances, np.sign(axes[np.arange(count), np.abs(axes).argmax(axis=1)])[:, None] * axes
+
+
 def whitening_matrix(covariance: np.ndarray, n_outputs: int) -> np.ndarray:
     """The matrix that leaves channels of this covariance uncorrelated and of unit variance.
 
@@ -57,9 +83,7 @@ def whitening_matrix(covariance: np.ndarray, n_outputs: int) -> np.ndarray:
     >>> np.allclose(w @ covariance @ w.T, np.eye(2))
     True
     """
-    variances, columns = np.linalg.eigh(covariance)
-    variances, axes = variances[::-1][:n_outputs], columns.T[::-1][:n_outputs]  # strongest first, as rows
-    axes = np.sign(axes[np.arange(n_outputs), np.abs(axes).argmax(axis=1)])[:, None] * axes  # a fixed sign
+    variances, axes = principal_axes(covariance, n_outputs)
     deviations = np.sqrt(np.maximum(variances, _POWER_FLOOR * variances[0] or 1.0))[:, None]
     return nearest_rotation((deviations * axes)[:, :n_outputs].T) @ (axes / deviations)
 

@@ -47,6 +47,8 @@ class Measure:
     def is_known(self, run: RunState) -> bool:
         if self.needs == "interference":  # the truth, and more than one source
             return run.scene.truth is not None and run.scene.problem.n_sources > 1
+        if self.needs == "recording" and not run.scene.is_sound:  # those are measured on spectrograms
+            return False
         if self.needs == "references":
             return run.scene.has_references
         return self.needs == "nothing" or (run.scene.truth is not None) == (self.needs == "truth")

@@ -13,6 +13,7 @@ from bssworkbench.base.saving import write_text
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import OF_SOURCES, Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES
+from bssworkbench.io.data import DATA_SUFFIXES
 from bssworkbench.preprocessing import pipeline
 
 FORMAT = 2
@@ -29,8 +30,9 @@ def read_toml(target: str | Path) -> tuple[str, Path]:
     path = presets.get(str(target), Path(target))
     if not path.is_file():
         raise MissingFileError(path) if path.suffix else unknown("preset", str(target), presets)
-    if path.suffix.lower() in AUDIO_SUFFIXES:
-        raise InputError(f"{target} is audio, not an experiment; to separate it, use 'separate'")
+    if path.suffix.lower() in (*AUDIO_SUFFIXES, *DATA_SUFFIXES) and path.suffix.lower() != ".txt":
+        what = "audio" if path.suffix.lower() in AUDIO_SUFFIXES else "data"
+        raise InputError(f"{target} is {what}, not an experiment; to separate it, use 'separate'")
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(
@@ -85,7 +87,7 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
     table: dict[str, Any] = experiment.model_dump(mode="json", exclude_none=True, context={"folder": folder})
     # What decides the numbers is spelt out, so that it outlives a change of defaults; the rest need not be.
     brief = experiment.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
-    for key in ("notes", "display", "runs", "sweep", "edits", "claims", "frozen", "extra_passes"):
+    for key in ("notes", "display", "runs", "sweep", "edits", "claims", "frozen", "remove", "extra_passes"):
         del table[key]
         if key in brief:
             table[key] = brief[key]

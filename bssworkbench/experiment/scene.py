@@ -6,9 +6,11 @@ from functools import lru_cache
 import numpy as np
 
 from bssworkbench.algorithms.base import Problem
+from bssworkbench.algorithms.demixers.components import check_components
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
+from bssworkbench.dsp.whitening import mean_and_covariance
 from bssworkbench.experiment.recorders import Recorders
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval
@@ -79,6 +81,15 @@ class Scene:
 
     @classmethod
     def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
+        if not recording.is_sound:
+            if n_sources and n_sources > recording.rank:
+                raise InputError(
+                    f"sources: the channels in use hold only {recording.rank} independent signals"
+                )
+            count, known = n_sources or recording.rank, n_sources is not None
+            return cls(
+                Problem(recording.x, recording.sample_rate, count, known, is_sound=False), recording=recording
+            )
         count = n_sources or min(recording.x.shape[1], MAX_SOURCES)
         return cls(
             Problem(recording.for_learning(), recording.sample_rate, count, n_sources is not None),
@@ -92,6 +103,19 @@ class Scene:
     @property
     def sample_rate(self) -> int:
         return self.problem.sample_rate
+
+    @property
+    def exact_rate(self) -> float:
+        """For times and frequencies. That of data need not be whole."""
+        return self.recording.exact_rate if self.recording else self.sample_rate
+
+    @property
+    def is_sound(self) -> bool:
+        return self.problem.is_sound
+
+    @remembered
+    def covariance(self) -> np.ndarray:
+        return mean_and_covariance(self.x)[1]
 
     @property
     def sources(self) -> Sources | None:
@@ -149,6 +173,9 @@ class Scene:
 
     def problem_for(self, settings: Experiment) -> Problem:
         """The problem, with the microphone at which the settings want the outputs."""
+        if settings.remove and self.is_sound:
+            raise InputError("remove: is for data that is not sound; for sound, use --without")
+        check_components(settings.remove, self.problem.n_sources)
         if settings.microphone is None:
             best = settings.outputs in ("best-microphone", "all-microphones")
             return replace(self.problem, microphone=None if best else 0)

@@ -9,6 +9,7 @@ from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, OnlineAlgorithm, Problem
 from bssworkbench.algorithms.dereverberation.chain import after_wpe
+from bssworkbench.algorithms.reduction import on_data
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, unknown
@@ -50,6 +51,10 @@ class AlgorithmConfig:
         self, problem: Problem, dereverberate: bool = False
     ) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         try:
+            if not problem.is_sound:
+                if dereverberate:
+                    raise InputError("dereverberation is for sound, and this is other data")
+                return on_data(self.method, self.parameters, problem)
             if dereverberate and self.method.separates:
                 return after_wpe(self.method, self.parameters, problem, self.online)
             return self.method.start(self.parameters, problem)
@@ -204,13 +209,19 @@ class Experiment(Settings):
         advanced=True,
     )
     microphone: int | None = setting(
-        None, "Hear every source at this microphone instead.", low=1, high=limits.MAX_CHANNELS, advanced=True
+        None,
+        "Hear every source at this microphone instead.",
+        low=1,
+        high=limits.MAX_DATA_CHANNELS,
+        advanced=True,
     )
     dereverberate: bool = setting(
         False,
         "Remove the room's late reverberation by weighted prediction error (WPE) before separating.",
         label="Remove reverberation",
     )
+    # The components, from 1, to take out of data that is not sound. They change nothing in the run.
+    remove: tuple[Annotated[int, Field(ge=1)], ...] = Field(default=(), max_length=limits.MAX_DATA_CHANNELS)
     frozen: bool = False  # adaptation is stopped; live edits set this
     extra_passes: int = Field(default=0, ge=0, le=1_000_000)  # added by looping
     notes: Notes = Field(default_factory=Notes)

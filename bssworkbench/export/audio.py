@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.state import RunState
+from bssworkbench.export.data import data_files
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.export.turns import turn_files
@@ -28,6 +29,10 @@ def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bo
 
 def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     scene = run.scene
+    if scene.recording and not scene.is_sound:
+        stages = run.settings.preprocessing
+        files, notes = data_files(run.demixer, run.decomposition, scene.recording, stages, run.removed)
+        return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes
     with np.errstate(all="ignore"):
         everywhere = run.settings.outputs == "all-microphones" and not run.settings.microphone
         outputs = run.demixer.images(scene.x) if everywhere else run.outputs

@@ -42,6 +42,11 @@ class WouldOverwrite(InputError):
         self.paths = paths
 
 
+def main_files(names: Iterable[str]) -> list[str]:
+    """Those that hold the sources of sound, or the components, weights and cleaned channels of other data."""
+    return [name for name in names if name.startswith(("source-", "components.", "weights.", "cleaned."))]
+
+
 def text_writer(text: str) -> Callable[[Path], Any]:
     """An entry of `Files` that writes UTF-8, with the same line ends on every system."""
     return lambda scratch: scratch.write_bytes(text.encode())

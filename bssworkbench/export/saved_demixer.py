@@ -5,7 +5,7 @@ import math
 import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from bssworkbench.base.saving import replacing
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.io.arrays import CheckedArrays, read_arrays, write_arrays
 from bssworkbench.io.audio import peak
+from bssworkbench.io.data import checked_rate
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.preprocessing.channels import ChannelFindings, check_channels
 from bssworkbench.preprocessing.pipeline import FORMAT_1, Preprocessing
@@ -38,8 +39,8 @@ class SavedDemixer:
     ----------
     demixer : Demixer
         The filters themselves.
-    sample_rate : int
-        In hertz.
+    sample_rate : float
+        In hertz; whole, for sound.
     channels : tuple of int
         The recording's channels that feed it, from 1.
     n_channels : int
@@ -48,6 +49,8 @@ class SavedDemixer:
         For a demixer that changes with time, what identifies the recording whose changes it follows.
     preprocessing : Preprocessing
         The stages that prepare a recording for it.
+    content : "data" or None
+        "data" if it was learnt from data that is not sound.
 
     Examples
     --------
@@ -57,23 +60,25 @@ class SavedDemixer:
     """
 
     demixer: Demixer
-    sample_rate: int
+    sample_rate: float
     channels: tuple[int, ...]
     n_channels: int
     signature: np.ndarray | None = None
     preprocessing: Preprocessing = field(default_factory=lambda: Preprocessing.parse(FORMAT_1))
+    content: Literal["data"] | None = None
 
     @classmethod
     def of(cls, run: RunState) -> "SavedDemixer":
         loaded, n = run.scene.recording, run.scene.x.shape[1]
         used, n_channels = (loaded.used, len(loaded.channels)) if loaded else (tuple(range(1, n + 1)), n)
         signature = _signature(run.scene.x) if run.demixer.at_sample(0) is not run.demixer else None
-        saved = cls(run.demixer, run.scene.sample_rate, used, n_channels, signature)
+        saved = cls(run.demixer, run.scene.exact_rate, used, n_channels, signature)
+        saved = saved if run.scene.is_sound else replace(saved, content="data")
         return (
             replace(saved, preprocessing=run.settings.preprocessing.for_demixer(loaded)) if loaded else saved
         )
 
-    def apply(self, x: Any, sample_rate: int, channels: tuple[int, ...] | None = None) -> np.ndarray:
+    def apply(self, x: Any, sample_rate: float, channels: tuple[int, ...] | None = None) -> np.ndarray:
         """Separate a recording.
 
         Parameters
@@ -81,7 +86,7 @@ class SavedDemixer:
         x : array_like, shape (samples, channels)
             The recording. A demixer that changes with time follows the changes of the recording that it
             was learnt from; to any other it applies its last filters.
-        sample_rate : int
+        sample_rate : float
             In hertz. It must be the demixer's own, unless that is a plain matrix.
         channels : tuple of int, optional
             The channels to use, from 1; by default, those that it was learnt from.
@@ -90,10 +95,9 @@ class SavedDemixer:
         -------
         ndarray, shape (samples, sources)
         """
-        x, rate = checked_array(x, sample_rate)
-        loaded = load_array(
-            x, rate, self.channels_for(x.shape[1], channels), self.preprocessing, len(self.channels) == 1
-        )
+        x, rate = checked_array(x, sample_rate, not self.content)
+        used = self.channels_for(x.shape[1], channels)
+        loaded = load_array(x, rate, used, self.preprocessing, len(self.channels) == 1, not self.content)
         sources = self.for_recording(loaded).apply_to(loaded, chosen=channels is not None)
         return loaded.as_recorded(sources, self.demixer.microphones)
 
@@ -193,12 +197,17 @@ def _parsed(saved: CheckedArrays) -> SavedDemixer:
         raise InputError("not a saved demixer: it has no 'format'")
     version = saved.integer("format", 1, 10**6)
     require_known_format(version, FORMAT)
-    sample_rate = saved.integer("sample_rate", 1, 10**9)
-    check_sample_rate(sample_rate, "sample_rate")
-    n_channels = saved.integer("n_channels", 1, limits.MAX_CHANNELS)
+    if is_data := "content" in saved and saved.text("content") == "data":
+        sample_rate = checked_rate(saved.array("sample_rate", 1).item())
+    else:
+        sample_rate = saved.integer("sample_rate", 1, 10**9)
+        check_sample_rate(sample_rate, "sample_rate")
+    n_channels = saved.integer("n_channels", 1, limits.MAX_DATA_CHANNELS if is_data else limits.MAX_CHANNELS)
     channels = saved.integers("channels", range(1, n_channels + 1), 1, n_channels)
     check_channels(channels, n_channels, "channels")
     demixer = load_kind(saved, len(channels), PiecewiseDemixer, DereverberatingDemixer)
+    if is_data and not (isinstance(demixer, FirDemixer) and demixer.taps.shape[2] == 1):
+        raise InputError("taps: a demixer for data should be a plain matrix")
     signature = saved.array("signature", 1 + _SIGNATURE_PARTS) if "signature" in saved else None
     if version == 1:
         return SavedDemixer(_from_format_1(demixer), sample_rate, channels, n_channels)
@@ -206,7 +215,9 @@ def _parsed(saved: CheckedArrays) -> SavedDemixer:
         stages = Preprocessing.parse(json.loads(saved.text("preprocessing", limits.MAX_TEXT_BYTES)))
     except (ValueError, RecursionError) as error:
         raise InputError(f"preprocessing: {error}") from None
-    return SavedDemixer(demixer, sample_rate, channels, n_channels, signature, stages)
+    return SavedDemixer(
+        demixer, sample_rate, channels, n_channels, signature, stages, "data" if is_data else None
+    )
 
 
 def _from_format_1(demixer: Demixer) -> Demixer:

@@ -10,7 +10,7 @@ from bssworkbench.evaluation.measures import MEASURES, lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures import activity, convergence, filters, signals, surfaces, tables
+from bssworkbench.figures import activity, components, convergence, filters, signals, surfaces, tables
 from bssworkbench.figures.model import Figure
 
 
@@ -84,6 +84,26 @@ VIEWS = {
     "convergence-times": View("Time to converge", tables.convergence_times, _has_interference),
     "results": View("Results table", tables.results, lambda run: run.scene.has_references),
 }
+# Data that is not sound has views of its own, and shares the few that speak of no talker or room.
+_SHARED_WITH_DATA = ("cost", "mixture-scatter", "output-scatter", "histogram", "demixer")
+_MOST_DRAWN = 32  # channels, in those
+
+
+def _for_content(name: str, suits: Callable[[RunState], bool], run: RunState) -> bool:
+    shared = name in _SHARED_WITH_DATA and (name == "cost" or run.scene.x.shape[1] <= _MOST_DRAWN)
+    return (run.scene.is_sound or shared) and suits(run)
+
+
+def _is_data(run: RunState) -> bool:
+    return not run.scene.is_sound
+
+
+VIEWS = {
+    name: replace(each, suits=partial(_for_content, name, each.suits)) for name, each in VIEWS.items()
+} | {
+    "component-weights": View("Component's weights", components.weights, _is_data, per_run=True),
+    "component-spectrum": View("Component's spectrum", components.spectrum, _is_data, per_run=True),
+}
 
 
 def view(name: str) -> View:
@@ -105,6 +125,8 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     own = tuple(name for name in snapshot.experiment.display.views if view(name).suits(run))
     if own:
         return own
+    if not run.scene.is_sound:
+        return ("component-weights", "component-spectrum")
     if run.scene.recorded_truth:
         return ("results", "recorders")
     if run.settings.dereverberates and not run.online:

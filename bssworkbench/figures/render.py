@@ -12,6 +12,7 @@ import numpy as np
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.numbers import shown
 from bssworkbench.base.saving import replacing
+from bssworkbench.base.spreadsheets import as_text
 from bssworkbench.evaluation.table import Table
 from bssworkbench.figures.model import Figure, Series
 
@@ -64,7 +65,7 @@ def as_csv(figure: Figure | Table) -> str:
 def _inert(cell: str | float) -> str | float:
     """A spreadsheet must not read a label as a formula, nor "nan" as a label."""
     if isinstance(cell, str):
-        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+        return as_text(cell)
     return cell if np.isfinite(cell) else ""
 
 

@@ -1,13 +1,14 @@
 """Questions and file dialogs: all that blocks the window until it is answered."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from bssworkbench.io.audio import AUDIO_SUFFIXES
+from bssworkbench.io.data import DATA_SUFFIXES
 
 Buttons = QMessageBox.StandardButton
 
@@ -22,6 +23,15 @@ def ask(parent: QWidget, question: str, buttons: Buttons) -> Buttons:
 
 def confirm(parent: QWidget, question: str) -> bool:
     return ask(parent, question, Buttons.Yes | Buttons.No) == Buttons.Yes
+
+
+def ask_for_text(parent: QWidget, question: str, choices: Sequence[str] = ()) -> str | None:
+    """One of the `choices`, or with none whatever is typed."""
+    if choices:
+        text, given = QInputDialog.getItem(parent, "BSS Workbench", question, choices, editable=False)
+    else:
+        text, given = QInputDialog.getText(parent, "BSS Workbench", question)
+    return text if given else None
 
 
 def ask_for_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
@@ -46,7 +56,9 @@ _AUDIO = " ".join(f"*{suffix}" for suffix in AUDIO_SUFFIXES)
 AUDIO_FILES = f"Audio ({_AUDIO})"
 RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
 EXPERIMENTS = "Experiments (*.toml)"
-RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml {_AUDIO})"
+_DATA = " ".join(f"*{suffix}" for suffix in DATA_SUFFIXES)
+RECORDINGS = f"Audio and data ({_AUDIO} {_DATA})"
+RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml {_AUDIO} {_DATA})"
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 
 

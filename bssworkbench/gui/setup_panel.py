@@ -154,6 +154,9 @@ class SetupPanel(QScrollArea):
         if settings.recording and controls is None and self.found_sources.offers_movement:
             declared = settings.algorithm.parameters.declarations()
             parameters = tuple(each.name for each in declared if each.name != "movement")
+        is_sound = run.scene.is_sound
+        if not is_sound and settings.algorithm.method.adapts_to_data:
+            parameters = ()  # its own are about talkers
         signal = _SIGNAL_SETTINGS if controls is None else _named(controls, "", settings)
         room = settings.mixing and _named(controls, "mixing.", settings.mixing)
         wanted = {
@@ -162,7 +165,7 @@ class SetupPanel(QScrollArea):
             "room": room,
             "recording": settings.recording and controls is None,
             "findings": self._loaded and self.findings.cards and controls is None,
-            "found_sources": settings.recording and run.separates and controls is None,
+            "found_sources": settings.recording and run.separates and is_sound and controls is None,
             "preprocessing": (settings.recording or settings.has_recorders) and controls is None,
             "algorithm": controls is None or {"algorithm", "dereverberate"} & set(controls) or parameters,
             "signal": settings.mixing and signal,
@@ -187,7 +190,7 @@ class SetupPanel(QScrollArea):
             if controls is None
             else "dereverberate" in controls
         )
-        self.dereverberation.setVisible(offered and settings.algorithm.method.separates)
+        self.dereverberation.setVisible(offered and is_sound and settings.algorithm.method.separates)
         numbered = settings.mixing is not None and controls is None
         for number, name in enumerate(("sources", "mixing", "algorithm"), 1):
             self.sections[name].heading.setText(f"{number}  " * numbered + name.capitalize())
@@ -202,7 +205,7 @@ class SetupPanel(QScrollArea):
         settings, loaded = self._settings, self._loaded
         if settings and loaded:
             self.findings.show_value(settings, loaded)
-            self.preprocessing.show_value(settings.preprocessing)
+            self.preprocessing.show_value(settings.preprocessing, loaded.is_sound)
         if settings and settings.recording and loaded:
             self.recording.show_value(settings.recording, loaded)
             self.recording.region.show_moves(conclusion.moves if conclusion else ())

@@ -70,5 +70,7 @@ def _state(snapshot: Snapshot | None, conclusion: Conclusion | None) -> str:
         return "Judging the result…"
     if snapshot.done:
         ending = conclusion.verdict.outcome if conclusion else snapshot.run.status
+        if not run.scene.is_sound:
+            return f"{ending.capitalize()}. Tick components to remove them, or export the results (Ctrl+E)."
         return f"{ending.capitalize()}. Click an output to hear it, or export the audio (Ctrl+E)."
     return "Paused." if run.position else "Ready. Press Space to run."

@@ -61,6 +61,8 @@ class Window(QMainWindow):
         session.began.connect(workspace.banner.clear_message)
         session.diverged.connect(workspace.banner.say)
         workspace.setup.edited.connect(session.edit)
+        workspace.signals.traces.ticked.connect(lambda numbers: session.edit({"remove": numbers}))
+        workspace.signals.traces.selected.connect(session.show_component)
         workspace.setup.run_selected.connect(
             lambda index: session.command(lambda transport: transport.select(index))
         )

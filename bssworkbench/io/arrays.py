@@ -12,16 +12,18 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 
 
-def read_arrays(path: Path) -> dict[str, Any]:
-    """As MAT if the name ends in .mat, or else as NPZ. The unpacked size is checked before unpacking."""
+def read_arrays(path: Path, nested: bool = False) -> dict[str, Any]:
+    """As MAT if the name ends in .mat, or else as NPZ. The unpacked size is checked before unpacking.
+
+    MATLAB's cells and structs do not state their size, and are read only if `nested`.
+    """
     try:
         with path.open("rb") as file:
             if path.suffix.lower() == ".mat":
                 from scipy.io import loadmat, whosmat
 
-                shapes = {
-                    name: shape for name, shape, kind in whosmat(file) if kind not in ("cell", "struct")
-                }
+                skipped = ("function", "opaque", "object") if nested else ("cell", "struct")
+                shapes = {name: shape for name, shape, kind in whosmat(file) if kind not in skipped}
                 require_memory(16 * sum(map(math.prod, shapes.values())), "reading it")
                 return loadmat(file, variable_names=list(shapes))
             require_memory(2 * sum(each.file_size for each in zipfile.ZipFile(file).infolist()), "reading it")
@@ -29,6 +31,8 @@ def read_arrays(path: Path) -> dict[str, Any]:
             return dict(np.load(file, allow_pickle=False))
     except InputError:
         raise
+    except NotImplementedError:
+        raise InputError("MAT files of version 7.3 cannot be read; save it again with -v7") from None
     except Exception as error:  # the readers raise a dozen unrelated types for a damaged file
         raise InputError(f"cannot be read ({error})") from None
 
@@ -41,7 +45,7 @@ def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
 
             # MATLAB rounds any arithmetic that involves an integer, so it gets doubles.
             whole = {key: np.array(v, float) for key, v in arrays.items() if isinstance(v, int | tuple)}
-            savemat(file, arrays | whole)
+            savemat(file, arrays | whole, long_field_names=True)
         else:
             np.savez(file, **arrays)
 

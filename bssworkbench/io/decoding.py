@@ -76,7 +76,7 @@ def check_duration(n_samples: int, sample_rate: int, name: str) -> None:
         )
 
 
-def check_finite(block: np.ndarray, name: str, start: float, sample_rate: int) -> None:
+def check_finite(block: np.ndarray, name: str, start: float, sample_rate: float) -> None:
     finite = np.isfinite(block)
     if not finite.all():
         sample, channel = np.argwhere(~finite)[0]

@@ -1,6 +1,6 @@
 """The stage that measures each channel, and leaves out those that are dead or duplicates of another."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -9,12 +9,14 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
 from bssworkbench.io.decoding import BLOCK
+from bssworkbench.preprocessing.rank import numerical_rank
 from bssworkbench.preprocessing.stage import MIN_SAMPLES, LoadedRecording, Stage
 
 DEAD = "dead"
 _STEPS = (1.0, 2.0**-7, 2.0**-15, 2.0**-23)  # of integers, and of 8, 16 and 24 bits scaled to full scale 1
 _FRAME_SECONDS = 0.064
 _MOST_FRAMES = 256
+_EXCERPT = 4_096  # samples, in which the step of data's rounding is sought
 _TINY = 1e-200
 
 Moments = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -41,7 +43,7 @@ class ChannelFindings:
 
 
 class ChannelCheck(Stage[ChannelFindings]):
-    needs_whole = True
+    needs_whole = takes_data = True
     enabled: bool = setting(
         True,
         "Leave out dead and duplicated channels, unless they were chosen.",
@@ -54,6 +56,8 @@ class ChannelCheck(Stage[ChannelFindings]):
     def examine(self, recording: LoadedRecording) -> ChannelFindings:
         check_channels(recording.chosen or (), len(recording.channels), recording.name)
         x, infos = recording.x[recording.region], recording.channels
+        if not recording.is_sound:
+            return _inspect_data(x if len(x) else recording.x, [info.name for info in infos])
         uneven = any(
             len(infos[number - 1].rows) < len(recording.x) for number in recording.chosen or recording.used
         )
@@ -68,6 +72,8 @@ class ChannelCheck(Stage[ChannelFindings]):
 
     def correct(self, recording: LoadedRecording, findings: ChannelFindings) -> LoadedRecording:
         chosen = recording.chosen if self.enabled else recording.chosen or recording.used
+        if not recording.is_sound:
+            return _select_data(recording, findings, chosen)
         used, notes = _select(findings.reports, chosen, recording.name, recording.fewest_channels)
         return recording.with_channels(used).noting(*notes)
 
@@ -108,6 +114,41 @@ def _select(
     if chosen is not None:
         return chosen, [f"Channel {fault}, but was chosen and is used." for fault in faults.values()]
     return tuple(first_with.values()), [f"Channel {fault} and is left out." for fault in faults.values()]
+
+
+def _inspect_data(x: np.ndarray, names: list[str]) -> ChannelFindings:
+    """Data has no full scale, so only a constant channel is dead. A duplicate just lowers the rank."""
+    offsets, peaks, covariance = _moments(x, np.full(len(names), len(x)))
+    measured = zip(
+        names, np.sqrt(covariance.diagonal()).tolist(), peaks.tolist(), offsets.tolist(), strict=True
+    )
+    return ChannelFindings(tuple(ChannelReport(*each, None, not each[1]) for each in measured), covariance)
+
+
+def _select_data(
+    recording: LoadedRecording, findings: ChannelFindings, chosen: tuple[int, ...] | None
+) -> LoadedRecording:
+    """The chosen channels, or else all that are not constant, with their rank."""
+    reports, rows = findings.reports, recording.region
+    used = tuple(k for k in recording.used if not reports[k - 1].dead) if chosen is None else chosen
+    columns = [number - 1 for number in used]
+    x = recording.x[rows] if len(recording.x[rows]) else recording.x
+    recording.require_length(len(x))
+    rank = numerical_rank(
+        x[:: len(x) // _EXCERPT + 1, columns], findings.covariance[np.ix_(columns, columns)]
+    )
+    if rank < 2:
+        held = "one signal" if rank else "no signal"
+        raise InputError(f"{recording.name}: the channels in use hold {held}; separation needs two or more")
+    notes = []
+    if constant := [each.name for each in reports if each.dead and chosen is None]:
+        notes.append(f"Left out, as constant: {', '.join(constant)[:300]}.")
+    if rank < len(used):
+        notes.append(
+            f"The {len(used)} channels hold {rank} independent signals, as after an average reference or "
+            "with a copied channel, so there are no more components than that."
+        )
+    return replace(recording.with_channels(used), rank=rank).noting(*notes)
 
 
 def inspect_channels(

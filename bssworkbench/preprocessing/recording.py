@@ -3,9 +3,8 @@
 import zlib
 from contextlib import ExitStack
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,6 +13,8 @@ from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import in_blocks, peak, read_side_by_side
+from bssworkbench.io.data import checked_rate, is_data_file, read_data
+from bssworkbench.io.data_file import DataFile, named
 from bssworkbench.io.decoding import (
     BLOCK,
     AudioFile,
@@ -22,6 +23,7 @@ from bssworkbench.io.decoding import (
     check_sample_rate,
     open_audio,
 )
+from bssworkbench.io.matrices import NpyLayout
 from bssworkbench.preprocessing.channels import check_channels
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.references import load_references
@@ -29,20 +31,52 @@ from bssworkbench.preprocessing.stage import ChannelInfo, LoadedRecording
 
 OVERVIEW_COLUMNS = 2_000
 
+Content = Literal["sound", "data"]
+
 
 class Recording(Settings):
     """One multichannel file, or one file per microphone. Channels are numbered through the files."""
 
     files: tuple[FilePath, ...] = Field(min_length=1, max_length=limits.MAX_CHANNELS)
     channels: tuple[Annotated[int, Field(ge=1)], ...] | None = None  # None: all that are usable
-    start: float = setting(
-        0.0, "Where the stretch to separate begins.", low=0, high=limits.MAX_SECONDS, unit="s"
-    )
+    start: float = setting(0.0, "Where the stretch to separate begins.", low=0, high=1e12, unit="s")
     end: float | None = setting(
-        None, "Where it ends; by default, with the recording.", low=0, high=limits.MAX_SECONDS, unit="s"
+        None, "Where it ends; by default, with the recording.", low=0, high=1e12, unit="s"
     )
-    sources: int | None = setting(None, "How many sources to look for.", low=1, high=limits.MAX_SOURCES)
+    sources: int | None = setting(None, "How many sources to look for.", low=1, high=limits.MAX_DATA_CHANNELS)
     references: tuple[FilePath, ...] = Field((), max_length=limits.MAX_SOURCES)
+    sample_rate: float | None = setting(
+        None, "Of a data file; by default, the file's own.", low=limits.DATA_SAMPLE_RATES[0],
+        high=limits.DATA_SAMPLE_RATES[1], unit="Hz",
+    )  # fmt: skip
+    variable: str | None = None  # the matrix to read from a MAT file
+    content: Content | None = setting(
+        None, "Sound in a room, or other data such as EEG. By default, only audio files hold sound."
+    )
+
+    @property
+    def is_sound(self) -> bool:
+        return self.content == "sound" if self.content else not self.is_data_file
+
+    @property
+    def is_data_file(self) -> bool:
+        return any(map(is_data_file, self.files))
+
+    @model_validator(mode="after")
+    def _check_content(self) -> Self:
+        if self.is_data_file and len(self.files) > 1:
+            raise InputError("files: a data file is a whole recording; open one at a time, or use --each")
+        if not self.is_data_file and (self.sample_rate or self.variable):
+            raise InputError(
+                f"{'sample_rate' if self.sample_rate else 'variable'}: is for data files, not audio"
+            )
+        if self.references and not self.is_sound:
+            raise InputError("references: are for sound, and this is other data")
+        bounds = {"sources": limits.MAX_SOURCES, "start": limits.MAX_SECONDS, "end": limits.MAX_SECONDS}
+        for key, most in bounds.items() if self.is_sound else ():
+            if (getattr(self, key) or 0) > most:
+                raise InputError(f"{key}: should be less than or equal to {most}, not {getattr(self, key):g}")
+        return self
 
     @model_validator(mode="after")
     def _check_region(self) -> Self:
@@ -56,12 +90,12 @@ def load_recording(
 ) -> LoadedRecording:
     """Read the files and their references, and run `stages`, or else the default stages."""
     stages = stages or Preprocessing()
-    loaded = _read_files(recording.files, recording.channels, stages.channels.cut_to_shortest)
-    rate = loaded.sample_rate
+    loaded = _read(recording, stages)
+    rate = loaded.exact_rate
     region = slice(round(recording.start * rate), recording.end and round(recording.end * rate))
     loaded = _preprocess(replace(loaded, region=region, overview=_overview(loaded.x)), stages, allow_mono)
     references, names, notes = load_references(
-        recording.references, loaded.x, rate, loaded.first_row - loaded.origin
+        recording.references, loaded.x, loaded.sample_rate, loaded.first_row - loaded.origin
     )
     loaded = replace(
         loaded, references=references, reference_names=names, reference_files=recording.references
@@ -71,21 +105,31 @@ def load_recording(
 
 def load_array(
     x: Any,
-    sample_rate: int,
+    sample_rate: Any,
     channels: tuple[int, ...] | None = None,
     stages: Preprocessing | None = None,
     allow_mono: bool = False,
+    is_sound: bool = True,
 ) -> LoadedRecording:
     """The same for (samples, channels) numbers of any real type, at their own scale. `x` is not changed."""
-    x, rate = checked_array(x, sample_rate)
+    x, rate = checked_array(x, sample_rate, is_sound)
     dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
     limits.require_memory(dtype.itemsize * x.size, "copying x")
     for k, block in enumerate(in_blocks(x)):
         check_finite(block, "x", k * BLOCK / rate, rate)
+    if not is_sound:
+        return load_data(_as_data(x, rate), "x", channels, stages)
     infos = tuple(ChannelInfo(f"channel {k + 1}", range(len(x))) for k in range(x.shape[1]))
     return _preprocess(
-        _unprocessed(np.array(x, dtype, order="C"), rate, "x", infos, channels), stages, allow_mono
+        _unprocessed(np.array(x, dtype, order="C"), int(rate), "x", infos, channels), stages, allow_mono
     )
+
+
+def load_data(
+    data: DataFile, name: str, channels: tuple[int, ...] | None, stages: Preprocessing | None
+) -> LoadedRecording:
+    """The same for the whole of some data that has been read."""
+    return _preprocess(_of_data(data, name, channels), stages)
 
 
 def load_tracks(
@@ -95,26 +139,34 @@ def load_tracks(
     return _preprocess(_unprocessed(x, rate, name, channels, None), stages)
 
 
-def checked_array(x: Any, sample_rate: Any) -> tuple[np.ndarray, int]:
-    """A user's array as real (samples, channels) within the limits, and their sample rate as an int."""
+def could_be_sound(x: np.ndarray, sample_rate: float) -> bool:
+    """Whether (samples, channels) at this rate are within the limits for sound."""
+    usual = limits.MIN_SAMPLE_RATE <= sample_rate <= limits.MAX_SAMPLE_RATE and sample_rate % 1 == 0
+    return usual and x.shape[1] <= limits.MAX_CHANNELS
+
+
+def checked_array(x: Any, sample_rate: Any, is_sound: bool = True) -> tuple[np.ndarray, float]:
+    """A user's array as real (samples, channels), and their sample rate, both within the limits."""
     try:
         x = np.asarray(x)
     except ValueError:
         raise InputError("x: its rows must all have the same length") from None
-    if not isinstance(sample_rate, Real) or not float(sample_rate).is_integer():
-        raise InputError(f"sample_rate: must be a whole number of hertz, not {sample_rate!r:.40}")
-    rate = int(float(sample_rate))
-    check_sample_rate(rate, "sample_rate")
+    rate = checked_rate(sample_rate)
+    if is_sound:
+        if not rate.is_integer():
+            raise InputError(f"sample_rate: must be a whole number of hertz for sound, not {rate}")
+        check_sample_rate(int(rate), "sample_rate")
     if x.dtype.kind not in "iuf":
         raise InputError(f"x: must be an array of real numbers, not of {x.dtype.name}")
     if x.ndim not in (1, 2) or x.size == 0:
         raise InputError(f"x: must have the shape (samples, channels), not {x.shape}")
     x = x.reshape(len(x), -1)
-    if x.shape[1] > limits.MAX_CHANNELS:
-        if len(x) < x.shape[1]:
-            raise InputError(f"x: the shape {x.shape} is transposed; pass x.T, which is (samples, channels)")
-        raise InputError(f"x: {x.shape[1]} channels; the limit is {limits.MAX_CHANNELS}")
-    check_duration(len(x), rate, "x")
+    if x.shape[1] > max(len(x), limits.MAX_CHANNELS):
+        raise InputError(f"x: the shape {x.shape} is transposed; pass x.T, which is (samples, channels)")
+    if x.shape[1] > (most := limits.MAX_CHANNELS if is_sound else limits.MAX_DATA_CHANNELS):
+        raise InputError(f"x: {x.shape[1]} channels; the limit is {most}")
+    if is_sound:
+        check_duration(len(x), int(rate), "x")
     return x, rate
 
 
@@ -122,6 +174,41 @@ def count_channels(paths: tuple[Path, ...]) -> int:
     """How many channels the files hold in all, from their headers."""
     with ExitStack() as closing:
         return sum(closing.enter_context(open_audio(path)).n_channels for path in paths)
+
+
+def _read(recording: Recording, stages: Preprocessing) -> LoadedRecording:
+    """The files, as sound or as data, before any stage."""
+    chosen = recording.channels
+    if not recording.is_data_file:
+        loaded = _read_files(recording.files, chosen, stages.channels.cut_to_shortest)
+        if recording.is_sound:
+            return loaded
+        return _of_data(_as_data(loaded.x, loaded.sample_rate), loaded.name, chosen).noting(*loaded.notes)
+    data = read_data(recording.files[0], recording.sample_rate, recording.variable)
+    loaded = _of_data(data, str(recording.files[0]), chosen)
+    if recording.is_sound:
+        try:
+            checked_array(data.x, data.sample_rate)
+        except InputError as error:
+            raise InputError(f"{loaded.name} cannot be sound: {str(error).partition(': ')[2]}") from None
+        return replace(loaded, data=None)
+    return loaded
+
+
+def _as_data(x: np.ndarray, rate: float) -> DataFile:
+    """Channels that have no names, and that are exported as NPY."""
+    x, blank = np.array(x, float), ("",) * x.shape[1]
+    return DataFile(x, float(rate), named(blank), blank, NpyLayout(x, range(len(blank))))
+
+
+def _of_data(data: DataFile, name: str, chosen: tuple[int, ...] | None) -> LoadedRecording:
+    limits.require_memory(data.x.nbytes, f"preparing {name}")
+    rows, rate = range(len(data.x)), data.sample_rate
+    infos = tuple(
+        ChannelInfo(label, rows, unit=unit) for label, unit in zip(data.names, data.units, strict=True)
+    )
+    loaded = _unprocessed(np.array(data.x, order="C"), max(round(rate), 1), name, infos, chosen)
+    return replace(loaded, data=data, duration=len(rows) / rate, notes=data.notes)
 
 
 def _read_files(
@@ -193,11 +280,14 @@ def _preprocess(
 ) -> LoadedRecording:
     """Refuse what no stage can work on, and run the stages."""
     x, name = recording.x, recording.name
+    if x.shape[1] == 1 and not recording.is_sound:
+        raise InputError(f"{name}: only one channel; separation needs at least two")
     if x.shape[1] == 1 and not allow_mono:
         raise InputError(f"{name}: mono; separation needs at least two microphones")
     recording.require_length(len(x))
-    if peak(x) > 1e15:
-        raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be audio")
+    if peak(x) > (1e15 if recording.is_sound else 1e30):
+        what = "audio" if recording.is_sound else "measurements"
+        raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be {what}")
     return (stages or Preprocessing()).run(replace(recording, fewest_channels=1 if allow_mono else 2))
 
 

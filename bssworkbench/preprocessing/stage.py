@@ -12,11 +12,13 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
 from bssworkbench.io.audio import in_blocks
+from bssworkbench.io.data_file import DataFile
 
 F = TypeVar("F")
 
 MIN_SECONDS = 0.1
 MIN_SAMPLES = 256
+_MIN_DATA_SAMPLES = 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class ChannelInfo:
     rows: range  # of x, that its recorder covers; the others hold zeros until dropouts are filled
     file: str = ""  # the name of its file, if there are several
     lossy: bool = False  # it went through a lossy codec or a resampler
+    unit: str = ""  # of data that is not sound, if its file gives one
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class LoadedRecording:
     """A recording's samples and what is known about them. Each stage takes one and returns another."""
 
     x: np.ndarray  # (samples, channels in use)
-    sample_rate: int
+    sample_rate: int  # whole, for the sizes of windows; see `exact_rate`
     name: str  # what messages call the recording
     channels: tuple[ChannelInfo, ...]  # all of them, in use or not
     used: tuple[int, ...]  # the channel number, from 1, of each column of x
@@ -53,6 +56,24 @@ class LoadedRecording:
     references: np.ndarray | None = None  # (samples, sources), aligned with x
     reference_names: tuple[str, ...] = ()
     reference_files: tuple[Path, ...] = ()
+    data: DataFile | None = None  # as it was read, if it is not sound
+    rank: int = 0  # of such data: how many independent signals the channels in use hold
+    offsets: np.ndarray | float = 0.0  # that its columns have lost, and that cleaned channels get back
+
+    @property
+    def is_sound(self) -> bool:
+        return self.data is None
+
+    @property
+    def exact_rate(self) -> float:
+        """In hertz. That of data need not be whole."""
+        return self.data.sample_rate if self.data else self.sample_rate
+
+    @property
+    def as_read(self) -> np.ndarray:
+        """Every channel of data that is not sound, over the rows of `x`."""
+        assert self.data
+        return self.data.x[self.first_row :][: len(self.x)]
 
     def found(self, kind: type[F]) -> F:
         """The findings of one stage, by their type."""
@@ -75,7 +96,7 @@ class LoadedRecording:
 
     def cut_to_region(self) -> Self:
         """Keep the region only, likewise in place."""
-        start, rate = self.region.start, self.sample_rate
+        start, rate = self.region.start, self.exact_rate
         if start and start >= len(self.x):
             raise InputError(
                 f"start: {start / rate:g} s is past the recording's end at {self.duration:.2f} s"
@@ -86,7 +107,7 @@ class LoadedRecording:
         absent = [
             k for k, rows in spans.items() if min(rows.stop, stop) - max(rows.start, start) < MIN_SAMPLES
         ]
-        if len(absent) > len(self.used) - self.fewest_channels:
+        if self.is_sound and len(absent) > len(self.used) - self.fewest_channels:
             raise InputError(
                 f"{self.name}: there is next to nothing of {self.describe(absent)} from {start / rate:g} to "
                 f"{stop / rate:g} s; separation needs at least two microphones"
@@ -98,11 +119,13 @@ class LoadedRecording:
         )
 
     def require_length(self, n_samples: int) -> None:
-        needed = max(round(MIN_SECONDS * self.sample_rate), MIN_SAMPLES)
+        needed = (
+            max(round(MIN_SECONDS * self.sample_rate), MIN_SAMPLES) if self.is_sound else _MIN_DATA_SAMPLES
+        )
         if n_samples < needed:
             raise InputError(
                 f"{self.name}: too short: {max(n_samples, 0)} samples, and at least {needed} "
-                f"({needed / self.sample_rate:.2g} s) are needed"
+                f"({needed / self.exact_rate:.2g} s) are needed"
             )
 
     def for_learning(self) -> np.ndarray:
@@ -146,6 +169,7 @@ class Stage(Settings, Generic[F]):
     """One step of preprocessing. Its fields are its settings, and F is the dataclass of its findings."""
 
     needs_whole: ClassVar[bool] = False  # it runs before the recording is cut to its region
+    takes_data: ClassVar[bool] = False  # it also runs on data that is not sound
 
     @abstractmethod
     def examine(self, recording: LoadedRecording) -> F:

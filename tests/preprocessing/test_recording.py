@@ -194,8 +194,9 @@ def test_arrays_of_any_real_type_keep_their_scale(dtype):
         ([[1, 2], [3]], RATE, "same length"),
         ("a.wav", RATE, "real numbers"),
         (voices(), 16, "sample_rate: .* 16 Hz"),
-        (voices(), "16k", "sample_rate: must be a whole number"),
-        (voices(), float("nan"), "sample_rate: must be a whole number"),
+        (voices(), "16k", "sample_rate: must be a number"),
+        (voices(), float("nan"), "sample_rate: must be a number"),
+        (voices(), 16_000.5, "sample_rate: must be a whole number"),
     ],
 )
 def test_an_unusable_array_is_refused(x, rate, cause):

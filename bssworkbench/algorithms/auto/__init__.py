@@ -3,6 +3,7 @@
 from typing import Any
 
 from bssworkbench.algorithms.auto.counting import Survey
+from bssworkbench.algorithms.auto.matrix import DataIca
 from bssworkbench.algorithms.auto.movement import FollowMovement, Parameters
 from bssworkbench.algorithms.auto.search import Search
 from bssworkbench.algorithms.auto.wiener_fit import WienerFit
@@ -18,6 +19,8 @@ $y_k = v_k R_k (\sum_j v_j R_j)^{-1} x$
 
 
 def build(parameters: Parameters, problem: Problem) -> Algorithm[Any]:
+    if not problem.is_sound:
+        return DataIca(parameters, problem)
     survey = Survey.of(problem)
     search = WienerFit if survey.needs_wiener_filter else Search
     return FollowMovement(parameters, problem, search(parameters, problem, survey), survey)
@@ -34,4 +37,5 @@ METHOD = Method(
     online=False,
     shape="any",
     falls_back=True,
+    adapts_to_data=True,
 )

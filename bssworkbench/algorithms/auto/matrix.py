@@ -1,16 +1,18 @@
-"""Recognising a mixture without delays or echoes, and the trial of the single matrix that it needs."""
+"""Recognising a mixture without delays or echoes, and finding the single matrix that it needs."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
+from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.registry import method
 from bssworkbench.base.cancel import check_cancelled
+from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.spectrograms import short_stft
 from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 
@@ -47,6 +49,38 @@ class MatrixTrial:
         assert isinstance(demixer, FirDemixer)
         self.demixer = demixer
         self.steps += 1
+
+
+class DataIca(BatchAlgorithm[Any]):
+    """For data that is not sound: one matrix, by ICA, with no search for rooms, talkers or noise."""
+
+    n_steps = 200
+
+    def __init__(self, parameters: Settings, problem: Problem) -> None:
+        super().__init__(parameters, problem)
+        chosen = method("fastica")
+        ica = chosen.start(chosen.parameters(), problem)
+        assert isinstance(ica, BatchAlgorithm)
+        self._ica, self.state = ica, ica.state
+
+    def _resumed(self) -> BatchAlgorithm[Any]:
+        self._ica.state = self.state
+        return self._ica
+
+    def step(self) -> None:
+        self._resumed().step()
+        self.state = self._ica.state
+
+    @property
+    def converged(self) -> bool:
+        return self._resumed().converged
+
+    def demixer(self) -> Demixer:
+        return self._resumed().demixer()
+
+    def explanation(self) -> str:
+        count = self.problem.n_sources
+        return f"This is not sound in a room, so FastICA finds one matrix, for {count} components."
 
 
 def rank(excerpt: Excerpt) -> int:

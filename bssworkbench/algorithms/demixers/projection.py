@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bssworkbench.base.limits import MAX_CHANNELS
+from bssworkbench.base.limits import MAX_CHANNELS, MAX_DATA_CHANNELS
 from bssworkbench.io.arrays import CheckedArrays
 
-OUTPUTS = range(1, MAX_CHANNELS + 1)  # how many a saved demixer may have
+OUTPUTS = range(1, MAX_DATA_CHANNELS + 1)  # how many a saved demixer may have
 _COMPONENTS = range(1, MAX_CHANNELS**2 + 1)
 _RIDGE = 1e-14  # keeps a singular W from stopping the solver
 

@@ -4,8 +4,11 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Method, Problem, iterations_setting
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser, time_average
+from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.whitening import whiten
+
+_MOST_SOURCES = 64  # n sources have n⁴ cumulants, and a sweep takes n⁵ operations
 
 RULE = r"""
 Whiten $x$ to $z$.
@@ -36,6 +39,8 @@ def cumulant_matrices(z: np.ndarray) -> np.ndarray:
 
 
 def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Parameters]:
+    if problem.n_sources > _MOST_SOURCES:
+        raise InputError(f"it takes {_MOST_SOURCES} sources at most; ask for fewer, or choose fastica")
     whitening, z = whiten(problem.x, problem.n_sources)
     return JointDiagonaliser(parameters, problem, whitening, cumulant_matrices(z))
 

@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.base import BatchAlgorithm, P, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.base.cancel import check_cancelled
 
 _CHUNK = 16_384  # samples
 _TOLERANCE = 1e-6  # radians
@@ -39,6 +40,7 @@ class JointDiagonaliser(BatchAlgorithm[P]):
         rotation, m = self.state.rotation, self.state.matrices
         self.state.largest_angle = 0.0
         for i, j in combinations(range(len(m)), 2):
+            check_cancelled()  # a sweep over hundreds of channels takes seconds
             # The best angle is a closed form in the diagonal gaps and off-diagonal sums of the pair.
             gap, cross = m[i, i] - m[j, j], m[i, j] + m[j, i]
             angle = np.arctan2(2 * np.sum(gap * cross), np.sum(gap**2 - cross**2)) / 4

@@ -39,6 +39,7 @@ class Snapshot:
     running: bool = False
     real_time: bool = False  # the selected run is going at the speed of its own sound
     streaming: bool = False  # and the loudspeaker is playing it
+    component: int = 0  # of data that is not sound: the one whose weights and spectrum are shown
 
     @property
     def run(self) -> RunState:
@@ -153,7 +154,7 @@ class RunGroup:
         if not changes:
             return self.experiment
         only = scope(self.experiment, changes, self.runs[selected].config.variant)
-        if self.runs[selected].done or not self._can_take(changes, only):
+        if self.runs[selected].done or self.experiment.remove or not self._can_take(changes, only):
             return self.started_anew(changes, selected, scripted)
         mixing = self.runs[selected].settings.mixing
         walk = bool(mixing and mixing.kind == "room" and Experiment.remixes(changes))
@@ -164,7 +165,8 @@ class RunGroup:
         self, changes: Mapping[str, Any], selected: int, scripted: tuple[Edit, ...]
     ) -> Experiment:
         only = scope(self.experiment, changes, self.runs[selected].config.variant)
-        return without_stale_edits(with_start_changed(rewound(self.experiment, scripted), changes, only))
+        start = rewound(self.experiment, scripted).changed(remove=())  # other settings give other components
+        return without_stale_edits(with_start_changed(start, changes, only))
 
     def _can_take(self, changes: Mapping[str, Any], only: str) -> bool:
         alike = len({run.online for run in self.runs}) == 1
@@ -173,8 +175,8 @@ class RunGroup:
         return all(run.can_take(changes) for run in self.runs if only in ("", run.config.variant))
 
     def adopt(self, experiment: Experiment) -> bool:
-        """Carry on as `experiment` if only its edits and length differ. False if it must start anew."""
-        start = {"edits": (), "extra_passes": 0}
+        """Carry on as `experiment` if only its edits, length and ticks differ; else False."""
+        start = {"edits": (), "extra_passes": 0, "remove": ()}
         if {**dict(experiment), **start} != {**dict(self.experiment), **start}:
             return False
         for run, config in zip(self.runs, run_configs(experiment), strict=True):

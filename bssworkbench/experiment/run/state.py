@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
+from bssworkbench.algorithms.demixers.components import Decomposition
 from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.memo import remembered
@@ -17,6 +18,7 @@ from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator, dry_evaluator
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.metrics.bss_eval import BssEval, BssMetrics
+from bssworkbench.metrics.independence import judge_components
 from bssworkbench.metrics.verdict import Verdict, judge
 from bssworkbench.preprocessing.stage import channel_list
 
@@ -80,6 +82,11 @@ class RunState:
         settings, raw = self.settings, self.now.demixer
         if settings.outputs == "raw" or not self.now.position:  # the starting identity has no sources yet
             return raw
+        if not self.scene.is_sound:
+            parts = Decomposition.of(raw, self.scene.covariance)
+            return parts.projected_back(
+                self.scene.problem_for(settings).microphone if settings.microphone else None
+            )
         demixer = self.result or (raw if raw.microphones else raw.project_back(0))
         wanted = self.scene.problem_for(settings).microphone
         if settings.microphone:
@@ -90,8 +97,15 @@ class RunState:
 
     @remembered
     def order(self) -> list[int]:
-        """Which of the algorithm's outputs each of `outputs` is: they go in their microphones' order."""
+        """Which of the algorithm's outputs each of `outputs` is: they go in their microphones' order.
+
+        The components of data that is not sound go from the largest share of the variance to the smallest.
+        """
         demixer = self._projected
+        if not self.scene.is_sound and demixer.microphones:
+            return np.argsort(
+                -Decomposition.of(demixer, self.scene.covariance).variances, kind="stable"
+            ).tolist()
         return np.argsort(demixer.microphones or range(demixer.shape[0]), kind="stable").tolist()
 
     @remembered
@@ -99,10 +113,20 @@ class RunState:
         """What users get: as a rule, each source at the microphone that hears it best."""
         return self._projected if self.order == sorted(self.order) else self._projected.reordered(self.order)
 
+    @remembered
+    def decomposition(self) -> Decomposition:
+        """Of data that is not sound, with the components as in `outputs`."""
+        return Decomposition.of(self.demixer, self.scene.covariance)
+
+    @property
+    def removed(self) -> tuple[int, ...]:
+        """The components, from 1, that the user has ticked. Ticking one does not touch `settings`."""
+        return self.config.experiment.remove
+
     @property
     def microphones_note(self) -> str:
         """Where the sources are heard, if that was chosen blindly and is not the first microphone."""
-        microphones = () if self.rejected else self.demixer.microphones or ()
+        microphones = () if self.rejected or not self.scene.is_sound else self.demixer.microphones or ()
         if self.settings.microphone or self.settings.algorithm.method.own_microphones or not any(microphones):
             return ""
         numbers = [str(self.scene.channels[m]) for m in microphones]
@@ -132,6 +156,8 @@ class RunState:
         """Whether the outputs are separate sources, judged without any truth."""
         if self.status == "diverged":
             return Verdict("failed", self.remedy)
+        if not self.scene.is_sound:
+            return judge_components(self.outputs)
         if not self.separates:
             return Verdict("doubtful", "this was dereverberation alone, so no sources were told apart")
         own = judge(self.demixer.after_dereverberation(self.scene.x)[1], self.outputs, self.scene.sample_rate)
@@ -145,7 +171,7 @@ class RunState:
     def no_worse_than_input(self) -> "RunState":
         """Itself or, if it has ended in failure and its method falls back, one that passes the input on."""
         judged = self.status in ("finished", "converged") and self.settings.algorithm.method.falls_back
-        if not judged or self.verdict.outcome != "failed":
+        if not (judged and self.scene.is_sound) or self.verdict.outcome != "failed":
             return self
         (n_outputs, n_microphones), microphones = self.demixer.shape, self.demixer.microphones or ()
         if len(set(microphones)) < n_outputs and not self.settings.microphone:  # take those farthest apart
@@ -171,7 +197,7 @@ class RunState:
 
     def time(self, position: np.ndarray | int) -> np.ndarray:
         """Positions in `time_unit`."""
-        per_unit = {"s": self.scene.sample_rate, "updates": self.samples_per_update}.get(self.time_unit, 1)
+        per_unit = {"s": self.scene.exact_rate, "updates": self.samples_per_update}.get(self.time_unit, 1)
         return np.asarray(position) / per_unit
 
     @remembered

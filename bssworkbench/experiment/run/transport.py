@@ -159,6 +159,9 @@ class Transport:
     def edit(self, changes: Mapping[str, Any], scripted: tuple[Edit, ...]) -> tuple[Experiment, bool]:
         """The experiment after a user's change, and whether the runs carry on as it, or must start anew."""
         assert self.group
+        if changes.keys() == {"remove"}:
+            experiment = self.group.experiment.with_changes(changes)
+            return experiment, self.group.adopt(experiment)
         if self._cursor is not None:
             try:
                 self.group.snapshot(self.selected, False, self._cursor).run.settings.edited_mid_run(changes)

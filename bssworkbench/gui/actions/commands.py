@@ -28,7 +28,7 @@ COMMANDS = {
     "microphones": Command("&Microphones…", "Ctrl+M", "Record, or separate a live input."),
     "save": Command("&Save experiment", "Ctrl+S"),
     "save_as": Command("Save experiment &as…", "Ctrl+Shift+S"),
-    "export": Command("&Export audio and demixer…", "Ctrl+E", "Write the outputs to a folder."),
+    "export": Command("&Export outputs and demixer…", "Ctrl+E", "Write the outputs to a folder."),
     "apply": Command("Apply a saved &demixer…"),
     "quit": Command("&Quit", "Ctrl+Q"),
     "undo": Command("&Undo", "Ctrl+Z"),

@@ -83,7 +83,7 @@ class Exports(QObject):
     def _apply_demixer(self) -> None:
         choose = partial(prompts.choose_files, self._window, folder=self._folder or self._preferences.folder)
         demixers = choose("Choose a saved demixer", "Demixers (*.npz *.mat)", several=False)
-        files = demixers and choose("Choose a recording", prompts.AUDIO_FILES)
+        files = demixers and choose("Choose a recording", prompts.RECORDINGS)
 
         def write(output: Path, overwrite: bool) -> list[str]:
             recording = Recording.parse({"files": files})

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu
 
-from bssworkbench.base.errors import MissingFileError, WorkbenchError
+from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
@@ -17,6 +17,7 @@ from bssworkbench.gui.actions.recovery import Recovery, RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.prompts import Buttons, ask
+from bssworkbench.mixing.matrix_text import parse_number
 
 
 class FileActions(QObject):
@@ -35,6 +36,7 @@ class FileActions(QObject):
         context.session.changed.connect(self._note_change)
         context.session.opened.connect(self._note_opening)
         context.session.file_missing.connect(self._offer_to_locate)
+        context.session.setting_missing.connect(self._offer_to_state)
 
     def open(self, paths: list[Path]) -> None:
         """Several files are one microphone each, in the order of their names."""
@@ -152,13 +154,34 @@ class FileActions(QObject):
             if not self.may_leave():
                 return
             title, folder = f"Locate {error.path.name}", self._preferences.folder
-            pattern = prompts.RESPONSE_FILES if error.path.suffix == ".npz" else prompts.AUDIO_FILES
+            pattern = prompts.RESPONSE_FILES if error.path.suffix == ".npz" else prompts.RECORDINGS
             for found in prompts.choose_files(self._window, title, pattern, several=False, folder=folder):
                 self._session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))
                 )
 
         self._banner.say(str(error), {"Locate it…": locate})
+
+    def _offer_to_state(self, version: Version, error: MissingSettingError) -> None:
+        """A data file has no sample rate, or several matrices."""
+        button = "Choose one…" if error.choices else "Enter the sample rate…"
+        question = "Which matrix holds the channels?" if error.choices else "Sample rate, in hertz:"
+
+        def state() -> None:
+            try:
+                if (text := prompts.ask_for_text(self._window, question, error.choices)) is None:
+                    self._offer_to_state(version, error)
+                    return
+                value = text if error.choices else parse_number(text.lower().removesuffix("hz"))
+                experiment = version.experiment.with_changes({f"recording.{error.key}": value})
+            except InputError as refusal:
+                self._banner.say(str(refusal), {button: state})
+                return
+            if self.may_leave():
+                saved = version.saved if version.path else experiment
+                self._session.open_version(replace(version, experiment=experiment, saved=saved))
+
+        self._banner.say(f"{str(error).rpartition(';')[0]}.", {button: state}, trouble=False)
 
     def close(self, keep_unsaved: bool) -> None:
         self._recovery.close(keep_unsaved)

@@ -62,7 +62,7 @@ class Timeline(QWidget):
 def _reading(run: RunState) -> str:
     if not run.online:
         return f"iteration {run.position:,}"
-    seconds, length = run.position / run.scene.sample_rate, len(run.scene.x)
+    seconds, length = run.position / run.scene.exact_rate, len(run.scene.x)
     if run.scene.live or run.end <= length:
         return f"{seconds:.1f} s"
     return f"{seconds:.1f} s, pass {max(0, run.position - 1) // length + 1}"

@@ -6,12 +6,13 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QKeyEvent, QMouseEvent, QPainter, QPen
-from PySide6.QtWidgets import QGridLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QGridLayout, QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import (
     ARROWS,
+    ENTER,
     Button,
     Canvas,
     CheckBox,
@@ -34,6 +35,7 @@ from bssworkbench.preprocessing.stage import MIN_SECONDS, LoadedRecording
 
 Region = tuple[float, float]  # in seconds
 _METER_RANGE_DB = 70
+_LISTED = 8  # channels that a list shows at once
 
 
 def fault_colour(widget: QWidget, fault: Fault) -> QColor:
@@ -89,8 +91,9 @@ class RegionBar(Canvas):
         return "middle" if start < x < end and self._region != (0, self._duration) else "outside"
 
     def _select(self, start: float, end: float) -> None:
-        if end - start >= 2 * MIN_SECONDS:
-            self.selected.emit(round(start, 2), round(end, 2) if end < self._duration else end)
+        digits = max(2, 2 - math.floor(math.log10(self._duration)))  # fast data may last under a second
+        if end - start >= min(2 * MIN_SECONDS, self._duration / 2):
+            self.selected.emit(round(start, digits), round(end, digits) if end < self._duration else end)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
@@ -220,6 +223,41 @@ class Meter(Canvas):
         painter.drawText(line, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
 
 
+class ChannelList(QListWidget):
+    """Named channels to tick, of which data may have hundreds."""
+
+    ticked = Signal(object)  # the numbers, from 1
+
+    def __init__(self) -> None:
+        super().__init__()
+        describe(self, "Channels", "The channels to separate. The others are exported as they are.")
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.itemChanged.connect(self._emit)
+
+    def show_channels(self, reports: tuple[ChannelReport, ...], used: list[int]) -> None:
+        self.blockSignals(True)
+        while self.count() > len(reports):
+            self.takeItem(self.count() - 1)
+        for index, report in enumerate(reports):
+            item = self.item(index) or QListWidgetItem(self)
+            item.setText(report.name + " (constant)" * report.dead)
+            item.setCheckState(Qt.CheckState.Checked if index + 1 in used else Qt.CheckState.Unchecked)
+        self.blockSignals(False)
+        self.setFixedHeight(min(len(reports), _LISTED) * self.sizeHintForRow(0) + 2 * self.frameWidth())
+
+    def _emit(self) -> None:
+        states = (self.item(index).checkState() for index in range(self.count()))
+        self.ticked.emit([k for k, state in enumerate(states, 1) if state == Qt.CheckState.Checked])
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in ENTER and (item := self.currentItem()):
+            on = item.checkState() == Qt.CheckState.Checked
+            item.setCheckState(Qt.CheckState.Unchecked if on else Qt.CheckState.Checked)
+        else:
+            super().keyPressEvent(event)
+
+
 class RecordingEditor(Editor):
     """Its context is the LoadedRecording, or None while the files are being read."""
 
@@ -231,6 +269,7 @@ class RecordingEditor(Editor):
         self._channels = QGridLayout()
         self._channels.setVerticalSpacing(1)
         self._channels.setColumnStretch(1, 1)
+        self.channel_list = ChannelList()
         self.region = RegionBar()
         self.form = SettingsForm()
         self.references = Label(dim=True)
@@ -242,11 +281,13 @@ class RecordingEditor(Editor):
             self._layout,
             self.files,
             self._channels,
+            self.channel_list,
             self.region,
             self.form,
             row(self.references, self.choose, self.clear, stretch=[self.references]),
         )
         self._host(self.form)
+        self.channel_list.ticked.connect(self._use)
         self.region.selected.connect(self._select)
         self.choose.clicked.connect(self._choose_references)
         self.clear.clicked.connect(lambda: self._change(references=()))
@@ -254,9 +295,14 @@ class RecordingEditor(Editor):
     def _display(self) -> None:
         recording, (loaded,) = self.value, self._context
         self.files.show_text(*name_files(recording.files))
-        self.form.show_value(recording, ("start", "end"))
+        is_sound = loaded.is_sound if loaded else recording.is_sound
+        names = ["start", "end", *["sources"] * (not is_sound), *["sample_rate"] * recording.is_data_file]
+        self.form.show_value(recording, (*names, *["content"] * (recording.is_data_file or not is_sound)))
         self._show_references(recording.references)
-        self._show_channels(loaded)
+        for widget in (self.references, self.choose, self.clear):
+            widget.setVisible(is_sound)
+        self._show_channels(loaded if is_sound else None)
+        self.channel_list.setVisible(loaded is not None and not is_sound)
         self.region.setVisible(loaded is not None)
         if loaded:
             used = [number for number in recording.channels or loaded.used if number <= len(loaded.channels)]
@@ -264,7 +310,9 @@ class RecordingEditor(Editor):
                 tick.setChecked(number in used)
             spans = np.ptp(loaded.overview[:, [number - 1 for number in used]], axis=2)
             region = (recording.start, recording.end or loaded.duration)
-            self.region.stretches = faulty_stretches(loaded)
+            if not is_sound:
+                self.channel_list.show_channels(loaded.found(ChannelFindings).reports, used)
+            self.region.stretches = faulty_stretches(loaded) if is_sound else {}
             self.region.show_region(spans.max(axis=1, initial=0), loaded.duration, region)
 
     def _show_references(self, paths: tuple[Path, ...]) -> None:
@@ -291,8 +339,9 @@ class RecordingEditor(Editor):
                 meter.show_report(reports[index], problems.get(index + 1, ""), loaded.channels[index].file)
 
     def _tick(self) -> None:
-        channels = [number for number, tick in enumerate(self.ticks, 1) if tick.isChecked()]
+        self._use([number for number, tick in enumerate(self.ticks, 1) if tick.isChecked()])
 
+    def _use(self, channels: list[int]) -> None:
         def make() -> Recording:
             if len(channels) < 2:
                 raise InputError("separation needs at least two channels; tick another first")

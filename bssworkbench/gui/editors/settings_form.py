@@ -128,6 +128,8 @@ def _stops(declared: Declaration) -> list[float]:
 
 
 class PreprocessingEditor(Editor):
+    """Its context is False for data that is not sound, which has fewer stages."""
+
     def __init__(self) -> None:
         super().__init__()
         self.forms = {key: SettingsForm() for key in Preprocessing.model_fields}
@@ -137,5 +139,7 @@ class PreprocessingEditor(Editor):
             form.rejected.connect(self.rejected)
 
     def _display(self) -> None:
+        is_sound = self._context != (False,)
         for key, stage in self.value:
-            self.forms[key].show_value(stage)
+            self.forms[key].show_value(stage, None if is_sound or key != "channels" else ("enabled",))
+            self.forms[key].setVisible(key in self.value.stages(is_sound))

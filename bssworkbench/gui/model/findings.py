@@ -83,7 +83,7 @@ class Conclusion:
 
 def list_findings(settings: Experiment, loaded: LoadedRecording) -> list[Finding]:
     """All that the stages found, or that the user has stated in their place. A clean recording has none."""
-    kinds = (_channels, _clocks, _dead_stretches, _clipping)
+    kinds = (_channels, _clocks, _dead_stretches, _clipping) if loaded.is_sound else ()
     return [finding for kind in kinds for finding in kind(settings, loaded)]
 
 

@@ -1,6 +1,7 @@
 """Signals made ready to be drawn at any zoom, and heard."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class Lane:
     low: np.ndarray  # of each _BLOCK samples
     high: np.ndarray
     peak: float
+    remark: str = ""  # beside the label of a trace: its scale, or its share of the variance
+    original: "Lane | None" = None  # of a cleaned channel, at the same scale
 
     def envelope(self, start: int, stop: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest sample under each of `n_columns` pixels, as shares of the peak."""
@@ -122,3 +125,42 @@ def pinned_columns(pinned: tuple[RunState, ...]) -> list[Column]:
         lanes = tuple(replace(lane, key=LaneKey("pinned", lane.key.index, pin)) for lane in column.lanes)
         columns.append(replace(column, title=run.config.label, lanes=lanes))
     return columns
+
+
+def data_columns(run: RunState) -> list[Column]:
+    """For data that is not sound: `channel_column`, cleaned of any ticked components, and the components."""
+    channels = channel_column(run.scene)
+    if not run.position:
+        return [channels]
+    parts, rate = run.decomposition, run.scene.sample_rate
+    labels = [str(k + 1) for k in range(len(parts.variances))]
+    column = _column("Components", "output", run.outputs, labels, list(map(colour, range(len(labels)))), rate)
+    shares = (f"{100 * share:.{0 if share >= 0.0995 else 1}f}%" for share in parts.variances)
+    lanes = tuple(replace(lane, remark=share) for lane, share in zip(column.lanes, shares, strict=True))
+    if run.done and run.removed:
+        names, x = [lane.label for lane in channels.lanes], parts.without(run.scene.x, run.removed)
+        cleaned = _column(
+            "Cleaned channels, over the originals", "mixture", x, names, [NEUTRAL] * len(names), rate
+        )
+        pairs = zip(cleaned.lanes, channels.lanes, strict=True)
+        channels = replace(
+            cleaned,
+            lanes=tuple(replace(new, peak=old.peak, remark=old.remark, original=old) for new, old in pairs),
+        )
+    return [channels, replace(column, lanes=lanes)]
+
+
+@lru_cache(maxsize=1)
+def channel_column(scene: Scene) -> Column:
+    """The channels of data that is not sound, each with the value at the top of its trace."""
+    assert scene.recording
+    infos = [scene.recording.channels[number - 1] for number in scene.recording.used]
+    names = [info.name for info in infos]
+    column = _column("Channels", "mixture", scene.x, names, [NEUTRAL] * len(names), scene.sample_rate)
+    scales = (
+        f"{float(f'{lane.peak:.2g}'):g} {info.unit}" for lane, info in zip(column.lanes, infos, strict=True)
+    )
+    lanes = (
+        replace(lane, remark=f"±{scale}".strip()) for lane, scale in zip(column.lanes, scales, strict=True)
+    )
+    return replace(column, lanes=tuple(lanes))

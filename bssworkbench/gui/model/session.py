@@ -10,7 +10,7 @@ from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 
 from bssworkbench.api import load_experiment
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.errors import InputError, MissingFileError
+from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
@@ -36,12 +36,14 @@ class Session(QObject):
     comparison_opened = Signal(object)
     failed = Signal(object)
     file_missing = Signal(object, object)  # the version that could not be opened, and the error
+    setting_missing = Signal(object, object)  # the same
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.document = Document()
         self.snapshot: Snapshot | None = None
         self.pinned: tuple[RunState, ...] = ()
+        self._component = 0
         self.runner = Runner(self)
         self._loader = Worker(self, in_step=True)  # so each job finds the document as the last one left it
         self._last_edit: Job | None = None
@@ -122,6 +124,8 @@ class Session(QObject):
                 group = RunGroup(version.experiment)
             except MissingFileError as error:
                 return partial(self.file_missing.emit, version, error)
+            except MissingSettingError as error:
+                return partial(self.setting_missing.emit, version, error)
             self._install(lambda transport: transport.install(group))
             return partial(self._arrive, version)
 
@@ -146,6 +150,7 @@ class Session(QObject):
         if self.live_scene:
             self.document.clear()  # what the microphones heard cannot be brought back
         self.document.push(version)
+        self.show_component(0)
         self._refresh()
         self.opened.emit()
 
@@ -248,6 +253,10 @@ class Session(QObject):
     def unpin(self) -> None:
         self.pinned, self._shown = (), None
 
+    def show_component(self, index: int) -> None:
+        """Choose the component of data whose weights and spectrum the views show."""
+        self._component, self._shown = index, None
+
     def _submit(
         self,
         label: str,
@@ -279,7 +288,7 @@ class Session(QObject):
             # A pin at another rate could be neither drawn nor heard in step.
             self.pinned = tuple(pin for pin in self.pinned if pin.scene.sample_rate == run.scene.sample_rate)
             self._shown = newest
-            self.snapshot = replace(newest, pinned=self.pinned)
+            self.snapshot = replace(newest, component=self._component, pinned=self.pinned)
 
     def _tick(self) -> None:
         if not self._swapping:
@@ -289,7 +298,7 @@ class Session(QObject):
 
 def _read_files(paths: Sequence[Path]) -> Version:
     suffixes = {path.suffix.lower() for path in paths}
-    if suffixes & {".npz", ".mat"}:
+    if ".npz" in suffixes:
         raise InputError("to use a saved demixer, choose File > Apply; for a room, choose Measured room")
     if ".toml" in suffixes and len(paths) > 1:
         raise InputError("open one experiment, or the files of one recording, at a time")

@@ -102,7 +102,14 @@ class LanesView(Canvas):
         return next((each for each in lanes if each[0].key == key), None)
 
     def _duration(self) -> float:
-        return max((len(column.lanes[0].signal) / column.sample_rate for column in self.columns), default=1.0)
+        return max((len(each.lanes[0].signal) / self.rate_of(each) for each in self.columns), default=1.0)
+
+    def rate_of(self, column: Column) -> float:
+        return column.sample_rate
+
+    def _shortest(self) -> float:
+        """The fewest seconds that zooming may show."""
+        return _SHORTEST_SECONDS
 
     @property
     def seconds_shown(self) -> tuple[float, float]:
@@ -152,7 +159,7 @@ class LanesView(Canvas):
             painter.restore()
 
     def _paint_signal(self, painter: QPainter, column: Column, lane: Lane, rect: QRect) -> None:
-        start, stop = (round(seconds * column.sample_rate) for seconds in self.seconds_shown)
+        start, stop = (round(seconds * self.rate_of(column)) for seconds in self.seconds_shown)
         end = min(stop, len(lane.signal), stop if column.filled is None else column.filled)
         width = round(rect.width() * (end - start) / max(1, stop - start))
         if width < 1 or end - start < 2:
@@ -184,12 +191,12 @@ class LanesView(Canvas):
 
     def _paint_axis(self, painter: QPainter, area: QRect) -> None:
         start, stop = self.seconds_shown
-        least = (stop - start) * 3.2 * em(self) / max(1, area.width())
+        least = (stop - start) * max(3.2, 0.55 * len(f"{stop:.0f} s")) * em(self) / max(1, area.width())
         steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
         step = steps[steps >= least][0]
         painter.setPen(QColor(theme_of(self).dim))
         for tick in step * np.arange(np.ceil(start / step), stop / step):
-            x, text = round(self._x(tick, area)), f"{abs(round(tick, 6)):g} s"
+            x, text = round(self._x(tick, area)), f"{abs(tick):.8g} s"
             if x + painter.fontMetrics().horizontalAdvance(text) + 3 <= area.right():
                 painter.drawLine(QPointF(x + 0.5, area.bottom()), QPointF(x + 0.5, area.bottom() + 6))
                 painter.drawText(QRect(x + 3, area.bottom() + 2, 8 * em(self), em(self)), _LEFT, text)
@@ -206,14 +213,14 @@ class LanesView(Canvas):
         return start + (stop - start) * min(1.0, x % (width + _GAP) / width)
 
     def _move_window(self, start: float, length: float) -> None:
-        length = min(max(length, _SHORTEST_SECONDS), self._duration())
+        length = min(max(length, self._shortest()), self._duration())
         start = min(max(start, 0.0), self._duration() - length)
         self._window = (start, start + length)
         self.update()
 
     def _zoom(self, factor: float, about: float) -> None:
         start, stop = self.seconds_shown
-        factor = max(factor, _SHORTEST_SECONDS / (stop - start))
+        factor = max(factor, self._shortest() / (stop - start))
         self._move_window(about - (about - start) * factor, (stop - start) * factor)
 
     def focusInEvent(self, event: QFocusEvent) -> None:

@@ -194,9 +194,12 @@ def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: 
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
     if conclusion:
         parts.append(_verdict(conclusion.verdict, theme))
-    if recording and not (brief and run.scene.sources):  # a lesson's own notes need the room
-        seconds = len(recording.x) / recording.sample_rate
-        facts = f"{len(recording.used)} microphones, {seconds:.1f} s at {recording.sample_rate:,} Hz."
+    if recording and not (
+        brief and (run.scene.sources or notes.question)
+    ):  # a lesson's own notes need the room
+        seconds = len(recording.x) / recording.exact_rate
+        inputs = "microphones" if recording.is_sound else "channels"
+        facts = f"{len(recording.used)} {inputs}, {seconds:,.1f} s at {recording.exact_rate:,.8g} Hz."
         parts.append(_section("The recording", facts, theme))
         parts += [f'<p style="margin:4px 0 0 0">{_plain(note)}</p>' for note in recording.notes]
     reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'

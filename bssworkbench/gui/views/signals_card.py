@@ -12,10 +12,11 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import Figure, Series
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, CheckBox, Label
-from bssworkbench.gui.model.lanes import Column, input_columns, output_column, pinned_columns
+from bssworkbench.gui.model.lanes import Column, data_columns, input_columns, output_column, pinned_columns
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.views.lanes import LanesView
+from bssworkbench.gui.views.traces import TracesView
 
 _LONG = 2**23  # samples, past which outputs are worked out only when the run stops
 
@@ -29,6 +30,8 @@ class SignalsCard(QFrame):
         self._presenter, self._playback = presenter, playback
         self._parts: dict[str, list[Column]] = {}
         self.lanes = LanesView()
+        self.traces = TracesView()  # in their place, for data that is not sound
+        self.traces.hide()
         self.hint = Label(dim=True)
         self.as_heard = CheckBox(
             "As it adapted", "Show and play the outputs as they were heard during the run."
@@ -42,7 +45,8 @@ class SignalsCard(QFrame):
         footer = row(
             self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint], spacing=12
         )
-        column(self, self.lanes, footer, stretch=[self.lanes], margins=(8, 4, 8, 2), spacing=0)
+        views = [self.lanes, self.traces]
+        column(self, *views, footer, stretch=views, margins=(8, 4, 8, 2), spacing=0)
         self.lanes.clicked.connect(playback.click)
         self.spectrograms.toggled.connect(self.lanes.show_spectrograms)
         self.export.clicked.connect(self._request_export)
@@ -50,6 +54,7 @@ class SignalsCard(QFrame):
     def forget(self) -> None:
         self._parts = {}
         self.lanes.show_columns([])
+        self.traces.show_columns([])
 
     def refresh(self, snapshot: Snapshot) -> None:
         def want(part: str, key: object, compute: Callable[[], list[Column]], slow: bool) -> None:
@@ -57,6 +62,14 @@ class SignalsCard(QFrame):
 
         run, scene, pinned = snapshot.run, snapshot.run.scene, snapshot.pinned
         long = scene.x.size > _LONG
+        if self.lanes.isHidden() == scene.is_sound:
+            self.forget()
+            self.traces.setVisible(not scene.is_sound)
+            for widget in (self.lanes, self.spectrograms):
+                widget.setVisible(scene.is_sound)
+        if not scene.is_sound:
+            self._show_data(snapshot, long)
+            return
         want("inputs", (scene, run.position if scene.live else 0), partial(input_columns, scene), slow=long)
         want("pinned", pinned, partial(pinned_columns, pinned), slow=True)
         as_heard = run.heard is not None and (snapshot.running or self.as_heard.isChecked())
@@ -66,6 +79,20 @@ class SignalsCard(QFrame):
             want("outputs", (run, as_heard), lambda: [output_column(run, as_heard)], long or not as_heard)
         self.as_heard.setVisible(run.online)
         self._show_hearing(snapshot)
+
+    def _show_data(self, snapshot: Snapshot, long: bool) -> None:
+        run = snapshot.run
+        if self._playback.chosen:  # data is not played
+            self._playback.choose(None)
+        if not (long and snapshot.running):
+            show = partial(self.traces.show_data, run.scene.exact_rate)
+            self._presenter.want("inputs", run, partial(data_columns, run), show, slow=True)
+        self.traces.show_choices(
+            snapshot.component, run.removed, may_tick=run.done and run.status != "diverged"
+        )
+        self.as_heard.hide()
+        hint = "Click a component to examine it, and tick it to remove it" if run.done else ""
+        self.hint.show_text(hint or "The wheel zooms; drag to move along")
 
     def _take(self, part: str, columns: list[Column]) -> None:
         self._parts[part] = columns
@@ -90,11 +117,12 @@ class SignalsCard(QFrame):
         """Every lane, one above the other, over the stretch of time that is shown."""
         series, data = [], []
         ticks: list[tuple[float, str]] = []
-        for each in self.lanes.columns:
-            start, stop = (round(seconds * each.sample_rate) for seconds in self.lanes.seconds_shown)
+        view = self.traces if self.lanes.isHidden() else self.lanes
+        for each in view.columns:
+            start, stop = (round(seconds * view.rate_of(each)) for seconds in view.seconds_shown)
             for lane in each.lanes:
                 index, y = zigzag(lane.signal[start:stop], 1000)
-                seconds = (start + index) / each.sample_rate
+                seconds = (start + index) / view.rate_of(each)
                 series.append(Series(seconds, 0.48 * y / lane.peak - len(ticks), "", lane.colour, "thin"))
                 data.append(Series(seconds, np.asarray(y), f"{each.title}: {lane.label}"))
                 ticks.append((-float(len(ticks)), lane.label))

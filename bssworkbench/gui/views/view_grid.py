@@ -116,6 +116,7 @@ class ViewGrid(QWidget):
             mixing and mixing.kind,
             run.scene.has_references,
             not run.scene.truth,
+            run.scene.is_sound,
             run.scene.problem.n_sources,
         )
         asked = (problem, run.settings.algorithm.name, snapshot.experiment.display, tracks)

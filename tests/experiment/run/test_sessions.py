@@ -44,7 +44,7 @@ def shortened(preset):
 class Session:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        names = list(preset_paths())
+        names = [name for name in preset_paths() if load_experiment(name).mixing]
         self.versions = [shortened(names[seed % len(names)])]
         self.scripted = self.versions[0].edits
         self.transport = Transport()
