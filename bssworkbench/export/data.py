@@ -41,7 +41,9 @@ def data_files(
         f"components{layout.suffix}": lambda path: layout.write_signals(
             path, replace(data, x=demixer.apply(loaded.x), names=names, units=units)
         ),
-        "weights.csv": text_writer("\ufeff" + as_csv(Table("Weights", ("Channel", "Unit", *names), rows))),
+        "weights.csv": text_writer(
+            "\ufeff" + as_csv(Table("Weights", ("Channel", "Unit", *names), tuple(rows)))
+        ),
     }
     if remove or stages.filters.descriptions:
         files[f"cleaned{layout.suffix}"] = lambda path: layout.write_channels(

@@ -40,7 +40,8 @@ class NpyLayout:
         """Integers become floating point, which does not round or wrap."""
         if fields := self.array.dtype.names:
             changed = {fields[k]: values for k, values in zip(self.channels, x.T, strict=True)}
-            return np.rec.fromarrays([changed.get(name, self.array[name]) for name in fields], names=fields)
+            columns = {name: changed.get(name, self.array[name]) for name in fields}
+            return np.rec.fromarrays([*columns.values()], [(name, c.dtype) for name, c in columns.items()])
         array = self.array.astype(np.float32 if self.array.dtype == np.float32 else float)
         _in_columns(array)[:, self.channels] = x
         return array

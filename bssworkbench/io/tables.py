@@ -288,8 +288,8 @@ def _values(grid: _Grid, body: Sequence[int], columns: list[int], width: int) ->
         values[start : start + size] = numbers.reshape(len(indices), -1)
     # Semicolons go with decimal commas, other delimiters with points. The other mark may be for thousands.
     if marks and not certain and (marks == ",") != (grid.delimiter == ";"):
-        row, column = np.argwhere(values % 1 != 0)[0] if (values % 1).any() else (0, 0)
-        place, cell = grid.place(body[row], columns[column]), grid.row(body[row])[columns[column]]
+        index, column = next((i, k) for i in body for k in columns if marks in grid.row(i)[k])
+        place, cell = grid.place(index, column), grid.row(index)[column]
         raise InputError(
             f"{place}: the mark in {cell!r:.40} could be for decimals or thousands; "
             "save it with commas between cells, decimal points and no thousands separator"
