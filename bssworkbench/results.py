@@ -111,7 +111,7 @@ class Separation:
         run, recording = self.state, self.state.scene.recording
         notes = [
             *(recording.notes if recording else ()),
-            *filter(None, [run.explanation, run.microphones_note]),
+            *filter(None, [run.explanation, run.changes_note, run.microphones_note]),
         ]
         late = run.config.experiment.edits[run.edits_applied :]
         if late and run.status != "diverged":

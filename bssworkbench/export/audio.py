@@ -1,7 +1,7 @@
-"""The files of one run: its sources, the mixture without each, and its demixer."""
+"""The files of one run: its sources, the mixture without each, what was heard, and its demixer."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -40,9 +40,23 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     files, notes = audio_files(run.demixer, scene.x, outputs, scene.sample_rate, without, recording)
     if recording:
         files |= turn_files(run.outputs, scene.sample_rate, run.settings.recording)
+    if run.heard is not None:
+        files |= _heard_files(run, recording)
     if scene.live:
         notes.append(f"Of a live input, this is the last {len(scene.x) / scene.sample_rate:.1f} s.")
     return files | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), notes
+
+
+def _heard_files(run: RunState, recording: LoadedRecording | None) -> Files:
+    """An online run's own outputs, numbered as its sources are. Their scale is arbitrary, so none clips."""
+    assert run.heard is not None
+    heard = np.nan_to_num(run.heard[:, run.order], copy=False, posinf=0, neginf=0)
+    heard /= max(peak(heard), 1)
+    heard = as_recorded(heard, run.demixer.microphones, recording)
+    return {
+        f"heard-{k}.wav": partial(write_wav, x=signal, rate=run.scene.sample_rate)
+        for k, signal in enumerate(heard.T, 1)
+    }
 
 
 def audio_files(

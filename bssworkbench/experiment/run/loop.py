@@ -14,6 +14,7 @@ from bssworkbench.algorithms.dereverberation.chain import OnlineChain
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.drags import carried_on, completed, scene_after_drag, scene_with
+from bssworkbench.experiment.run.last_pass import Stretch, with_stretch
 from bssworkbench.experiment.run.state import ENDINGS, HistoryPoint, RunState, Status
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, build_scene
@@ -31,8 +32,8 @@ _HISTORY_BYTES = 48 * 2**20
 class Run:
     """One algorithm on one signal. However it is paced, the same experiment gives the same numbers.
 
-    `scene` replaces the experiment's own signal. `points` is the size of the history. A `watched` run
-    keeps checkpoints, so that it can go back quickly.
+    `scene` replaces the experiment's own signal. `points` is the size of a batch run's history; an online
+    run's is always full, as its sources are made from it. A `watched` run keeps checkpoints to go back to.
     """
 
     def __init__(
@@ -45,8 +46,9 @@ class Run:
         self._watched = watched
         self._checkpoints: list[tuple[RunState, Any, Any, float]] = []  # see `_save_checkpoint`
         self._state: RunState | None = None  # the last one made, while it is current
+        self._concluded: tuple[RunState, RunState] | None = None  # a state, and the same with its result
         first = self._start()
-        self._points = min(points, max(20, _HISTORY_BYTES // first.nbytes))
+        self._points = min(POINTS if self.online else points, max(20, _HISTORY_BYTES // first.nbytes))
         self._first_stride = max(1, -(-self.end // self._points))
         self._history = [self._point(first)]
         self._apply_edits()
@@ -61,6 +63,7 @@ class Run:
         )
         self.seconds = time.perf_counter() - started
         self.position = self._edits_applied = 0
+        self._stretches: tuple[Stretch, ...] = ()
         self._diverged = False
         self._interrupted = False  # a step was cancelled half way, so the algorithm's state is of no use
         return self._set_norm_limit()
@@ -95,7 +98,9 @@ class Run:
 
     def advance_to(self, target: int) -> None:
         """Go on to `target`, or to the end if that comes first."""
-        if self._interrupted:
+        if self._interrupted and self.scene.live:  # the past is gone, so it cannot be replayed
+            self.algorithm = self.settings.algorithm.start(self.scene.problem_for(self.settings))
+        elif self._interrupted:
             self.rewind_to(self.position)
         edits = self.config.experiment.edits
         with np.errstate(all="ignore"):
@@ -158,7 +163,11 @@ class Run:
             elif last % last_stride:
                 self._history.pop()  # it was the end, until the run was made longer
             self._history.append(self._point(demixer))
-            if self._watched and (self.online or self.scene.x.size <= _CHECKPOINT_SAMPLES):
+            if (
+                self._watched
+                and not self.scene.live
+                and (self.online or self.scene.x.size <= _CHECKPOINT_SAMPLES)
+            ):
                 self._save_checkpoint()
 
     def _bounded_demixer(self) -> Demixer | None:
@@ -183,11 +192,13 @@ class Run:
         for edit in self.config.experiment.edits[self._edits_applied :]:
             if edit.at > self.position or self.done:
                 break
-            running = self.algorithm
+            running, scene = self.algorithm, self.scene
             try:
                 self.settings, self.scene, self.algorithm = self._edited(edit.set, edit.walk)
             except InputError as error:
                 raise InputError(f"edit at {edit.at}: {error}") from None
+            if self.scene is not scene and scene.truth:
+                self._stretches = with_stretch(self._stretches, scene, self.position)
             if self.algorithm is not running:
                 self._set_norm_limit()
             self.algorithm.parameters = self.settings.algorithm.parameters
@@ -254,6 +265,7 @@ class Run:
             state, self.algorithm, saved, self._norm_limit = self._checkpoints[-1]
             self.settings, self.scene, self.seconds = state.settings, state.scene, state.seconds
             self.position, self._edits_applied = state.position, state.edits_applied
+            self._stretches = state.stretches
             self.algorithm.state = copy.deepcopy(saved)
             self.algorithm.parameters = self.settings.algorithm.parameters
             self._diverged = self._interrupted = False
@@ -294,15 +306,26 @@ class Run:
                 explanation=self.algorithm.explanation(),
                 seconds=self.seconds,
                 edits_applied=self._edits_applied,
+                stretches=self._stretches,
             )
         state = self._state
         valid = state.now.position == state.position > 0 and not (self._diverged or self._interrupted)
-        if with_result and valid and state.result is None and state.settings.outputs != "raw":
-            started = time.perf_counter()
-            result = self.algorithm.result()
-            state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
-            self._state = state.no_worse_than_input()
-        return self._state
+        if not (with_result and valid):
+            return state
+        if not (self._concluded and self._concluded[0] is state):
+            self._concluded = state, self._with_result(state)
+        return self._concluded[1]
+
+    def _with_result(self, state: RunState) -> RunState:
+        state = replace(state, hindsight=self.online)
+        if state.done or state.scene.live:
+            state = state.over_last_pass()
+        if state.settings.outputs == "raw":
+            return state
+        started = time.perf_counter()
+        result = self.algorithm.result()
+        state = replace(state, result=result, seconds=state.seconds + time.perf_counter() - started)
+        return state.no_worse_than_input()
 
     def state_at(self, position: int) -> RunState:
         """A look back at the last recorded point up to `position`, without disturbing the run."""
@@ -318,8 +341,7 @@ class Run:
             scene=scene,
             position=now.position,
             now=now,
-            result=None,
-            rejected=None,
+            stretches=(),
             status=status,
         )
 

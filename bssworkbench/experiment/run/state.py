@@ -1,12 +1,13 @@
 """A run at one position, with its history, as an immutable value that any thread may read."""
 
+import math
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Problem
+from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.algorithms.demixers.components import Decomposition
@@ -14,9 +15,12 @@ from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemi
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.experiment.run.hindsight import with_hindsight
+from bssworkbench.experiment.run.last_pass import Stretch, latest_samples, spliced
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene, Truth, bss_evaluator, dry_evaluator
 from bssworkbench.experiment.schema import Experiment
+from bssworkbench.io.audio import in_blocks
 from bssworkbench.metrics.bss_eval import BssEval, BssMetrics
 from bssworkbench.metrics.independence import judge_components
 from bssworkbench.metrics.verdict import Verdict, judge
@@ -63,6 +67,9 @@ class RunState:
     edits_applied: int
     result: Demixer | None = None  # the algorithm's own, asked for once the run has stopped or paused
     rejected: "RunState | None" = None  # the failed separation, if `result` only passes the input on
+    hindsight: bool = False  # an online run has stopped, so earlier demixers serve where they do better
+    stretches: tuple[Stretch, ...] = ()  # of the last pass, that were mixed otherwise than `scene` is
+    ring: Scene | None = None  # a live input's own scene, where `scene` is a copy in order of time
 
     @property
     def done(self) -> bool:
@@ -76,18 +83,58 @@ class RunState:
     def history_until(self, position: int) -> tuple[HistoryPoint, ...]:
         return self.history[: bisect_right(self.history, position, key=lambda point: point.position)]
 
+    def over_last_pass(self) -> "RunState":
+        """With the signal as the run last met it, and a copy of what was heard then."""
+        scene, position = self.scene, self.position
+        if self.heard is None or self.ring:
+            return self
+        if scene.live:
+            in_order = replace(scene, problem=replace(scene.problem, x=latest_samples(scene.x, position)))
+            return replace(self, scene=in_order, heard=latest_samples(self.heard, position), ring=scene)
+        heard = self.heard
+        if not self.done or position < len(heard):
+            heard = heard.copy()
+            heard[position:] = 0  # the run may have been there, and gone back
+        return replace(self, scene=spliced(scene, self.stretches, position), heard=heard, stretches=())
+
+    def recent(self, signal: np.ndarray, seconds: float) -> np.ndarray:
+        """What an online run has just passed through of `scene.x` or of `heard`, oldest first."""
+        position = len(signal) if self.ring else self.position
+        return latest_samples(signal, position, round(seconds * self.scene.sample_rate))
+
+    def _following_changes(self, last: Demixer) -> Demixer:
+        if not (self.hindsight and self.scene.is_sound):  # other data has one mixing matrix
+            return last
+        earlier = [point.demixer for point in self.history[1:-1]]
+        # A slow algorithm that needs many passes is pulled between the mixings, and learns none of them.
+        learn = self._learn_afresh if self.done and self._passes > 1 else None
+        with np.errstate(all="ignore"):
+            return with_hindsight(last, earlier, self.scene.x, self.scene.sample_rate, learn)
+
+    @property
+    def _passes(self) -> float:
+        return self.settings.algorithm.parameters.by_role("passes", 1)
+
+    def _learn_afresh(self, x: np.ndarray) -> Demixer:
+        algorithm = self.settings.algorithm.start(replace(self.scene.problem, x=x))
+        assert isinstance(algorithm, OnlineAlgorithm)
+        for _ in range(math.ceil(self._passes)):
+            for block in in_blocks(x):
+                algorithm.process(block)
+        return algorithm.demixer()
+
     @remembered
     def _projected(self) -> Demixer:
         """The demixer projected back as the settings ask, with its outputs in the algorithm's order."""
         settings, raw = self.settings, self.now.demixer
         if settings.outputs == "raw" or not self.now.position:  # the starting identity has no sources yet
-            return raw
+            return self._following_changes(raw)
         if not self.scene.is_sound:
             parts = Decomposition.of(raw, self.scene.covariance)
             return parts.projected_back(
                 self.scene.problem_for(settings).microphone if settings.microphone else None
             )
-        demixer = self.result or (raw if raw.microphones else raw.project_back(0))
+        demixer = self._following_changes(self.result or (raw if raw.microphones else raw.project_back(0)))
         wanted = self.scene.problem_for(settings).microphone
         if settings.microphone:
             return demixer.project_back(wanted or 0)
@@ -133,6 +180,18 @@ class RunState:
         if len(set(numbers)) == 1:
             return f"The sources are given as microphone {numbers[0]} hears them, which is best."
         return f"Each source is given where it is heard best: at microphones {', '.join(numbers)}."
+
+    @property
+    def changes_note(self) -> str:
+        """Where an online run's outputs pass from one of its demixers to another, if they do."""
+        stretches = self.demixer.stretches(len(self.scene.x))[1:] if self.hindsight else []
+        if not stretches:
+            return ""
+        times = ", ".join(f"{rows.start / self.scene.sample_rate:.1f}" for _, rows in stretches[:6])
+        return (
+            f"No one demixer suits the whole signal, so the sources change demixer at {times} s"
+            f"{' and later' * (len(stretches) > 6)}."
+        )
 
     @remembered
     def outputs(self) -> np.ndarray:
@@ -219,7 +278,7 @@ class RunState:
         step = self.settings.algorithm.parameters.by_role("step_size")
         about = [self.config.label or self.settings.algorithm.name, f"μ = {step:.2g}" if step else ""]
         label = f"{name}: {', '.join(filter(None, about))}"
-        return replace(self, config=replace(self.config, label=label), heard=None)
+        return replace(self, config=replace(self.config, label=label), heard=None, stretches=())
 
     @property
     def remedy(self) -> str:

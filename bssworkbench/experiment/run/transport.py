@@ -28,12 +28,6 @@ _TURN_SECONDS = 0.02  # of computing, between looks at what the user wants
 _MOST_SECONDS_BEHIND = 0.1
 
 
-def last_heard(scene: Scene, position: int) -> Scene:
-    """A copy of a live input's ring buffer once `position` samples have arrived, oldest first."""
-    x = scene.x[np.arange(max(0, position - len(scene.x)), position) % len(scene.x)]
-    return replace(scene, problem=replace(scene.problem, x=x))
-
-
 def listen_for_scene(microphone: Microphone) -> Scene:
     """Record CALIBRATION_SECONDS for algorithms to calibrate on, and repeat it to fill their ring buffer."""
     blocks: list[np.ndarray] = []
@@ -226,7 +220,7 @@ class Transport:
         run = self.group.snapshot(self.selected, with_result=True, at=self._cursor).run
         if not run.position:
             raise WorkbenchError("nothing has been separated with these settings yet; run first")
-        return replace(run, scene=last_heard(run.scene, run.position)) if run.scene.live else run
+        return run.over_last_pass()
 
     def turn(self) -> float | None:
         """Do what is due. Returns the seconds until more may be, or None if nothing will."""

@@ -64,7 +64,7 @@ class Session(QObject):
 
     @property
     def live_scene(self) -> Scene | None:
-        scene = self.snapshot.run.scene if self.snapshot else None
+        scene = self.snapshot.run.ring or self.snapshot.run.scene if self.snapshot else None
         return scene if scene and scene.live else None
 
     @property
