@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from bssworkbench.algorithms.own.decorators import rule as rule
+    from bssworkbench.algorithms.own.decorators import separator as separator
     from bssworkbench.algorithms.registry import register as register
     from bssworkbench.api import load_experiment as load_experiment
     from bssworkbench.api import parse_experiment as parse_experiment
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from bssworkbench.api import separate as separate
     from bssworkbench.base.errors import InputError as InputError
     from bssworkbench.base.errors import WorkbenchError as WorkbenchError
+    from bssworkbench.evaluation.battery import check_algorithm as check_algorithm
+    from bssworkbench.experiment.plugins import load_plugin as load_plugin
     from bssworkbench.export.saved_demixer import load_demixer as load_demixer
     from bssworkbench.io.data import read_data as read_data
 
@@ -20,6 +24,10 @@ _HOMES = {
     "WorkbenchError": "base.errors",
     "read_data": "io.data",
     "register": "algorithms.registry",
+    "rule": "algorithms.own.decorators",
+    "separator": "algorithms.own.decorators",
+    "load_plugin": "experiment.plugins",
+    "check_algorithm": "evaluation.battery",
     "run": "api",
     "separate": "api",
     "load_demixer": "export.saved_demixer",

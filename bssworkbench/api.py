@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bssworkbench._jit.blas import serial_blas
+from bssworkbench.algorithms.own.templates import template
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_DATA_CHANNELS, MAX_SOURCES
 from bssworkbench.base.progress import Progress
@@ -144,7 +145,7 @@ def load_experiment(target: str | Path) -> Experiment:
     try:
         return parse_experiment(text, folder)
     except InputError as error:
-        raise InputError(f"{target}: {error}") from None
+        raise error.within(target) from None
 
 
 def parse_experiment(text: str, folder: str | Path | None = None) -> Experiment:
@@ -176,6 +177,8 @@ def checked(experiment: Experiment) -> Experiment:
     """The experiment, if its runs, edits, views and claims all make sense; InputError if not."""
     for name in experiment.display.views:
         view(name)
+    if experiment.display.template:
+        template(experiment.display.template)
     check_claims(experiment)
     check(experiment)
     return experiment

@@ -5,7 +5,6 @@ import shlex
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import soundfile
@@ -20,12 +19,6 @@ from tests.experiment.examples import MATRIX, SET_1, experiment
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-@pytest.fixture(autouse=True)
-def own_registry():
-    with mock.patch.dict(ALGORITHMS):
-        yield
 
 
 def blocks(page):

@@ -58,14 +58,14 @@ class _KernelCache(caching.NullCache):
     def _path(self, arguments: tuple[Any, ...]) -> Path:
         settings = (numba.config.BOUNDSCHECK, int(numba.config.OPT), numba.config.DEBUGINFO_DEFAULT)
         machine = cpu_target.target_context.codegen().magic_tuple()
-        return _folder() / f"{_Fingerprint(self.kernel, arguments, _VERSIONS, settings, machine)}.bin"
+        return _folder() / f"{Fingerprint(self.kernel, arguments, _VERSIONS, settings, machine)}.bin"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """The compiled kernel, or None, upon which numba compiles it."""
         target_context.refresh()
         arguments = tuple(sigutils.normalize_signature(sig)[0])
         path = self._path(arguments)
-        self.first_fingerprint = self.first_fingerprint or str(_Fingerprint(self.kernel))
+        self.first_fingerprint = self.first_fingerprint or str(Fingerprint(self.kernel))
         # The linker's symbol is made from this name. Closures of one function must not share a symbol.
         function = self.kernel.py_func
         function.__qualname__ = f"{function.__code__.co_qualname}_{path.stem[:12]}"
@@ -85,7 +85,7 @@ class _KernelCache(caching.NullCache):
         arguments = tuple(sigutils.normalize_signature(sig)[0])
         if result.lifted or result.library.has_dynamic_globals:  # it holds addresses in this process
             return
-        if any(map(_outdated, _Fingerprint(self.kernel, arguments).kernels)):
+        if any(map(_outdated, Fingerprint(self.kernel, arguments).kernels)):
             return
         payload = io.BytesIO()
         _Pickler(payload, arguments).dump(result._reduce())
@@ -98,7 +98,7 @@ class _KernelCache(caching.NullCache):
 def _outdated(kernel: Any) -> bool:
     """Whether a global was rebound, as in a notebook, after the kernel was compiled with its old value."""
     first = getattr(kernel._cache, "first_fingerprint", None)
-    return first is not None and first != str(_Fingerprint(kernel))
+    return first is not None and first != str(Fingerprint(kernel))
 
 
 def _remove_unused() -> None:
@@ -128,7 +128,7 @@ class _Unpickler(pickle.Unpickler):
         return self.arguments[position]
 
 
-class _Fingerprint:
+class Fingerprint:
     """A hash of some values and, for functions, of all the code and constants that they reach."""
 
     def __init__(self, *values: Any) -> None:
@@ -187,7 +187,7 @@ class _Fingerprint:
             return
         module = getattr(value, "__module__", None) or type(value).__module__
         yield from (module, getattr(value, "__name__", None))
-        if _is_library(module):
+        if _is_library(module) and not is_own_function(value):
             return
         # Extensions of numba register their code as their file is imported, so all of the file counts.
         file = getattr(sys.modules.get(module), "__file__", None)
@@ -207,6 +207,13 @@ class _Fingerprint:
             yield from (getattr(value, "__wrapped__", None), getattr(value, "_value_", None))
 
 
+def is_own_function(value: Any) -> bool:
+    """Whether it is a Python function from outside those libraries. One made by exec may have no module."""
+    return isinstance(value, FunctionType) and (
+        value.__module__ in (None, "builtins") or not _is_library(value.__module__)
+    )
+
+
 def _is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
@@ -214,7 +221,7 @@ def _is_library(module: str) -> bool:
 def _references(function: Any) -> Iterator[Any]:
     """A function's code, and every value that it names: defaults, closed-over variables and globals."""
     yield from (function.__module__, function.__code__, function.__defaults__, function.__kwdefaults__)
-    names = sorted(_names(function.__code__))
+    names = sorted(global_names(function.__code__))
     values = [cell.cell_contents for cell in function.__closure__ or ()]
     values += [function.__globals__[name] for name in names if name in function.__globals__]
     modules = set()
@@ -225,6 +232,8 @@ def _references(function: Any) -> Iterator[Any]:
             values += [vars(value)[name] for name in names if name in vars(value)]
 
 
-def _names(code: CodeType) -> set[str]:
+def global_names(code: CodeType) -> set[str]:
     """The global and attribute names in some code and in the functions defined within it."""
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+    return set(code.co_names).union(
+        *(global_names(each) for each in code.co_consts if isinstance(each, CodeType))
+    )

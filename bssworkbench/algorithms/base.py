@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal, TypeVar
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.registry import Plugin
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 
@@ -106,6 +107,9 @@ class Algorithm(ABC, Generic[P]):
     def explanation(self) -> str:
         """A sentence on whatever the algorithm chose for itself."""
         return ""
+
+    def take_over(self, previous: "Algorithm[Any]") -> None:
+        """Called when it replaces another version of its own code mid-run, to copy what that has learnt."""
 
 
 class OnlineAlgorithm(Algorithm[P]):
@@ -241,6 +245,10 @@ class Method:
         Whether the input channels take the place of outputs whose verdict is ``failed``.
     adapts_to_data : bool
         Whether it learns a plain matrix for data that is not sound, although its `mixture` is more general.
+    function : callable, optional
+        The user's function, if a decorator made it.
+    plugin : Plugin, optional
+        The code that registered it, if that was loaded as a plug-in. Saved experiments hold a copy.
 
     Examples
     --------
@@ -261,6 +269,8 @@ class Method:
     falls_back: bool = False
     separates: bool = True
     adapts_to_data: bool = False
+    function: Callable[..., Any] | None = None
+    plugin: Plugin | None = None
 
     @property
     def takes_data(self) -> bool:

@@ -80,6 +80,9 @@ class Reduced(Algorithm[Any]):
     def tracks(self) -> dict[str, float]:
         return self.inner.tracks()
 
+    def take_over(self, previous: Any) -> None:
+        self.inner.take_over(previous.inner)
+
     def explanation(self) -> str:
         return self.inner.explanation()
 

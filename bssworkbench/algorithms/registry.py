@@ -1,7 +1,13 @@
 """Every algorithm by name. Built-in ones and users' own are added in the same way, by `register`."""
 
+import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
 from importlib import import_module
+from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING
 
 from bssworkbench.base.errors import InputError, unknown
@@ -9,8 +15,36 @@ from bssworkbench.base.errors import InputError, unknown
 if TYPE_CHECKING:
     from bssworkbench.algorithms.base import Method
 
-ALGORITHMS: dict[str, tuple["Method | str", str]] = {}  # name: (method, summary), as given to `register`
-_BUILT_IN: set[str] = set()
+ENTRY_POINTS = "bssworkbench.algorithms"
+Entry = tuple["Method | str | EntryPoint", str]  # an algorithm, or where to import it from; and its summary
+
+ALGORITHMS: dict[str, Entry] = {}  # by name; of a plug-in's, the version that was loaded last
+PLUGINS: dict[str, dict[str, Entry]] = {}  # the algorithms of every plug-in that has been run, by its version
+BUILT_IN: set[str] = set()
+_recorded: ContextVar[list[str] | None] = ContextVar("recorded", default=None)
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """The text of a Python file that adds algorithms."""
+
+    file: str  # its name, without the folder
+    code: str
+
+    @classmethod
+    def of(cls, file: str, code: str) -> "Plugin":
+        """With the line ends and byte order mark of any editor taken away."""
+        return cls(file, re.sub(r"\r\n?", "\n", code.removeprefix("\ufeff")).rstrip() + "\n")
+
+    @property
+    def version(self) -> str:
+        """A hash of the code, by which an experiment names it."""
+        return hashlib.sha256(self.code.encode(errors="replace")).hexdigest()[:16]
+
+    @property
+    def filename(self) -> str:
+        """In tracebacks."""
+        return f"{self.file} (version {self.version})"
 
 
 def register(name: str, method: "Method | str", summary: str = "") -> None:
@@ -38,24 +72,90 @@ def register(name: str, method: "Method | str", summary: str = "") -> None:
     >>> method("my-jade") is METHOD
     True
     """
-    if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name)):
-        raise InputError(f"name: should be letters, digits and hyphens, such as 'my-rule', not {name!r:.40}")
-    if name in _BUILT_IN:
-        raise InputError(f"name: '{name}' is a built-in algorithm; choose another")
+    require_free_name(name)
     if not isinstance(method, str):
         from bssworkbench.algorithms.base import Method
 
         if not isinstance(method, Method):
             raise InputError(f"method: should be a Method, not {method!r:.40}")
     ALGORITHMS[name] = (method, summary)
+    if (names := _recorded.get()) is not None:
+        names.append(name)
 
 
-def method(name: str) -> "Method":
-    """The algorithm that is registered as `name`."""
-    if name not in ALGORITHMS:
+def require_free_name(name: object) -> None:
+    if not (isinstance(name, str) and re.fullmatch(r"\w[\w-]*", name)):
+        raise InputError(f"name: should be letters, digits and hyphens, such as 'my-rule', not {name!r:.40}")
+    if name.lower() in BUILT_IN:
+        raise InputError(f"name: '{name}' is a built-in algorithm; choose another, such as 'my-{name}'")
+    if name in (_recorded.get() or ()):
+        raise InputError(f"name: this file has another algorithm called '{name}'; give each its own name")
+
+
+@contextmanager
+def recording() -> Iterator[list[str]]:
+    """Collect the names that the block registers. If it fails, they go back to what they were."""
+    before, names = dict(ALGORITHMS), list[str]()
+    token = _recorded.set(names)
+    try:
+        yield names
+    except BaseException:
+        restore(names, before)
+        raise
+    finally:
+        _recorded.reset(token)
+
+
+def restore(names: list[str], before: dict[str, Entry]) -> None:
+    """Give these names the entries that they have in an earlier copy of ALGORITHMS."""
+    for name in names:
+        ALGORITHMS.pop(name, None) if name not in before else ALGORITHMS.update({name: before[name]})
+
+
+def method(name: str, version: str = "") -> "Method":
+    """The algorithm that is registered as `name`, or that a `version` of a plug-in registered so."""
+    entries = PLUGINS.get(version, {}) if version else ALGORITHMS
+    if name not in entries:
+        if version:
+            raise InputError(f"the code of '{name}', version {version:.20}, has not been loaded")
         raise unknown("algorithm", name, ALGORITHMS)
-    entry = ALGORITHMS[name][0]
+    entry = entries[name][0]
+    if isinstance(entry, EntryPoint):
+        return _installed(entry)
     return import_module(f"{__package__}.{entry}").METHOD if isinstance(entry, str) else entry
+
+
+def methods() -> Iterator[tuple[str, "Method"]]:
+    """Every algorithm with its name, but for those of an installed package that is broken."""
+    for name in list(ALGORITHMS):
+        with suppress(InputError):
+            yield name, method(name)
+
+
+def _installed(point: EntryPoint) -> "Method":
+    """Import an entry point: a `Method`, or else something whose module registers the name."""
+    from bssworkbench.algorithms.base import Method
+
+    about, token = f"the installed algorithm '{point.name}' ({point.value})", _recorded.set(None)
+    try:
+        loaded = point.load()
+    except Exception as error:
+        raise InputError(f"{about} cannot be imported: {type(error).__name__}: {error}") from error
+    finally:
+        _recorded.reset(token)
+    if isinstance(loaded, Method):
+        ALGORITHMS[point.name] = (loaded, ALGORITHMS[point.name][1])
+    if isinstance(ALGORITHMS[point.name][0], EntryPoint):
+        raise InputError(f"{about} is not a Method, and registers nothing under that name")
+    return method(point.name)
+
+
+def list_installed() -> None:
+    """Add the names of the entry points. None is imported until it is used, or replaces another name."""
+    for point in entry_points(group=ENTRY_POINTS):
+        ALGORITHMS.setdefault(
+            point.name, (point, f"From the package {point.dist.name if point.dist else ''}")
+        )
 
 
 register("auto", "auto", "Looks at the recording and chooses the method and its settings")
@@ -78,4 +178,5 @@ register("ilrma", "spectral.ilrma", "Independent low-rank matrix analysis")
 register("fastmnmf", "spectral.fastmnmf", "FastMNMF2; also finds more sources than microphones")
 register("online-iva", "spectral.online_iva", "Independent vector analysis, causal and frame by frame")
 register("wpe", "dereverberation.wpe", "Weighted prediction error: dereverberates, but does not separate")
-_BUILT_IN.update(ALGORITHMS)
+BUILT_IN.update(ALGORITHMS)
+list_installed()

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 
 class WorkbenchError(Exception):
@@ -18,6 +18,11 @@ class WorkbenchError(Exception):
     ...     print(error)
     absent.npz: no such file
     """
+
+    def within(self, place: object) -> Self:
+        """The same error, with the file or the algorithm that it concerns before its message."""
+        self.args = (f"{place}: {self}",)
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         # By default, unpickling passes the message to __init__, where a subclass expects other arguments.

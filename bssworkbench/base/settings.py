@@ -40,6 +40,7 @@ class Declaration:
     high: float | None
     unit: str
     log: bool
+    linear: bool
     live: bool
     advanced: bool
     role: Role | None
@@ -54,6 +55,7 @@ def setting(
     unit: str = "",
     label: str | None = None,
     log: bool = False,
+    linear: bool = False,
     live: bool = False,
     advanced: bool = False,
     role: Role | None = None,
@@ -72,8 +74,8 @@ def setting(
         Such as "Hz" or "samples".
     label : str, optional
         Its name in forms. By default, the field's name in words.
-    log : bool
-        Give it a slider with a logarithmic scale.
+    log, linear : bool
+        Give it a slider with a logarithmic scale, or with an even one.
     live : bool
         It may change mid-run without restarting the algorithm.
     advanced : bool
@@ -89,9 +91,8 @@ def setting(
     1
     """
     extra = {"low": low, "high": high, "unit": unit, "log": log, "live": live, "advanced": advanced}
-    return Field(
-        default, title=label, description=help, ge=low, le=high, json_schema_extra={**extra, "role": role}
-    )
+    more = {"linear": linear, "role": role}
+    return Field(default, title=label, description=help, ge=low, le=high, json_schema_extra={**extra, **more})
 
 
 class Settings(BaseModel):

@@ -21,20 +21,24 @@ def gui(
     target: Annotated[
         str | None, Argument(metavar="[PRESET|FILE]", help="A preset, a saved experiment or a recording.")
     ] = None,
+    plugins: options.Plugins = None,
 ) -> None:
     """Open the window. This is the default."""
     try:
         from bssworkbench.gui.app import launch
     except ImportError as error:
         raise WorkbenchError(f"the window cannot open ({error}); install the library named") from None
-    raise Exit(launch(target))
+    raise Exit(launch(target, plugins or ()))
 
 
-def list_(what: Annotated[Listing, Argument(metavar="algorithms|presets")]) -> None:
+def list_(
+    what: Annotated[Listing, Argument(metavar="algorithms|presets")], plugins: options.Plugins = None
+) -> None:
     """List the algorithms or the presets, one a line."""
     from bssworkbench.algorithms.registry import ALGORITHMS
     from bssworkbench.experiment.presets import list_presets
 
+    options.load_plugins(plugins)
     if what is Listing.algorithms:
         entries = {name: summary for name, (_, summary) in ALGORITHMS.items()}
     else:
@@ -51,6 +55,7 @@ def run(
         Path | None, Option("--output", "-o", metavar="DIR", help="Write audio, demixers and results here.")
     ] = None,
     assignments: options.Assignments = None,
+    plugins: options.Plugins = None,
     without: options.Without = False,
     overwrite: options.Overwrite = False,
     as_json: options.AsJson = False,
@@ -61,9 +66,11 @@ def run(
         from bssworkbench import results as outcomes
         from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS
         from bssworkbench.experiment.changes import parse_assignments
+        from bssworkbench.experiment.plugins import standing_in
         from bssworkbench.export import folder as export
 
-        experiment = api.prepared(target, parse_assignments(assignments or ()))
+        with standing_in(target, options.load_plugins(plugins)) as stand_ins:
+            experiment = api.prepared(target, parse_assignments(assignments or ()))
         if output:
             export.check_folder(output, ["results.json"], overwrite, experiment.files)
         results = api.results(experiment, progress, signals=output is not None)
@@ -73,7 +80,7 @@ def run(
         )
         if all(each["status"] in ("diverged", "failed") for each in runs) and not expected:
             raise WorkbenchError(runs[0]["notes"][-1])
-        notes = results.notes + (results.save(output, overwrite, without) if output else [])
+        notes = stand_ins + results.notes + (results.save(output, overwrite, without) if output else [])
     if as_json:
         write(outcomes.as_json({**results.summary(), "notes": notes}) + "\n")
         return

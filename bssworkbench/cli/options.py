@@ -33,7 +33,24 @@ Remove = Annotated[
 ]
 Without = Annotated[bool, Option("--without", help="Also write the mixture without each source.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
+Plugins = Annotated[
+    list[Path] | None,
+    Option(
+        "--plugin",
+        metavar="FILE.py",
+        help="Run this file, or the code in a saved experiment, for its algorithms. May be repeated.",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the outcome as JSON.")]
+
+
+def load_plugins(paths: list[Path] | None) -> list[str]:
+    """Returns the names of their algorithms."""
+    if not paths:
+        return []
+    from bssworkbench.experiment.plugins import load_plugins
+
+    return load_plugins(paths)
 
 
 def channel_numbers(text: str | None, option: str = "--channels") -> tuple[int, ...] | None:

@@ -36,6 +36,7 @@ def separate(
     ] = None,
     remove: options.Remove = None,
     assignments: options.Assignments = None,
+    plugins: options.Plugins = None,
     references: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="The true sources, to measure SDR, SIR and SAR.")
     ] = None,
@@ -50,6 +51,7 @@ def separate(
     as_json: options.AsJson = False,
 ) -> None:
     """Separate a recording into DIR/source-1.wav and so on, or other data into its components."""
+    options.load_plugins(plugins)
 
     def experiment_for(paths: Sequence[Path]) -> "Experiment":
         from bssworkbench.experiment.changes import parse_assignments

@@ -1,10 +1,10 @@
 """Changing an experiment: where a change belongs, what it displaces, and whether the result makes sense."""
 
 from collections.abc import Collection, Iterable, Mapping
-from itertools import product
+from itertools import chain, product
 from typing import Any
 
-from bssworkbench.algorithms.registry import ALGORITHMS, method
+from bssworkbench.algorithms.registry import method, methods
 from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.experiment.changes import displaces, spelt_out
 from bssworkbench.experiment.run_config import run_configs
@@ -179,8 +179,8 @@ def _check_controls(experiment: Experiment) -> None:
     """A control may be any algorithm's parameter, since the user may choose another."""
     known = ["sources", "mixing", "algorithm", *(each.name for each in experiment.declarations())]
     known += [f"mixing.{each.name}" for each in RoomMixing.declarations()]
-    for name in (experiment.algorithm.name, *ALGORITHMS):
+    for _, each in chain([("", experiment.algorithm.method)], methods()):
         if set(experiment.display.controls) <= set(known):
             return
-        known += [f"algorithm.{key}" for key in method(name).parameters.model_fields]
+        known += [f"algorithm.{key}" for key in each.parameters.model_fields]
     _require_known("control", experiment.display.controls, known)

@@ -10,6 +10,7 @@ import tomli_w
 from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
+from bssworkbench.experiment.embedded_code import code_text, with_versions, without_code
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import OF_SOURCES, Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES
@@ -45,8 +46,8 @@ def read_toml(target: str | Path) -> tuple[str, Path]:
         raise InputError(f"{target}: {error.strerror}") from None
 
 
-def from_toml(text: str, folder: Path | None) -> Experiment:
-    """An experiment from TOML text, whose relative paths start at `folder`."""
+def parsed_toml(text: str) -> dict[str, Any]:
+    """An experiment's text as a table of the present format."""
     try:
         table = tomllib.loads(text.removeprefix("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -59,7 +60,12 @@ def from_toml(text: str, folder: Path | None) -> Experiment:
         table = _from_format_1(table)
     if "noise_db" in table:  # as in a change, a level for the noise means that there is some
         table.setdefault("noise", True)
-    return Experiment.parse(table, folder)
+    return table
+
+
+def from_toml(text: str, folder: Path | None) -> Experiment:
+    """An experiment from TOML text, whose relative paths start at `folder`. No code in it is run."""
+    return Experiment.parse(without_code(parsed_toml(text)), folder)
 
 
 def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
@@ -82,8 +88,8 @@ def _syntax_hint(complaint: str, text: str) -> str:
     return f": {line!r:.60}" if line else ""
 
 
-def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
-    """TOML, with paths relative to `folder` if one is given."""
+def experiment_text(experiment: Experiment, folder: Path | None = None, with_code: bool = True) -> str:
+    """TOML, with paths relative to `folder` if one is given, and a copy of each plug-in that it uses."""
     table: dict[str, Any] = experiment.model_dump(mode="json", exclude_none=True, context={"folder": folder})
     # What decides the numbers is spelt out, so that it outlives a change of defaults; the rest need not be.
     brief = experiment.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
@@ -95,7 +101,8 @@ def experiment_text(experiment: Experiment, folder: Path | None = None) -> str:
         del table[key]
     if experiment.mixing and not (experiment.has_recorders or "preprocessing" in brief):
         del table["preprocessing"]
-    return tomli_w.dumps({"format": FORMAT, **table}, multiline_strings=False)
+    text = tomli_w.dumps({"format": FORMAT, **with_versions(table)}, multiline_strings=False)
+    return text + code_text(experiment) if with_code else text
 
 
 def save_experiment(experiment: Experiment, path: Path) -> None:

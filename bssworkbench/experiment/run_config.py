@@ -81,6 +81,8 @@ def describe(changes: Mapping[str, Any]) -> str:
         name = key.rpartition(".")[2].replace("_", " ")
         if key == "frozen":
             words.append("frozen" if value else "adapting")
+        elif key == "algorithm.version":
+            words.append("rule edited")
         elif isinstance(value, Mapping | list | tuple):
             words.append(name)
         else:

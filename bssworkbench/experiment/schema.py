@@ -28,19 +28,34 @@ class AlgorithmConfig:
 
     name: str
     parameters: Settings
+    version: str = ""  # of its code, if that is a plug-in's
 
     @classmethod
-    def of(cls, name: str, /, **parameters: Any) -> "AlgorithmConfig":
-        declared = method(name).parameters
+    def of(cls, name: str, /, version: str = "", **parameters: Any) -> "AlgorithmConfig":
+        chosen = method(name, str(version))
+        declared = chosen.parameters
         if parameters and not declared.model_fields:
             raise InputError(
                 f"{name} has no parameters; to set '{next(iter(parameters))}', name another algorithm"
             )
-        return cls(name, declared.parse(parameters))
+        return cls(name, declared.parse(parameters), chosen.plugin.version if chosen.plugin else "")
+
+    def carried_to(self, version: str) -> dict[str, Any]:
+        """The table for other code of this name. A parameter that is declared as before keeps its value."""
+        same = [
+            each
+            for each in method(self.name, version).parameters.declarations()
+            if each in self.parameters.declarations()
+        ]
+        return {
+            "name": self.name,
+            "version": version,
+            **{each.name: getattr(self.parameters, each.name) for each in same},
+        }
 
     @property
     def method(self) -> Method:
-        return method(self.name)
+        return method(self.name, self.version)
 
     @property
     def online(self) -> bool:
@@ -59,15 +74,16 @@ class AlgorithmConfig:
                 return after_wpe(self.method, self.parameters, problem, self.online)
             return self.method.start(self.parameters, problem)
         except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
+            raise error.within(self.name) from error.__cause__
 
     def table(self) -> dict[str, Any]:
         """Every parameter is spelt out, so that a saved experiment outlives a change of defaults."""
-        return {"name": self.name, **self.parameters.model_dump(mode="json", exclude_none=True)}
+        code = {"version": self.version} if self.version else {}
+        return {"name": self.name, **code, **self.parameters.model_dump(mode="json", exclude_none=True)}
 
     def continues(self, other: "AlgorithmConfig") -> bool:
         """Whether an algorithm that was started as `other` can carry on as this."""
-        return self.name == other.name and all(
+        return (self.name, self.version) == (other.name, other.version) and all(
             declared.live
             or getattr(self.parameters, declared.name) == getattr(other.parameters, declared.name)
             for declared in self.parameters.declarations()
@@ -76,7 +92,9 @@ class AlgorithmConfig:
 
 def _from_table(value: Any) -> AlgorithmConfig:
     if isinstance(value, AlgorithmConfig):
-        return value
+        if type(value.parameters) is value.method.parameters:
+            return value
+        value = value.carried_to(value.version)  # it has been registered again, as by a notebook's cell
     if not isinstance(value, Mapping) or not isinstance(value.get("name"), str):
         raise InputError('should be a table with a name, such as name = "auxiva"')
     return AlgorithmConfig.of(value["name"], **{key: item for key, item in value.items() if key != "name"})
@@ -102,6 +120,7 @@ class Display(Settings):
     loop: bool = False
     controls: tuple[str, ...] = ()  # what presentation mode keeps: "mixing", "algorithm.step_size", ...
     comparison: bool = False  # opens in the comparison view
+    template: str = ""  # opens the rule editor on this template, which is not run
 
 
 class Variant(Settings):
@@ -330,7 +349,9 @@ class Experiment(Settings):
         """An algorithm that takes over gets the rest of the run, which its own default might have ended."""
         if "algorithm.name" not in changes or not self.algorithm.online:
             return dict(changes)
-        declared = method(changes["algorithm.name"]).parameters.declared_as("passes")
+        declared = method(
+            changes["algorithm.name"], changes.get("algorithm.version", "")
+        ).parameters.declared_as("passes")
         passes = self.algorithm.parameters.by_role("passes", 1)
         return {f"algorithm.{declared.name}": passes, **changes} if declared else dict(changes)
 
@@ -342,6 +363,8 @@ class Experiment(Settings):
             flat.setdefault("noise", True)
         if flat.get("algorithm.name", algorithm["name"]) != algorithm["name"]:
             algorithm = {}
+        elif "algorithm.version" in flat:
+            algorithm = self.algorithm.carried_to(str(flat["algorithm.version"]))
         data: dict[str, Any] = {**dict(self), "algorithm": algorithm}
         for key in sorted(flat, key=lambda key: not key.endswith(".kind")):
             bare = [*type(self).model_fields, *type(self.algorithm.parameters).model_fields]

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from types import TracebackType
@@ -12,25 +13,32 @@ from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
 from bssworkbench.base.errors import WorkbenchError
-from bssworkbench.experiment.presets import DEFAULT_PRESET, preset_paths
+from bssworkbench.experiment.plugins import load_plugins
+from bssworkbench.experiment.presets import DEFAULT_PRESET, RULE_LESSON, preset_paths
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.theme import apply_theme
 from bssworkbench.gui.window import Window
 
 
-def open_window(target: str | None = None) -> Window:
+def open_window(target: str | None = None, plugins: Sequence[Path] = ()) -> Window:
     """The window, on a preset, a saved experiment or a recording. A QApplication must exist."""
+    load_plugins(plugins)
     gc.disable()  # the window's Collector takes over
     if sys.platform == "win32":
         _load_libraries()
     preferences = Preferences()
     apply_theme(preferences.theme)
     window = Window(preferences)
-    if target and target not in preset_paths() and Path(target).suffix:
+    for path in [path for path in plugins if path.suffix.lower() == ".py"][-1:]:
+        window.rules.follow(path, choose=not target)
+    if target and Path(target).suffix.lower() == ".py":
+        window.files.open_preset(RULE_LESSON)
+        window.files.open([Path(target)])
+    elif target and target not in preset_paths() and Path(target).suffix:
         window.files.open([Path(target)])
     else:
-        window.files.open_preset(target or DEFAULT_PRESET)
+        window.files.open_preset(target or (RULE_LESSON if plugins else DEFAULT_PRESET))
     window.show()
     window.files.recovery_offer.show()
     return window
@@ -51,13 +59,13 @@ def tune_process() -> None:
     gc.freeze()  # or each full collection would walk every imported module
 
 
-def launch(target: str | None = None) -> int:
+def launch(target: str | None = None, plugins: Sequence[Path] = ()) -> int:
     if sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"} & set(os.environ):
         raise WorkbenchError(
             "there is no display to open the window on; see 'bssworkbench --help' for what works without"
         )
     app = configured(QApplication(["bssworkbench"]), applicationName="BSS Workbench")
-    window = open_window(target)
+    window = open_window(target, plugins)
     tune_process()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -58,7 +58,7 @@ RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
 EXPERIMENTS = "Experiments (*.toml)"
 _DATA = " ".join(f"*{suffix}" for suffix in DATA_SUFFIXES)
 RECORDINGS = f"Audio and data ({_AUDIO} {_DATA})"
-RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml {_AUDIO} {_DATA})"
+RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml *.py {_AUDIO} {_DATA})"
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 
 

@@ -1,6 +1,7 @@
 """The left column: the signal, its mixing and the algorithm, in the order that sound passes through them."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -12,8 +13,8 @@ from bssworkbench.base.settings import Settings
 from bssworkbench.experiment.changes import differences, spelt_out
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.gui.editors.base import column
-from bssworkbench.gui.editors.controls import DropDown, Fold, em
+from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.controls import Button, DropDown, Fold, em
 from bssworkbench.gui.editors.findings_editor import FindingsEditor, FoundSourcesEditor
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
@@ -63,11 +64,13 @@ class SetupPanel(QScrollArea):
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
         self.dereverberation = SettingsForm()
-        self.algorithm = DropDown(
-            "Algorithm", "The separation method.", [(name, name) for name in ALGORITHMS]
-        )
-        for index, (_, summary) in enumerate(ALGORITHMS.values()):
-            self.algorithm.setItemData(index, summary, Qt.ItemDataRole.ToolTipRole)
+        self.algorithm = DropDown("Algorithm", "The separation method.")
+        self.code_buttons = {
+            "show_source": Button("Show source", "See this algorithm's code beside its equations (Ctrl+U)."),
+            "new_rule": Button("New rule", "Write your own update rule, and hear it run (Ctrl+N)."),
+        }
+        self._code_row = QWidget()
+        row(*self.code_buttons.values(), parent=self._code_row)
         self.sections = {
             "sources": Section("1  Sources", "What is mixed.", self.sources),
             "mixing": Section("2  Mixing", "How the sources reach the microphones.", self.mixing),
@@ -84,6 +87,7 @@ class SetupPanel(QScrollArea):
                 self.algorithm,
                 self.dereverberation,
                 self.parameters,
+                self._code_row,
             ),
             "signal": Section("Signal and noise", "Further settings of the signals.", self.signal),
         }
@@ -134,6 +138,7 @@ class SetupPanel(QScrollArea):
 
     def show_snapshot(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
         run = snapshot.run
+        self._list_algorithms()
         # Dereverberation comes before the count, and has an output for each microphone.
         n_outputs = None if run.settings.dereverberates else run.now.demixer.shape[0]
         n_outputs = conclusion.n_sources if conclusion else n_outputs
@@ -183,6 +188,7 @@ class SetupPanel(QScrollArea):
         self._algorithm_name = settings.algorithm.name
         self.algorithm.show_key(self._algorithm_name)
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
+        self._code_row.setVisible(controls is None)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
         self.dereverberation.show_value(settings, ("dereverberate",))
         offered = (
@@ -199,6 +205,15 @@ class SetupPanel(QScrollArea):
             section.heading.setVisible(controls is None or name in controls)
             if controls is not None and wanted[name]:
                 section.set_open(True)
+
+    def _list_algorithms(self) -> None:
+        """Plug-ins add to them."""
+        if self.algorithm.count() != len(ALGORITHMS):
+            self.algorithm.clear()
+            for index, (name, (_, summary)) in enumerate(list(ALGORITHMS.items())):
+                self.algorithm.addItem(name, name)
+                self.algorithm.setItemData(index, f"<qt>{escape(summary)}</qt>", Qt.ItemDataRole.ToolTipRole)
+            self.algorithm.show_key(self._algorithm_name)
 
     def _show_page(self, n_outputs: int | None, conclusion: Conclusion | None) -> None:
         """The editors of a recording."""

@@ -9,6 +9,7 @@ from bssworkbench.gui.actions.commands import Toolbar, fill_menus, make_actions
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
+from bssworkbench.gui.actions.rules import RuleActions
 from bssworkbench.gui.actions.run_controls import RunControls, Timeline
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.dialogs.launcher import Dialogs
@@ -41,6 +42,7 @@ class Window(QMainWindow):
         )
         self.controls = RunControls(context, self.timeline, workspace.signals.lanes)
         self.files, self.exports = FileActions(context), Exports(context)
+        self.rules = RuleActions(context, workspace)
         self.dialogs = Dialogs(context, self.files, self.exports)
         self.setCentralWidget(workspace)
         self.addToolBar(self.toolbar)
@@ -60,6 +62,9 @@ class Window(QMainWindow):
         session.opened.connect(workspace.forget)
         session.began.connect(workspace.banner.clear_message)
         session.diverged.connect(workspace.banner.say)
+        self.files.code_chosen.connect(self.rules.open)
+        for name, button in workspace.setup.code_buttons.items():
+            button.clicked.connect(self.commands[name].trigger)
         workspace.setup.edited.connect(session.edit)
         workspace.signals.traces.ticked.connect(lambda numbers: session.edit({"remove": numbers}))
         workspace.signals.traces.selected.connect(session.show_component)
@@ -81,7 +86,7 @@ class Window(QMainWindow):
         if snapshot:
             self.workspace.notes.waits = self.preparation.compiling
             self.workspace.refresh(snapshot, idle=not self.session.doing)
-        doing = self.session.doing or self.exports.doing
+        doing = self.session.doing or self.exports.doing or self.rules.doing
         self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling)
 
     def _is_idle(self) -> bool:
@@ -90,6 +95,9 @@ class Window(QMainWindow):
         return not (busy or (snapshot and snapshot.running) or QApplication.mouseButtons())
 
     def _cancel(self) -> None:
+        if self.rules.doing:  # the old rule runs on
+            self.rules.cancel()
+            return
         self.exports.cancel()
         self.session.cancel()
 
@@ -106,10 +114,11 @@ class Window(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.files.open([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+        paths = [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+        self.files.open(paths, dropped=True)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self.files.may_discard():
+        if self.rules.may_discard() and self.files.may_discard():
             self.shut_down()
         else:
             event.ignore()
@@ -120,6 +129,7 @@ class Window(QMainWindow):
             return
         self.appearance.save()
         self.hide()
+        self.rules.close(keep_unsaved)
         self.files.close(keep_unsaved)
         for part in (
             self.exports,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Literal
 
 from PySide6.QtCore import QByteArray, QObject, QSize, Qt
 from PySide6.QtGui import QAction
@@ -9,6 +10,7 @@ from PySide6.QtWidgets import QMainWindow, QSplitter, QWidget
 
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.gui.editors.base import column
+from bssworkbench.gui.editors.controls import em
 from bssworkbench.gui.model.findings import Conclusion
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
@@ -17,6 +19,7 @@ from bssworkbench.gui.setup_panel import SetupPanel
 from bssworkbench.gui.theme import PRESENTATION_SCALE, apply_theme
 from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.notes import NotesCard
+from bssworkbench.gui.views.rule_card import RuleCard
 from bssworkbench.gui.views.signals_card import SignalsCard
 from bssworkbench.gui.views.view_grid import ViewGrid, directivity_inputs
 
@@ -34,6 +37,11 @@ class Workspace(QWidget):
         self.views = ViewGrid(presenter)
         self.signals = SignalsCard(presenter, playback)
         self.notes = NotesCard(presenter)
+        self.code = RuleCard()
+        self._code_and_notes = QSplitter(Qt.Orientation.Vertical, handleWidth=6, childrenCollapsible=False)
+        self._code_and_notes.addWidget(self.code)
+        self._code_and_notes.addWidget(self.notes)
+        self._without_code = QByteArray()  # the columns' widths, while the code has widened the last
         self._middle = QSplitter(Qt.Orientation.Vertical, handleWidth=6)
         self._across = QSplitter(Qt.Orientation.Horizontal, handleWidth=6)
         self._own_layout: tuple[QByteArray, QByteArray] | None = None  # saved while presenting
@@ -41,7 +49,7 @@ class Workspace(QWidget):
             self._middle.addWidget(widget)
             self._middle.setStretchFactor(index, stretch)
         side = QWidget()
-        self._side = column(side, self.notes, stretch=[self.notes])
+        self._side = column(side, self._code_and_notes, stretch=[self._code_and_notes])
         for widget in (self.setup, self._middle, side):
             self._across.addWidget(widget)
         self._across.setStretchFactor(1, 1)
@@ -78,6 +86,26 @@ class Workspace(QWidget):
         if self.setup.presenting:
             self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))
 
+    def show_code(self, what: Literal["editor", "source"] | None) -> None:
+        """Above the notes, whose column widens. Under a source, the notes give only its equations."""
+        was_shown, was_source = not self.code.isHidden(), self.notes.rule_only
+        self.notes.rule_only = what == "source"
+        self.code.show_editor(what == "editor") if what else self.code.hide()
+        if what and not was_shown:
+            self._without_code = QByteArray() if self.setup.presenting else self._across.saveState()
+        if what and (not was_shown or was_source != self.notes.rule_only):
+            self._make_room_for_code()
+        elif was_shown and not what and not self.setup.presenting:
+            self._across.restoreState(self._without_code) or self.reset_layout(self.width())
+
+    def _make_room_for_code(self) -> None:
+        *left, middle, right = self._across.sizes()
+        # A source has longer lines and more of them.
+        ems, share, height = (52, 0.58, 7600) if self.notes.rule_only else (34, 0.45, 5700)
+        wanted = min(ems * em(self), round(share * (middle + right)))
+        self._across.setSizes([*left, middle + right - wanted, wanted])
+        self._code_and_notes.setSizes([height, 10_000 - height])
+
     def _conclude(self, conclusion: Conclusion) -> None:
         self._concluded = conclusion
 
@@ -96,6 +124,8 @@ class Workspace(QWidget):
             self._across.restoreState(self._own_layout[0])
             self._middle.restoreState(self._own_layout[1])
             self._own_layout = None
+        if not self.code.isHidden():
+            self._make_room_for_code()
         self.signals.lanes.setFocus()
 
     def reset_layout(self, width: int) -> None:
@@ -104,6 +134,8 @@ class Workspace(QWidget):
             left, right = max(290, width // 6), max(285, width // 5)
             self._across.setSizes([left, width - left - right - 24, right])
             self._middle.setSizes([5700, 4300])
+            if not self.code.isHidden():
+                self._make_room_for_code()
 
     def restore_layout(self, preferences: Preferences, width: int) -> None:
         self.reset_layout(width)
@@ -112,7 +144,7 @@ class Workspace(QWidget):
 
     def save_layout(self, preferences: Preferences) -> None:
         columns, rows = self._own_layout or (self._across.saveState(), self._middle.saveState())
-        preferences.set("columns", columns)
+        preferences.set("columns", columns if self.code.isHidden() else self._without_code)
         preferences.set("rows", rows)
 
 

@@ -9,8 +9,8 @@ def start(qtbot):
     """Opens the window on a preset or file. Afterwards, no thread of it may be left running."""
     users = []
 
-    def opened(target=None):
-        users.append(User(target))
+    def opened(target=None, **options):
+        users.append(User(target, **options))
         return users[-1]
 
     yield opened

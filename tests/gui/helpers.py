@@ -22,8 +22,8 @@ from bssworkbench.gui import app
 from PySide6.QtCore import QTimer
 def body(window):
 {textwrap.indent(textwrap.dedent(body), "    ")}
-def opening(target, original=app.open_window):
-    window = original(target)
+def opening(*arguments, original=app.open_window):
+    window = original(*arguments)
     window.session.opened.connect(lambda: QTimer.singleShot(50, lambda: body(window)))
     return window
 app.open_window = opening

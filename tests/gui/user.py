@@ -32,7 +32,7 @@ def until(condition, seconds=120):
 class User:
     """File dialogs and questions are answered from `files` and `answer`."""
 
-    def __init__(self, target=None, size=(1366, 768)):
+    def __init__(self, target=None, size=(1366, 768), plugins=()):
         self.files, self.answer, self.questions = [], QMessageBox.StandardButton.Discard, []
         self._patches = [
             mock.patch.object(QFileDialog, "getOpenFileNames", lambda *_: (self._take(), "")),
@@ -45,7 +45,7 @@ class User:
         ]
         for patch in self._patches:
             patch.start()
-        self.window = window = open_window(target and str(target))
+        self.window = window = open_window(target and str(target), plugins)
         window.resize(*size)
         self.setup, self.banner = window.workspace.setup, window.workspace.banner
         self.lanes = window.workspace.signals.lanes
@@ -80,7 +80,7 @@ class User:
         window = self.window
         for _ in range(2):
             wait(0.04)
-            until(lambda: not window.session.doing and not window.exports.doing)
+            until(lambda: not (window.session.doing or window.exports.doing or window.rules.doing))
             until(lambda: not window.presenter.busy or self.snapshot.running)
         assert not self.banner.details, self.banner.details
 

@@ -17,6 +17,7 @@ from bssworkbench.experiment.edits import (
     with_start_changed,
     without_stale_edits,
 )
+from bssworkbench.experiment.embedded_code import with_version
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import RunConfig, run_configs
@@ -60,12 +61,17 @@ def finish(run: Run, progress: Progress | None = None) -> RunState:
 
 def warm_up(experiment: Experiment, scene: Scene) -> None:
     """Compile or load the algorithm's kernels, by a few steps on an excerpt."""
+    with suppress(InputError):  # the real run reports it
+        try_out(experiment, scene)
+
+
+def try_out(experiment: Experiment, scene: Scene) -> str:
+    """Take those steps, and let any error through. Returns the algorithm's explanation."""
     problem = scene.problem
     excerpt = Scene(replace(problem, x=problem.x[: 2 * problem.sample_rate]))
-    with suppress(InputError):  # the real run reports it
-        run = Run(RunConfig(experiment.changed(edits=())), excerpt, points=1)
-        run.advance_to(problem.sample_rate // 2 if run.online else 2)
-        run.state()
+    run = Run(RunConfig(experiment.changed(edits=())), excerpt, points=1)
+    run.advance_to(problem.sample_rate // 2 if run.online else 2)
+    return run.state().explanation
 
 
 def for_each_run(
@@ -153,6 +159,7 @@ class RunGroup:
             changes = {key: value for key, value in changes.items() if key != "algorithm.name"}
         if not changes:
             return self.experiment
+        changes = with_version(changes)
         only = scope(self.experiment, changes, self.runs[selected].config.variant)
         if self.runs[selected].done or self.experiment.remove or not self._can_take(changes, only):
             return self.started_anew(changes, selected, scripted)

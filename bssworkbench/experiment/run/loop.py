@@ -221,6 +221,9 @@ class Run:
             raise InputError("the number of microphones cannot change mid-run")
         continues = settings.algorithm.continues(self.settings.algorithm)
         algorithm = self.algorithm if continues else settings.algorithm.start(scene.problem_for(settings))
+        old, new = self.settings.algorithm, settings.algorithm
+        if old.name == new.name and old.version != new.version:
+            algorithm.take_over(self.algorithm)
         return settings, scene, algorithm
 
     def can_take(self, changes: Mapping[str, Any]) -> bool:

@@ -34,6 +34,8 @@ COMMANDS = {
     "undo": Command("&Undo", "Ctrl+Z"),
     "redo": Command("&Redo", "Ctrl+Shift+Z"),
     "copy_python": Command("Copy as &Python", "Ctrl+Shift+C"),
+    "new_rule": Command("&New rule", "Ctrl+N"),
+    "show_source": Command("Show &source", "Ctrl+U"),
     "run": Command("&Run or pause", "Space", "Start or pause the adaptation."),
     "step": Command("&Step", "Ctrl+Right", "One iteration, or a tenth of a second."),
     "reset": Command("R&eset", "Ctrl+R", "Back to the start, with the settings as they now stand."),
@@ -61,7 +63,7 @@ COMMANDS = {
 # "-" is a separator, and "recent" and "loudspeaker" are submenus.
 MENUS = {
     "&File": "presets open recent microphones - save save_as - export apply - quit",
-    "&Edit": "undo redo - copy_python",
+    "&Edit": "undo redo - new_rule show_source - copy_python",
     "&Run": "run step reset freeze loop faster slower - pin unpin compare",
     "&Sound": "next_output hear_mixture silence - loudspeaker",
     "&View": "present dark - next_preset previous_preset - add_view reset_layout",

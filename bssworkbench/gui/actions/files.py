@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu
 
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
@@ -21,6 +21,8 @@ from bssworkbench.mixing.matrix_text import parse_number
 
 
 class FileActions(QObject):
+    code_chosen = Signal(object, bool)  # Python files, and whether they were dropped
+
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
         self._window, self._session, self._banner = context.window, context.session, context.banner
@@ -38,8 +40,11 @@ class FileActions(QObject):
         context.session.file_missing.connect(self._offer_to_locate)
         context.session.setting_missing.connect(self._offer_to_state)
 
-    def open(self, paths: list[Path]) -> None:
+    def open(self, paths: list[Path], dropped: bool = False) -> None:
         """Several files are one microphone each, in the order of their names."""
+        if code := [path for path in paths if path.suffix.lower() == ".py"]:
+            self.code_chosen.emit(prompts.by_name(code), dropped)
+            paths = [path for path in paths if path not in code]
         if paths and self.may_leave():
             self._session.open_files(prompts.by_name(paths))
 

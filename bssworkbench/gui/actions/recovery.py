@@ -13,6 +13,7 @@ from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import write_text
+from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.files import experiment_text
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.model.document import Version
@@ -123,6 +124,8 @@ class RecoveryOffer(QObject):
         try:
             if copies:
                 what = f"Your work on “{recovered(copies[0]).name[:80]}” was not saved"
+        except CodeNotLoaded:
+            what = "Your work on an experiment with its own rule was not saved"
         except WorkbenchError:
             del offers["Recover it"]
             cause = f"{copies[0]} is damaged, or from a newer version"
@@ -147,7 +150,7 @@ class RecoveryOffer(QObject):
             self.show()
             self.take_recovered.emit(take)
         elif self._may_leave():
-            self._context.session.open_version(recovered(copy))
+            self._context.session.open_with(partial(recovered, copy))
 
     def _note_opening(self) -> None:
         version = self._context.session.document.current

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from html import escape
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer, Signal
@@ -76,10 +77,6 @@ class ComparisonForm(QWidget):
         describe(
             self.algorithms, "Algorithms", "Tick the algorithms to compare. Each meets the same mixtures."
         )
-        for name, (_, summary) in ALGORITHMS.items():
-            item = QListWidgetItem(name, self.algorithms)
-            _set_ticked(item, False)
-            item.setToolTip(summary)
         self.swept = DropDown(
             "Sweep", "A setting to try several values of. An algorithm that lacks it runs once."
         )
@@ -98,8 +95,12 @@ class ComparisonForm(QWidget):
         self._base = experiment
         own = experiment.algorithm.name
         ticked = {variant.set.get("algorithm.name", own) for variant in experiment.runs} or {own}
-        for index, name in enumerate(ALGORITHMS):
-            _set_ticked(self.algorithms.item(index), name in ticked)
+        self.algorithms.clear()
+        for name, (_, summary) in list(ALGORITHMS.items()):  # which plug-ins add to
+            item = QListWidgetItem(name)
+            _set_ticked(item, name in ticked)
+            item.setToolTip(f"<qt>{escape(summary)}</qt>")
+            self.algorithms.addItem(item)
         sweep = experiment.sweep
         if experiment.display.comparison or experiment.recording:  # a recording is the same for every seed
             self._numbers["seeds"] = sweep.seeds
@@ -109,7 +110,8 @@ class ComparisonForm(QWidget):
         self._touched = not experiment.display.comparison
 
     def ticked(self) -> list[str]:
-        return [name for index, name in enumerate(ALGORITHMS) if _is_ticked(self.algorithms.item(index))]
+        items = map(self.algorithms.item, range(self.algorithms.count()))
+        return [item.text() for item in items if _is_ticked(item)]
 
     def experiment(self) -> Experiment:
         """The algorithm of the main window keeps its settings; the others take their defaults."""

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton, QSpinBox, QVBoxLayout, QWidget
 
-from bssworkbench.algorithms.registry import ALGORITHMS, method
+from bssworkbench.algorithms.registry import methods
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import DropDown, Label, configured, em
@@ -112,7 +112,7 @@ class MicrophoneDialog(QDialog):
         self._timer.start()
 
         def look() -> tuple[list[devices.Device], list[str]]:
-            return devices.connected("input"), [name for name in ALGORITHMS if method(name).online]
+            return devices.connected("input"), [name for name, each in methods() if each.online]
 
         self._worker.submit(look, self._offer, self.banner.report)
 

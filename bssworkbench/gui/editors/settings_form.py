@@ -118,8 +118,11 @@ def _tip(declared: Declaration) -> str:
 
 
 def _stops(declared: Declaration) -> list[float]:
-    if not declared.log or declared.low is None or declared.high is None:
+    if not (declared.log or declared.linear) or declared.low is None or declared.high is None:
         return []
+    if declared.linear:
+        even = (declared.low + (declared.high - declared.low) * step / 100 for step in range(101))
+        return sorted({round(stop) if declared.kind is int else float(f"{stop:.6g}") for stop in even})
     if declared.unit == "samples":  # sizes that suit an FFT
         sizes = sorted(factor << power for factor in (1, 3) for power in range(24))
         return [declared.low, *(size for size in sizes if declared.low < size < declared.high), declared.high]

@@ -12,6 +12,7 @@ from bssworkbench.api import load_experiment
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError
 from bssworkbench.experiment.edits import rewound
+from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.state import RunState
@@ -35,6 +36,7 @@ class Session(QObject):
     diverged = Signal(str)  # with a remedy
     comparison_opened = Signal(object)
     failed = Signal(object)
+    code_found = Signal(object, object)  # in an experiment: the error that lists it, and what opens it again
     file_missing = Signal(object, object)  # the version that could not be opened, and the error
     setting_missing = Signal(object, object)  # the same
 
@@ -99,16 +101,16 @@ class Session(QObject):
         )
 
     def open_preset(self, name: str) -> None:
-        self._open(partial(_preset, name))
+        self.open_with(partial(_preset, name))
 
     def open_files(self, paths: Sequence[Path]) -> None:
         """A saved experiment, or a recording in one file or several."""
-        self._open(partial(_read_files, paths))
+        self.open_with(partial(_read_files, paths))
 
     def open_version(self, version: Version) -> None:
-        self._open(lambda: version)
+        self.open_with(lambda: version)
 
-    def _open(self, read: Callable[[], Version]) -> None:
+    def open_with(self, read: Callable[[], Version]) -> None:
         self._loader.cancel()
         self.began.emit()
         self._submit_opening(read)
@@ -117,7 +119,10 @@ class Session(QObject):
         def work() -> Callable[[], None]:
             """Returns what is left to do on the window's thread."""
             self._swapping = True
-            version = read()
+            try:
+                version = read()
+            except CodeNotLoaded as error:
+                return partial(self.code_found.emit, error, partial(self.open_with, read))
             if version.experiment.display.comparison:
                 return partial(self.comparison_opened.emit, version.experiment)
             try:

@@ -39,6 +39,7 @@ class NotesCard(QFrame):
         self.words, self.numbers = _Page("Notes"), _Page("Results")
         self.waits = False  # to typeset the rule: importing matplotlib would slow the compiler
         self.brief = False  # when presenting, the small print is left out
+        self.rule_only = False  # beside an algorithm's source
         self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "rule"
         self._key: tuple = ()
         self._divider = configured(
@@ -71,16 +72,17 @@ class NotesCard(QFrame):
         notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
         formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
         about = (notes, title, run.settings.algorithm.name, run.explanation, run.scene.recording)
-        if (key := (about, conclusion, formulas, self.brief, theme)) != self._key:
+        if (key := (about, conclusion, formulas, self.brief, self.rule_only, theme)) != self._key:
             self._key = key
             shown_rule = self.words.with_formulas(rule, typeset[1], theme.text) if ready else ""
-            self.words.show_html(_words(snapshot, conclusion, shown_rule, self.brief, theme))
+            words = _words(snapshot, conclusion, shown_rule, self.brief, theme)
+            self.words.show_html(_section("The update rule", shown_rule, theme) if self.rule_only else words)
         self.numbers.show_html(_claims(claims, theme) + _results(values, run.config.label, theme))
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._divider):
-            widget.setVisible(bool(claims or values))
+            widget.setVisible(bool(claims or values) and not self.rule_only)
 
     def _latest(self, name: str, key: object, compute: Callable[[], Any]) -> Any:
         """Have it computed if `key` is new, and meanwhile return the last value, if any."""

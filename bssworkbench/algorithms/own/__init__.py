@@ -1,0 +1,1 @@
+"""Users' own algorithms: the decorators, the loops that call their functions, and loading their files."""
