@@ -29,7 +29,11 @@ def spelt_out(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def names_a_file(value: Any) -> bool:
     if isinstance(value, Mapping):
-        return any(key.rpartition(".")[2] in _FILE_KEYS or names_a_file(item) for key, item in value.items())
+        return any(
+            key.rpartition(".")[2] in _FILE_KEYS or names_a_file(item)
+            for key, item in value.items()
+            if "walks" not in key.split(".")  # whose paths are across a floor
+        )
     return isinstance(value, list | tuple) and any(map(names_a_file, value))
 
 

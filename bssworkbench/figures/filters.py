@@ -20,6 +20,7 @@ from bssworkbench.figures.model import (
 )
 from bssworkbench.metrics.separation import decibels
 from bssworkbench.mixing.directivity import directivity
+from bssworkbench.mixing.moving import MovingSystem
 from bssworkbench.mixing.room import RoomMixing
 
 _CELL = 0.92  # the share of a grid cell that its filter fills
@@ -151,6 +152,8 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     run, room = snapshot.run, snapshot.run.settings.mixing
     assert isinstance(room, RoomMixing)
     microphones, talkers = np.array(room.positions), np.array(room.talkers)
+    if run.online and run.scene.truth and isinstance(run.scene.truth.mixing, MovingSystem):
+        talkers, microphones = run.scene.truth.mixing.positions_at(run.now.sample)
     angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
     w, rate = run.now.demixer.filters(), run.scene.sample_rate
     gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)
@@ -163,6 +166,9 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
         lobe = x + radius * np.cos(angles), y + radius * np.sin(angles)
         outlines.append(Series(*lobe, f"Output {i + 1}", shade, "thin"))
     outlines.append(Series(microphones[:, 0], microphones[:, 1], "Microphones", NEUTRAL, "markers"))
+    for walk in (walk for walk in room.walks if walk.path):
+        xs, ys, _ = walk.corners(room.talkers[walk.talker - 1]).T
+        outlines.append(Series(xs, ys, f"Path of talker {walk.talker}", colour(walk.talker - 1), "dashed"))
     series = [replace(each, in_legend=False) for each in outlines]
     for i, talker in enumerate(talkers):
         series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))

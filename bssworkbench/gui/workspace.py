@@ -21,7 +21,7 @@ from bssworkbench.gui.views.banner import Banner
 from bssworkbench.gui.views.notes import NotesCard
 from bssworkbench.gui.views.rule_card import RuleCard
 from bssworkbench.gui.views.signals_card import SignalsCard
-from bssworkbench.gui.views.view_grid import ViewGrid, directivity_inputs
+from bssworkbench.gui.views.view_grid import ViewGrid, directivity_inputs, talker_positions
 
 _UNLIMITED = 2**24 - 1  # Qt's largest size
 
@@ -29,7 +29,7 @@ _UNLIMITED = 2**24 - 1  # Qt's largest size
 class Workspace(QWidget):
     def __init__(self, presenter: Presenter, playback: Playback) -> None:
         super().__init__()
-        self._presenter = presenter
+        self._presenter, self._playback = presenter, playback
         self._concluded: Conclusion | None = None  # of the last run that ended
         self.conclusion: Conclusion | None = None  # the same, while that run is on show
         self.banner = Banner()
@@ -83,6 +83,11 @@ class Workspace(QWidget):
             self._presenter.want(
                 "directivity", snapshot.run, inputs, lambda found: room.plan.show_demixer(*found)
             )
+        talkers = talker_positions(run, self._playback.playhead())
+        for plan in filter(None, [room and room.plan, *(card.floor_plan for card in self.views.cards)]):
+            plan.canvas.show_talkers(talkers)
+            if room and plan is not room.plan:
+                plan.canvas.pair_with(room.plan.canvas)
         if self.setup.presenting:
             self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))
 

@@ -45,6 +45,9 @@ class Walk(Settings):
         back = [place] if self.then == "go-round" and self.path else []
         return np.array([place, *((x, y, place[2]) for x, y in self.path), *back])
 
+    def length(self, place: Point) -> float:
+        return float(np.linalg.norm(np.diff(self.corners(place), axis=0), axis=1).sum())
+
     def nearest(self, place: Point, point: Point) -> float:
         """The least distance from `point` at which the talker may pass."""
         corners = self.corners(place) - point

@@ -7,6 +7,8 @@ import pytest
 
 from bssworkbench.api import load_experiment, parse_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
+from bssworkbench.experiment.changes import parse_assignments
+from bssworkbench.experiment.edits import with_overrides
 from bssworkbench.experiment.files import experiment_text
 from bssworkbench.experiment.run.group import RunGroup, run_experiment
 from bssworkbench.experiment.scene import build_scene
@@ -73,6 +75,17 @@ def test_the_saved_file_replays_it_whatever_the_pauses(start):
     group.advance_to(run.end)
     replayed = run_experiment(parse_experiment(experiment_text(group.experiment))).run
     np.testing.assert_array_equal(curve_values(replayed, "sir"), curve_values(run.state(), "sir"))
+
+
+def test_a_path_can_be_set_by_a_run_an_override_and_a_live_edit():
+    walks = [{"talker": 2, "path": [[5, 4]]}]
+    start = parse_experiment(START).changed(runs=[{"label": "walks", "set": {"mixing.walks": walks}}])
+    group = RunGroup(with_overrides(start, parse_assignments(["mixing.walks.1.path=[[4, 4.5]]"])))
+    group.advance_to(RATE)
+    room = group.runs[0].settings.mixing.with_walk(1, speed=1)
+    assert group.adopt(group.edited({"mixing": room.model_dump(mode="json", exclude_none=True)}, 0, ()))
+    places = [group.runs[0].scene.talkers_at(round(t * RATE))[1, 1] for t in (0.5, 1.1, 1.6)]
+    assert places == pytest.approx([3.05, 3.35, 4.4])
 
 
 def test_a_drag_saved_in_format_1_is_still_a_jump_with_the_released_numbers():

@@ -3,7 +3,9 @@
 import numpy as np
 
 import bssworkbench
+from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.preprocessing.clocks import ClockFindings
 
 
@@ -61,6 +63,16 @@ def test_both_cures_keep_the_voices_colour():
     assert whitened.max() < 0.4 < 0.8 < np.min(cured)
 
 
+def test_the_null_follows_a_dragged_talker_unless_it_is_frozen():
+    def still_talkers_sir(**changes):
+        drag = {"at": 8 * 16_000, "walk": True, "set": {"mixing.talkers.2": [5.0, 2.0, 1.4], **changes}}
+        run = run_experiment(load_experiment("lessons/09-moving-talker").changed(edits=[drag])).run
+        return np.interp([8, 9.5, 23], run.times, curve_values(run, "sir")[:, 0])
+
+    (before, moved, later), (_, _, frozen) = still_talkers_sir(), still_talkers_sir(frozen=True)
+    assert max(moved, frozen) + 5 < min(before, later)
+
+
 def test_a_delay_started_far_off_is_trapped():
     trapped, helped = lesson("10-false-maxima")
     assert sir(trapped) < 10 < 25 < sir(helped)
@@ -90,3 +102,15 @@ def test_a_fixed_filter_leaves_diffuse_noise_and_a_model_of_it_removes_some():
     assert sir(fixed) > 12 and shortfall(fixed) > 5 and shortfall(quiet) < 3
     assert "Wiener" in modelled.explanation
     assert measure(modelled, "sdr").mean() > measure(fixed, "sdr").mean() + 2.5
+
+
+def test_it_is_the_still_talker_who_suffers_while_the_other_walks():
+    (run,), (hasty,) = lesson("15-walking-talker"), lesson("15-walking-talker", memory=1.0)
+
+    def between(run, start, stop):
+        return curve_values(run, "sir")[(run.times > start) & (run.times < stop)].mean(axis=0)
+
+    before, walking, after = between(run, 6, 8), between(run, 9, 14), between(run, 17, 24)
+    assert walking[0] < min(before[0], after[0]) - 3 and walking[1] > max(before[1] - 1, 18)
+    assert (between(hasty, 9, 14) < walking - 1.5).all()
+    assert run.scene.talkers_at(14 * 16_000)[1].tolist() == [5.0, 2.1, 1.4]

@@ -1,5 +1,7 @@
 """The simulated room's noise, recorders and close microphones, in the whole window."""
 
+import numpy as np
+import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
@@ -70,3 +72,56 @@ def test_a_lessons_one_room_setting_is_changed_while_presenting_and_its_table_fi
     header = table.horizontalHeader()
     QTest.mouseClick(header.viewport(), LEFT, pos=QPoint(header.sectionViewportPosition(1) + 20, 8))
     assert header.isSortIndicatorShown() and table.item(0, 0).text() == "Raw tracks"
+
+
+def test_a_dragged_talker_is_seen_to_walk_and_the_drag_is_saved_and_undone(start, tmp_path):
+    user = start("lessons/09-moving-talker")
+    user.run_until(4_000)
+    canvas, place = user.window.workspace.views.cards[0].floor_plan.canvas, (4.0, 2.8, 1.4)
+    user.drag_talker(1, (0.3, 0))
+    user.settle()
+    goal = user.run.settings.mixing.talkers[1]
+    assert tuple(canvas.talkers[1]) == place and goal[0] > 5
+    for _ in range(4):
+        user.click("step")
+        user.settle()
+    assert canvas.talkers[1, 0] == pytest.approx(4 + 0.3 * 1.4, abs=0.01)
+    user.files = [tmp_path / "mine.toml"]
+    user.press("save_as")
+    user.settle()
+    assert [edit.walk for edit in load_experiment(tmp_path / "mine.toml").edits] == [True]
+    while user.snapshot.experiment.edits:
+        user.press("undo")
+        user.settle()
+    assert tuple(canvas.talkers[1]) == place and user.run.scene.talkers_at(0) is None
+
+
+def test_the_button_draws_on_the_large_plan_too_for_the_talker_who_walks(start):
+    user = start("lessons/15-walking-talker")
+    canvas, walks = (
+        user.window.workspace.views.cards[0].floor_plan.canvas,
+        user.setup.mixing.parts["room"].walks,
+    )
+    user.click(walks.draw)
+    QTest.mouseClick(
+        canvas, LEFT, pos=QPoint(*canvas.plan().view.pixel(np.array([4, 1])).round().astype(int))
+    )
+    QTest.keyClick(canvas, Qt.Key.Key_Escape)
+    user.settle()
+    assert user.run.settings.mixing.walk_of(1).path[3] == pytest.approx((4, 1), abs=0.03)
+    assert walks.draw.text() == "Draw path"
+
+
+def test_a_path_drawn_with_shift_is_walked_and_undone(start):
+    user = start("lessons/09-moving-talker")
+    canvas = user.window.workspace.views.cards[0].floor_plan.canvas
+    end = QPoint(*canvas.plan().view.pixel(np.array([2.1, 4.5])).round().astype(int))
+    QTest.mouseClick(canvas, LEFT, Qt.KeyboardModifier.ShiftModifier, end)
+    user.settle()
+    user.run_until(8_000)
+    small = user.setup.mixing.parts["room"].plan.canvas
+    walked = 0.5 * user.run.position / 16_000
+    assert canvas.talkers[0, 1] == small.talkers[0, 1] == pytest.approx(2.9 + walked, abs=0.01)
+    user.press("undo")
+    user.settle()
+    assert not user.run.settings.mixing.walks and canvas.talkers[0, 1] == 2.9

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.gui.app import open_window
-from bssworkbench.gui.editors.floor_plan import RoomItem
+from bssworkbench.gui.editors.room_items import RoomItem
 
 LEFT = Qt.MouseButton.LeftButton
 

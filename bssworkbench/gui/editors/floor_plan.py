@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from functools import partial
+from itertools import dropwhile
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.base.colours import colour
@@ -30,61 +31,22 @@ from bssworkbench.gui.editors.controls import (
     square,
 )
 from bssworkbench.gui.editors.fields import NumberSlider, log_stops
+from bssworkbench.gui.editors.room_items import (
+    RoomItem,
+    position,
+    room_items,
+    slid,
+    waypoints,
+    with_stroke,
+    without_waypoint,
+)
 from bssworkbench.mixing.directivity import directivity
-from bssworkbench.mixing.room import WALL_CLEARANCE, RoomMixing
+from bssworkbench.mixing.room import RoomMixing
 
-_KEEP_OFF_WALLS = 10 * WALL_CLEARANCE
 ANGLES = np.radians(np.arange(0, 360, 1.5))
+_STROKE_PIXELS = 4  # by which a path may differ from the line that was drawn
 _RANGE_DB = 30  # from a lobe's rim to its centre
 _SPECKS = np.random.default_rng(0).random((1_000, 2))  # of diffuse noise, as shares of the floor's sides
-
-
-class RoomItem(NamedTuple):
-    """Something that can be moved. The array is all the microphones together."""
-
-    role: Literal["talker", "microphone", "array"]
-    number: int = 0  # from 0
-
-    @property
-    def label(self) -> str:
-        return "All microphones" if self.role == "array" else f"{self.role.capitalize()} {self.number + 1}"
-
-
-def room_items(room: RoomMixing) -> list[RoomItem]:
-    talkers = [RoomItem("talker", index) for index in range(len(room.talkers))]
-    if room.close_distance:  # their microphones go with them
-        return talkers
-    return [
-        *talkers,
-        RoomItem("array"),
-        *(RoomItem("microphone", index) for index in range(len(room.microphones))),
-    ]
-
-
-def _points(room: RoomMixing, item: RoomItem) -> np.ndarray:
-    points = np.array(room.talkers if item.role == "talker" else room.microphones)
-    return points if item.role == "array" else points[[item.number]]
-
-
-def position(room: RoomMixing, item: RoomItem) -> np.ndarray:
-    return _points(room, item).mean(axis=0)
-
-
-def moved(room: RoomMixing, item: RoomItem, to: np.ndarray) -> RoomMixing:
-    """The room with `item` at a new position. Raises InputError if it cannot be there."""
-    field = "talkers" if item.role == "talker" else "microphones"
-    points = np.array(getattr(room, field))
-    rows = slice(None) if item.role == "array" else [item.number]
-    points[rows] = (points[rows] + to - position(room, item)).round(6)
-    return room.changed(**{field: points.tolist()})
-
-
-def slid(room: RoomMixing, item: RoomItem, shift: np.ndarray) -> RoomMixing:
-    """The room with `item` shifted over the floor, as far as the walls allow."""
-    points = _points(room, item)[:, :2]
-    least = np.minimum(_KEEP_OFF_WALLS - points.min(axis=0), 0)
-    most = np.maximum(np.array(room.size[:2]) - _KEEP_OFF_WALLS - points.max(axis=0), 0)
-    return moved(room, item, position(room, item) + np.append(np.clip(shift, least, most), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +108,20 @@ class PlanPainter:
     room: RoomMixing
     view: Projection
     unit: float  # the size of a symbol, in pixels
+    talkers: np.ndarray  # (talkers, 3): where they are now, which may not be their places in the room
 
     def point(self, item: RoomItem) -> QPointF:
+        """Where it is drawn now."""
+        if item.role == "talker":
+            return QPointF(*self.view.pixel(self.talkers[item.number]))
+        return self.place(item)
+
+    def place(self, item: RoomItem) -> QPointF:
+        """Where the settings put it: for a talker, the start of a path or the goal of a drag."""
         if item.role == "microphone" and self.room.close_distance:
             talker = RoomItem("talker", item.number)
-            line = QLineF(
-                self.point(talker), QPointF(*self.view.pixel(np.array(self.room.positions[item.number])))
-            )
+            held = self.talkers[item.number] + self.room.positions[item.number] - position(self.room, talker)
+            line = QLineF(self.point(talker), QPointF(*self.view.pixel(held)))
             line.setLength(
                 max(line.length(), self.radius(talker) + self.radius(item) + 2)
             )  # clear of the badge
@@ -165,7 +134,7 @@ class PlanPainter:
             return spread + 0.75 * self.unit if spread < 2.5 * self.unit else 0.6 * self.unit
         return self.unit * (0.68 if item.role == "talker" else 0.3)
 
-    def paint(self, painter: QPainter, lobes: Lobes | None, marked: RoomItem | None) -> None:
+    def paint(self, painter: QPainter, lobes: Lobes | None, marked: RoomItem | None, hint: str = "") -> None:
         far_corner = QPointF(*self.view.pixel(np.array(self.room.size)))
         floor = QRectF(QPointF(*self.view.origin), far_corner).normalized()
         self._floor(painter, floor)
@@ -178,6 +147,8 @@ class PlanPainter:
         if not self.room.close_distance:
             self._ring(painter)
         for index in range(len(self.room.talkers)):
+            self._path(painter, index)
+        for index in range(len(self.room.talkers)):
             self._talker(painter, RoomItem("talker", index))
         for index in range(len(self.room.positions)):
             self._microphone(painter, index)
@@ -188,7 +159,7 @@ class PlanPainter:
         if marked:
             painter.setPen(QPen(self.widget.palette().highlight().color(), 2))
             painter.drawEllipse(square(self.point(marked), self.radius(marked) + 3))
-        self._caption(painter, floor, marked)
+        self._caption(painter, floor, hint or self._description(marked))
 
     def _floor(self, painter: QPainter, floor: QRectF) -> None:
         """Ruled in squares of one metre."""
@@ -248,6 +219,31 @@ class PlanPainter:
             for end in others if self.room.close_distance else [RoomItem("array")]:
                 painter.drawLine(self.point(end), self.point(RoomItem("talker", index)))
 
+    def line_pen(self, talker: int, style: Qt.PenStyle = Qt.PenStyle.SolidLine) -> QPen:
+        """For a talker's path."""
+        width = max(2.0, self.unit / 7)
+        return QPen(QColor(colour(talker)), width, style, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin)
+
+    def _path(self, painter: QPainter, index: int) -> None:
+        """A talker's path with its points, the reach of their sway, and a ring at their place."""
+        talker, walk = RoomItem("talker", index), self.room.walk_of(index)
+        place, now = self.place(talker), self.point(talker)
+        if walk.sway:
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(faded(colour(index), 0.25))
+            reach = self.radius(talker) + max(3.0, walk.sway * self.view.scale)
+            painter.drawEllipse(square(now if walk.path else place, reach))
+        painter.setPen(self.line_pen(index, Qt.PenStyle.SolidLine if walk.path else Qt.PenStyle.DotLine))
+        corners = [QPointF(*self.view.pixel(each)) for each in walk.corners(self.room.talkers[index])]
+        painter.drawPolyline(corners if walk.path else [now, place])
+        painter.setPen(self.line_pen(index))
+        painter.setBrush(self.widget.palette().base())
+        painter.drawEllipse(square(place, 0.55 * self.radius(talker)))
+        painter.setPen(QPen(self.widget.palette().base().color(), 1))
+        painter.setBrush(QColor(colour(index)))
+        for item in waypoints(self.room, index):
+            painter.drawEllipse(square(self.place(item), self.radius(item)))
+
     def _ring(self, painter: QPainter) -> None:
         painter.setPen(QPen(ink(self.widget, 0.35), 1))
         painter.setBrush(faded(self.widget.palette().base().color(), 0.9))
@@ -285,11 +281,11 @@ class PlanPainter:
         painter.drawEllipse(centre, radius + 1.5, radius + 1.5)
         draw_badge(painter, centre, radius, item.number)
 
-    def _caption(self, painter: QPainter, floor: QRectF, marked: RoomItem | None) -> None:
+    def _description(self, marked: RoomItem | None) -> str:
         width, depth, _ = self.room.size
         text = f"{width:g} × {depth:g} m"
         if marked and marked.role == "talker" and not self.room.close_distance:
-            x, y, _ = position(self.room, marked) - position(self.room, RoomItem("array"))
+            x, y, _ = self.talkers[marked.number] - position(self.room, RoomItem("array"))
             bearing = math.degrees(math.atan2(y, x)) % 360
             text = f"{marked.label}: {math.hypot(x, y):.2f} m away, at {bearing:.0f}°"
         elif marked:
@@ -297,6 +293,9 @@ class PlanPainter:
             text = f"{marked.label}: x {x:.2f} m, y {y:.2f} m"
         elif self.view.magnification > 1.2 and not self.room.close_distance:
             text += f"; array magnified ×{self.view.magnification:.2g}"
+        return text
+
+    def _caption(self, painter: QPainter, floor: QRectF, text: str) -> None:
         scale_font(painter, self.widget, 0.85)
         painter.setPen(ink(self.widget, 0.7))
         text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, self.widget.width())
@@ -307,16 +306,27 @@ class PlanPainter:
 
 class PlanCanvas(Canvas):
     slid = Signal(object)  # the (x, y) that the current item should move to
+    redrawn = Signal(object)  # a function that gives a room its changed path
     chosen = Signal()
+    talker_chosen = Signal(int)
+    drawing_changed = Signal(bool)
 
     def __init__(self) -> None:
         super().__init__(
             "Floor plan",
             "Drag a talker, a microphone, or the ring around the microphones. Each square is one metre.\n"
-            "Keys: Enter chooses the next item, and the arrows move it by 10 cm, or 1 cm with Shift.",
+            "With Shift, drag from a talker to draw a path, or click to add a point to it.\n"
+            "Keys: Enter chooses the next item, and the arrows move it by 10 cm, or 1 cm with Shift. "
+            "Delete removes a point of a path.",
         )
         self.current = RoomItem("talker")
+        self.talker = 0  # the last that was chosen, or one of whose points was
+        self.drawing = False  # the pointer draws that talker's path
         self.lobes: Lobes | None = None
+        self._talkers: np.ndarray | None = None  # where they are now, during a run
+        self._partner: PlanCanvas | None = None
+        self._stroke: list[QPointF] = []  # while a path is being drawn
+        self._stroke_replaces = False  # it began on the talker
         self.dragged: RoomMixing | None = None  # the room as it looks during a drag
         self._room = RoomMixing()
         self._grip: tuple[Projection, QPointF] | None = None  # the view at the press; pointer to item
@@ -328,12 +338,52 @@ class PlanCanvas(Canvas):
     def show_room(self, room: RoomMixing) -> None:
         if room_items(room) != room_items(self._room):
             self._grip = self.dragged = self._hovered = None
-            self.current = self.current if self.current in room_items(room) else RoomItem("talker")
+            self.talker = min(self.talker, len(room.talkers) - 1)
+            if self.current not in room_items(room):
+                self.current = RoomItem("talker", self.talker)
         self._room = room
         self.update()
 
+    def show_talkers(self, positions: np.ndarray | None) -> None:
+        """Draw the talkers at (talkers, 3) positions; or, with None, at their places."""
+        if positions is not None or self._talkers is not None:
+            before, self._talkers = self.talkers, positions
+            if not np.array_equal(before, self.talkers):
+                self.update()
+
+    @property
+    def talkers(self) -> np.ndarray:
+        places = np.array((self.dragged or self._room).talkers)
+        return self._talkers if self._talkers is not None and len(self._talkers) == len(places) else places
+
+    def set_drawing(self, on: bool) -> None:
+        if on != self.drawing:
+            self.drawing, self._stroke = on, []
+            self._hover(None)
+            self.update()
+            self.drawing_changed.emit(on)
+
+    def pair_with(self, other: "PlanCanvas") -> None:
+        """Share the chosen talker and the drawing of paths with another plan of the same room."""
+        if other is not self._partner:
+            self._partner = other
+            self._choose_talker(other.talker)
+            for one, another in ((self, other), (other, self)):
+                one.drawing_changed.connect(another.set_drawing)
+                one.talker_chosen.connect(another._choose_talker)
+
+    def _choose_talker(self, index: int) -> None:
+        if index != self.talker and index < len(self._room.talkers):
+            self.choose(RoomItem("talker", index))
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.set_drawing(False)
+
     def choose(self, item: RoomItem) -> None:
         self.current = item
+        if item.role in ("talker", "waypoint"):
+            self.talker = item.number
+            self.talker_chosen.emit(item.number)
         self.setAccessibleDescription(item.label)
         self.update()
         self.chosen.emit()
@@ -352,15 +402,26 @@ class PlanCanvas(Canvas):
         view = self._grip[0] if self._grip else None
         if view is None or self.current.role != "microphone":  # the lens holds still while one is dragged
             view = Projection.fitting(room, self.width(), self.height() - 1.2 * em(self), unit)
-        return PlanPainter(self, room, view, unit)
+        return PlanPainter(self, room, view, unit, self.talkers)
 
     def _paint(self, painter: QPainter) -> None:
         marked = self.current if self._grip else self._hovered or (self.current if self.hasFocus() else None)
-        self.plan().paint(painter, self.lobes, marked)
+        plan, hint = self.plan(), ""
+        if self.drawing:
+            marked, hint = RoomItem("talker", self.talker), "Click or drag to draw; Esc ends"
+        plan.paint(painter, self.lobes, marked, hint)
+        if self._stroke:
+            talker = RoomItem("talker", self.talker)
+            last = talker if self._stroke_replaces else [talker, *waypoints(self._room, self.talker)][-1]
+            painter.setPen(plan.line_pen(self.talker))
+            painter.drawPolyline([plan.place(last), *self._stroke])
 
     def _thing_at(self, point: QPointF) -> RoomItem | None:
         plan = self.plan()
-        distances = {item: QLineF(point, plan.point(item)).length() for item in room_items(self._room)}
+        distances = {
+            item: min(QLineF(point, at).length() for at in (plan.point(item), plan.place(item)))
+            for item in room_items(self._room)
+        }
         under = [item for item, distance in distances.items() if distance <= plan.radius(item) + 2]
         return min(under, key=lambda item: (item.role == "array", distances[item]), default=None)
 
@@ -369,13 +430,26 @@ class PlanCanvas(Canvas):
             self.slid.emit(position(self.dragged, self.current)[:2])
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and (item := self._thing_at(event.position())):
+        at, item = event.position(), self._thing_at(event.position())
+        if event.button() != Qt.MouseButton.LeftButton:
+            self.set_drawing(False)
+        elif self.drawing or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self._stroke, self._stroke_replaces = [at], bool(item and item.role == "talker")
+            self.choose(item if item and self._stroke_replaces else RoomItem("talker", self.talker))
+        elif item:
             plan = self.plan()
-            self._grip = (plan.view, plan.point(item) - event.position())
+            # A talker caught on the way to their place gets a new one here; a path's start only shifts.
+            caught = item.role == "talker" and not self._room.walk_of(item.number).moves
+            holds = (plan.point(item), plan.place(item)) if caught else (plan.place(item),)
+            self._grip = (plan.view, min((each - at for each in holds), key=QPointF.manhattanLength))
             self.setCursor(Qt.CursorShape.ClosedHandCursor)
             self.choose(item)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._stroke:
+            self._stroke.append(event.position())
+            self.update()
+            return
         if self._grip is None:
             self._hover(self._thing_at(event.position()))
             return
@@ -389,23 +463,42 @@ class PlanCanvas(Canvas):
             self._throttle.request(self._emit_dragged)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._stroke:
+            self._end_stroke()
         self._throttle.stop()
         self._emit_dragged()
         self._grip = self.dragged = None
         self._hover(self._thing_at(event.position()))
         self.update()
 
+    def _end_stroke(self) -> None:
+        plan, pixels, self._stroke = self.plan(), self._stroke, []
+        if self._stroke_replaces:  # what was drawn on the talker's badge is no part of it
+            radius = plan.radius(RoomItem("talker"))
+            pixels = list(dropwhile(lambda at: QLineF(pixels[0], at).length() < radius, pixels))
+        if pixels:
+            stroke = np.array([plan.view.metres(np.array([at.x(), at.y()])) for at in pixels])
+            options = {"anew": self._stroke_replaces, "tolerance": _STROKE_PIXELS / plan.view.scale}
+            self.redrawn.emit(partial(with_stroke, talker=self.talker, stroke=stroke, **options))
+
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)
 
     def _hover(self, item: RoomItem | None) -> None:
-        self.setCursor(Qt.CursorShape.OpenHandCursor if item else Qt.CursorShape.ArrowCursor)
+        usual = Qt.CursorShape.OpenHandCursor if item else Qt.CursorShape.ArrowCursor
+        self.setCursor(Qt.CursorShape.CrossCursor if self.drawing else usual)
         if item != self._hovered:
             self._hovered = item
             self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in ENTER and self._grip is None:
+        if event.key() in (*ENTER, Qt.Key.Key_Escape) and self.drawing:
+            self.set_drawing(False)
+        elif event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace):
+            last = waypoints(self._room, self.talker)[-1:] if self.drawing else []
+            for item in [self.current] if self.current.role == "waypoint" else last:
+                self.redrawn.emit(partial(without_waypoint, item=item))
+        elif event.key() in ENTER and self._grip is None:
             order = room_items(self._room)
             self._hovered = None
             self.choose(order[(order.index(self.current) + 1) % len(order)])
@@ -434,6 +527,7 @@ class FloorPlan(Editor):
         self._layout.addWidget(self.canvas, 1)
         self._layout.addLayout(row(self._caption, self.frequency, self._reading, stretch=[self.frequency]))
         self.canvas.slid.connect(self._slide)
+        self.canvas.redrawn.connect(lambda change: self._propose(lambda: change(self.value)))
         self.frequency.moved.connect(self._tune)
         self.canvas.setEnabled(False)  # until there is a room to edit
 
@@ -471,7 +565,9 @@ class FloorPlan(Editor):
         ):
             demixer, sample_rate, indices = self._demixer
             frequency = min(frequency, sample_rate / 2)
-            gains = directivity(demixer, room.microphones, frequency, sample_rate, ANGLES, room.talkers)
+            gains = directivity(
+                demixer, room.microphones, frequency, sample_rate, ANGLES, self.canvas.talkers
+            )
             colours = [colour(indices[k] if k < len(indices) else None) for k in range(len(gains))]
             lobes = Lobes(gains, colours)
         self.canvas.lobes = lobes

@@ -8,7 +8,9 @@ from bssworkbench.base.limits import MAX_CHANNELS
 from bssworkbench.gui.editors.base import SPACING, Editor, row, stack
 from bssworkbench.gui.editors.controls import Button, CheckBox, DropDown, Fold, Label
 from bssworkbench.gui.editors.fields import NumberField, NumberSlider, TextField
-from bssworkbench.gui.editors.floor_plan import FloorPlan, moved, position, room_items
+from bssworkbench.gui.editors.floor_plan import FloorPlan
+from bssworkbench.gui.editors.room_items import RoomItem, moved, position, room_items
+from bssworkbench.gui.editors.walk_editor import WalkEditor
 from bssworkbench.mixing.acoustics import shortest_rt60
 from bssworkbench.mixing.room import MAX_RECORDERS, Recorder, RoomMixing
 
@@ -126,6 +128,9 @@ class RoomEditor(Editor):
             "−", "Remove the chosen microphone, or the last.", "Remove a microphone", small=True
         )
         self.more = Button("+", "Add a microphone to the end of the array.", "Add a microphone", small=True)
+        self.walking = Fold("Walk and sway", "Draw a path for a talker, or let them sway.")
+        self.walks = WalkEditor(self.plan.canvas)
+        self._had_walks = False
         self.close_microphones = OptionalNumber("close_distance", _USUAL_DISTANCE, 0.05)
         self.noise_and_recorders = Fold(
             "Noise and recorders", "Diffuse noise, and recorders with clocks of their own."
@@ -147,9 +152,11 @@ class RoomEditor(Editor):
             self.rt60_slider,
             row(self._count, self.fewer, self.more, stretch=[self._count]),
             self.close_microphones,
+            self.walking,
             self.noise_and_recorders,
             self.details,
         )
+        stack(self.walking.body, self.walks)
         stack(self.noise_and_recorders.body, self.noise, self.recorders)
         stack(
             self.details.body,
@@ -160,6 +167,7 @@ class RoomEditor(Editor):
         )
 
         self._host(self.plan)
+        self._host(self.walks)
         self._host(self.recorders)
         self._host(self.noise, lambda level: self._change(diffuse_noise_db=level))
         self._host(
@@ -182,6 +190,11 @@ class RoomEditor(Editor):
     def _display(self) -> None:
         room = self.value
         self.plan.show_value(room)
+        had_walks, self._had_walks = self._had_walks, bool(room.walks)
+        self.walks.show_value(room)
+        if room.walks and not had_walks:
+            self.walking.set_open(True)
+            self.plan.canvas.choose(RoomItem("talker", room.walks[0].talker - 1))
         self.rt60_slider.show_number(room.rt60)
         self.rt60.show_number(room.rt60)
         self._count.show_text(f"{len(room.positions)} microphones")
@@ -202,6 +215,7 @@ class RoomEditor(Editor):
         numbers = (*room.size, *position(room, current).round(4))
         for field, number in zip((*self.sides, *self.coordinates), numbers, strict=True):
             field.show_number(number)
+        self.coordinates[2].setEnabled(current.role != "waypoint")  # a path is at its talker's height
 
     def _slide_rt60(self, rt60: float) -> None:
         """Nothing between no reflections and the deadest walls is possible, so the slider jumps that gap."""

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QGridLayout, QWidget
 
@@ -23,6 +24,18 @@ MOST_VIEWS = 6
 def directivity_inputs(run: RunState) -> tuple[FirMatrix, int, list[int | None]]:
     """What a floor plan needs to draw directivity."""
     return run.now.demixer.filters(), run.scene.sample_rate, carried_sources(run)
+
+
+def talker_positions(run: RunState, playhead: float | None) -> np.ndarray | None:
+    """Where a floor plan should draw the talkers: at the playhead, in seconds, or else where the run is."""
+    room, started = run.settings.mixing, run.online and run.position
+    if not isinstance(room, RoomMixing) or (playhead is None and not started):
+        return None
+    found = run.scene.talkers_at(
+        run.now.sample if playhead is None else round(playhead * run.scene.sample_rate)
+    )
+    # Mid-run, a talker who is dragged waits for the run, which walks them there.
+    return np.array(room.talkers) if found is None and started and not run.done else found
 
 
 class ViewCard(Card):

@@ -4,8 +4,8 @@ from PySide6.QtCore import QPointF
 
 from bssworkbench.base.colours import colour
 from bssworkbench.dsp.fir import FirMatrix
-from bssworkbench.gui.editors.floor_plan import RoomItem
 from bssworkbench.gui.editors.room_editor import RoomEditor
+from bssworkbench.gui.editors.room_items import RoomItem, with_stroke
 from bssworkbench.mixing.room import Recorder, RoomMixing
 
 ROOM = RoomMixing()
@@ -136,3 +136,55 @@ def test_recorders_are_shown_added_edited_and_removed(host):
     user.click(remove)
     assert user.edits[-1].recorders == (Recorder(microphones=(2, 3), start=-1.5, drift=20),)
     assert not microphones.isVisible()
+
+
+@pytest.fixture
+def walker(host):
+    editor, user = host(RoomEditor, ROOM.with_walk(1, path=[[5, 4], [3, 4]]))
+    return editor, user, editor.plan.canvas
+
+
+def path(user):
+    return np.array(user.edits[-1].walk_of(1).path)
+
+
+def test_a_path_is_clicked_and_drawn_and_given_a_speed(scene):
+    editor, user, canvas = scene
+    walks = editor.walks
+    user.click(editor.walking.heading)
+    user.pick(walks.talker, "Talker 2")
+    assert list(walks.form.rows) == ["sway"]
+    user.click(walks.draw)
+    user.click(canvas, at(canvas, 5, 4))
+    user.drag(canvas, at(canvas, 3, 4), at(canvas, -1, 4))  # along the same line, and through the wall
+    np.testing.assert_allclose(path(user), [(5, 4), (0.1, 4)], atol=0.04)
+    user.drag(canvas, canvas.plan().point(TALKER), at(canvas, 5, 1))
+    np.testing.assert_allclose(path(user), [(5, 1)], atol=0.04)
+    user.press("Escape")
+    assert not canvas.drawing and user.edits[-1].talkers == ROOM.talkers
+    for name, text in (("speed", "1.2"), ("speed", "9"), ("sway", "0.1")):
+        user.type(walks.form.rows[name].control, text)
+    assert (user.edits[-1].walks[0].speed, user.edits[-1].walks[0].sway) == (1.2, 0.1)
+    assert len(user.rejections) == 1 and "speed" in user.rejections[0]
+    user.click(walks.clear)
+    user.type(walks.form.rows["sway"].control, "0")
+    assert user.edits[-1] == ROOM
+
+
+def test_a_paths_points_are_dragged_typed_and_deleted(walker):
+    editor, user, canvas = walker
+    user.drag(canvas, at(canvas, 5, 4), at(canvas, 9, 3))
+    np.testing.assert_allclose(path(user), [(5.9, 3), (3, 4)], atol=0.04)
+    user.click(editor.details.heading)
+    user.type(editor.coordinates[1], "7")
+    assert "point 1 of their path" in user.rejections[0] and not editor.coordinates[2].isEnabled()
+    user.press("Delete", canvas)
+    assert path(user).tolist() == [[3, 4]] and editor.walks.talker.currentText() == "Talker 2"
+
+
+def test_a_curve_drawn_by_hand_keeps_its_shape_in_a_few_points():
+    angles = np.linspace(0, 2 * np.pi, 500)
+    circle = np.column_stack([3 + np.cos(angles), 2.8 + np.sin(angles)])
+    room = with_stroke(ROOM, 1, circle, anew=True, tolerance=0.05)
+    assert len(room.walks[0].path) < 20
+    assert room.walks[0].length(room.talkers[1]) == pytest.approx(2 * np.pi, rel=0.02)
