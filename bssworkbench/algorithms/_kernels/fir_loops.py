@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from bssworkbench.algorithms._kernels.vectors import aligned, correlate
+from bssworkbench.algorithms._kernels.vectors import aligned
 from bssworkbench.algorithms.scores import Score, phi, switch_shape
 from bssworkbench.dsp.kernel import inline_kernel, kernel
 
@@ -136,18 +136,18 @@ class BlockFilter:
         taps[:, :, 0] = np.eye(n)
         return cls(taps, np.zeros((_SHARES + n, n, 2 * n_taps), np.float32), score)
 
-    def process(self, rule: Callable, step: Step, x: ndarray, adapting: ndarray, block: ndarray) -> ndarray:
-        """Learn from `x`. Returns `block` through the filters, L samples late."""
+    def process(self, rule: tuple, step: Step, x: ndarray, adapting: ndarray, block: ndarray) -> ndarray:
+        """Learn from `x` by a (filter, update) rule. Returns `block` through the filters, L samples late."""
         x, out = np.array(x, np.float32, order="C"), np.array(block, np.float32, order="C")
         self.blocks = aligned(self.blocks)
-        self.filled, self.n_adapting = _block_loop(rule)(
+        self.filled, self.n_adapting = _block_loop(*rule)(
             self.taps, self.blocks, self.score, step, (x, out, adapting), (self.filled, self.n_adapting)
         )
         return out
 
 
 @cache
-def _block_loop(rule: Callable) -> Callable:
+def _block_loop(filter_block: Callable, update: Callable) -> Callable:
     @kernel
     def loop(w: ndarray, blocks: ndarray, score: Score, step: Step, signals: tuple, at: tuple) -> tuple:
         (x, out, adapting), (filled, n_adapting), (n, _, length) = signals, at, w.shape
@@ -159,15 +159,15 @@ def _block_loop(rule: Callable) -> Callable:
             filled, n_adapting = filled + 1, n_adapting + adapting[t]
             if filled < length:
                 continue
-            _filter(w, blocks[_X], u)
-            _filter(w, blocks[_INPUT], blocks[_OUTPUT])
+            filter_block(w, blocks[_X], u)
+            filter_block(w, blocks[_INPUT], blocks[_OUTPUT])
             for i in range(n if n_adapting else 0):
                 for s in range(length):
                     if score.extended:
                         switch_shape(score, i, float(u[i, s]))
                     scores[i, s] = phi(score.shapes[i], score.alpha, float(u[i, s]))
             mu = limited(step.size, score.alpha * np.abs(u).mean()) if step.limited else step.size
-            rule(w, u, scores, blocks[_SHARES:], n_adapting / length * mu, step.whitening)
+            update(w, u, scores, blocks[_SHARES:], n_adapting / length * mu, step.whitening)
             for row in range(len(rows)):
                 for s in range(length):
                     rows[row, s] = rows[row, length + s]
@@ -175,13 +175,3 @@ def _block_loop(rule: Callable) -> Callable:
         return filled, n_adapting
 
     return loop
-
-
-@kernel
-def _filter(w: ndarray, x: ndarray, u: ndarray) -> None:
-    """The newer block of u(t) = Σ_k W_k x(t − k)."""
-    n, _, length = w.shape
-    for i in range(n):
-        u[i, length:] = 0
-        for j in range(n):
-            correlate(w[i, j, ::-1], x[j, 1:], u[i, length:])

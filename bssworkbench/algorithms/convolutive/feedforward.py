@@ -1,12 +1,13 @@
 """Amari's natural gradient for a matrix of FIR filters (Der, sections 2.3.2 and 2.3.3, Eqs 14-15).
 
-`block_update` applies it once a block, to the outputs u that `BlockFilter` has computed. The per-sample form
-is `mdp.sample_update` with no taps before lag 0 and `whitening` at 1: there p is called u, and u is called y.
+The block form is here: `block_filter` gives a block of outputs u, and `block_update` changes W. The score
+φ has the opposite sign to u. The per-sample form computes the same equations, but is a special case of
+Matsuoka's fast rule, so it runs `mdp.sample_update` with no taps before lag 0 and `whitening` at 1.
 Either form may learn from the linear prediction (LP) residual (section 2.5).
 """
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy import ndarray
@@ -30,12 +31,23 @@ $p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
 
 
 @kernel
+def block_filter(w: ndarray, x: ndarray, u: ndarray) -> None:
+    """Fill in block b of the outputs. x[j] and u[i] span blocks b − 1 and b, of L samples each."""
+    n, _, length = w.shape
+    for i in range(n):
+        u[i, length:] = 0
+        for j in range(n):
+            correlate(w[i, j, ::-1], x[j, 1:], u[i, length:])  # u_i(t) = Σ_j Σ_k w[i, j, k] x_j(t − k)
+
+
+@kernel
 def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: float, whitening: float) -> None:
     """Eq. 14 averaged over a block. w[i, j, k] is entry (i, j) of W_k.
 
     u[i] is output i over blocks b − 1 and b (2 L samples), and phi[i] is φ(u_i) over block b − 1.
-    shares[i, j] is the term for output i in p_j (Eq. 15), over both blocks. `whitening` is 1 in Der's rule.
-    His section 2.3.3 finds these sums by FFT; at his sizes, direct sums are quicker.
+    shares[i, j] is output i's term in p_j (Eq. 15); the caller keeps block b − 1 of it from the last call.
+    p[t + 1] is p at sample t of the two blocks. correlate(a, b, out) is out[t] += Σ_k a[k] b[t + k].
+    `whitening` is 1 in Der's rule. His section 2.3.3 finds the sums by FFT; at his sizes these are quicker.
     """
     n, _, length = w.shape
     p, weighted, phi_p = aligned_empty(2 * length), aligned_empty(2 * length), aligned_empty(length)
@@ -43,7 +55,7 @@ def block_update(w: ndarray, u: ndarray, phi: ndarray, shares: ndarray, mu: floa
         p[:] = 0
         for i in range(n):
             shares[i, j, length:] = 0
-            correlate(w[i, j], u[i], shares[i, j, length:])  # the sum over q, for block b
+            correlate(w[i, j], u[i], shares[i, j, length:])  # Eq. 15's sum over q, for block b
             for t in range(2 * length):
                 p[t] += shares[i, j, t]  # Eq. 15: p_j(t) = Σ_i Σ_q w[i, j, L − 1 − q] u_i(t − q)
         for i in range(n if mu else 0):  # mu is 0 in silence, and while frozen
@@ -107,7 +119,7 @@ class Feedforward(OnlineAlgorithm[Parameters]):
     def process(self, block: ndarray, adapt: bool = True) -> ndarray:
         p, s = self.parameters, self.state
         x, adapting = s.signal.process(block, adapt, p.silence_gate)
-        rule = block_update if p.form == "block" else sample_update
+        rule: Any = (block_filter, block_update) if p.form == "block" else sample_update
         step = Step(p.step_size / p.taps * self.samples_per_update, p.limit_step, p.whitening)
         return s.filter.process(rule, step, s.signal.gain * x, adapting, block)
 

@@ -59,7 +59,8 @@ def sample_update(
 
     w[i, j, k] is entry (i, j) of W_τ, with k = L1 + τ, and α_τ = alpha taper[k]. In the delay lines x, u and
     v, index `now + k` is k samples old; y runs forwards in time from index `oldest`. outputs[0] receives y,
-    and outputs[1] the same filters applied to `block`, the input before pre-whitening.
+    and outputs[1] the same filters applied to `block`, the input before pre-whitening. The newest u and v
+    are those of time t − L0. The caller fills in `errors`, and leaves y's newest slot at 0 until y is known.
     """
     (alpha, beta, whitening), (block, x, y, u, v), last = weights, lines, now + np.uint64(1)
     for j in range(len(w)):
@@ -89,6 +90,8 @@ def block_update(
 ) -> None:
     """Add row i of Eq. 8 to out[input, bin]. In each bin the sum over r is a product, C(f) W(f).
 
+    `Pass` then transforms `out` back to taps, and adds it to W_τ times −α_τ.
+
     C is the matrix in the braces of Eq. 8. y, phi = φ(y) and distortion = y − x are spectra, [block, output,
     bin], and w is [output, input, bin].
 
@@ -104,7 +107,7 @@ def block_update(
         else:
             c, penalty = cross_spectrum(distortion, i, y, i), np.zeros_like(noise)  # Eq. 8: diag (y − x) yᵀ
             for k in range(n):
-                for f in range(n_bins):  # Eq. 16, read as ε Σ_k W_k W_(k+τ)ᵀ: ε ‖w_i(f)‖²
+                for f in range(n_bins):  # Eq. 16, misprinted for ε Σ_k W_k W_(k+τ)ᵀ: ε ‖w_i(f)‖²
                     penalty[f] += noise[f] * (w[i, k, f].real ** 2 + w[i, k, f].imag ** 2)
             for f in range(n_bins):
                 c[f] = (c[f] + penalty[f]) * (beta / (power[i, f] + penalty[f]))

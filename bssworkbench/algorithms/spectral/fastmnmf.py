@@ -6,7 +6,9 @@ may outnumber microphones. Its variance λ is low-rank, as in ILRMA, with bases 
 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
 it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, y is ỹ, lam is λ,
-and ga and gb are Σ_m g a and Σ_m g b. In the class, Q is `state.w`.
+and ga and gb are Σ_m g a and Σ_m g b. In the class, Q is `state.w`. Sums over f count each bin by its
+`bin_weight`, which is small where there is next to no signal. The paper's rescaling of Q, g and w after each
+iteration is left out, since it changes no output.
 """
 
 from dataclasses import dataclass
@@ -55,7 +57,8 @@ def iterate(
     lam = ga  # λ is needed only to find ỹ, so it shares this memory
     variances(w, h, g, lam, y)  # (1) and (2)
     if adapt:
-        iterative_projection(tile, algebra.reciprocal(y, tile.phi))  # (3) to (5), as in AuxIVA
+        phi = algebra.reciprocal(y, tile.phi)  # (3): V_m = mean_t(phi[m] x xᴴ), with phi = 1 / ỹ
+        iterative_projection(tile, phi)  # AuxIVA's: (4) q_m = (Q V_m)⁻¹ e_m, (5) q_m /= sqrt(q_mᴴ V_m q_m)
     x2 = algebra.output_powers(tile, tile.powers)
     if not flat:
         gradient_parts(x2, y, g, a, b, ga, gb)  # (6)
@@ -105,7 +108,7 @@ def gain_sums(tile: Tile, sums: VectorArray, bases: np.ndarray, h: np.ndarray, g
 def wiener_filter(outputs: np.ndarray, bases: np.ndarray, h: np.ndarray, g: np.ndarray) -> np.ndarray:
     """(10): the source images at one microphone, as tiles of (sources, frames, bins).
 
-    `outputs` is tiles of z_m = (Q⁻¹)_im (Q x)_m, where i is that microphone.
+    `outputs` is tiles of z_m = (Q⁻¹)_im (Q x)_m, where i is that microphone and Q⁻¹ is `_bounded_mixing`.
     """
     z, w = as_complex(outputs), as_real(bases)
     n_tiles, n_outputs, n_frames = z.shape
@@ -176,10 +179,10 @@ class FastMnmf(SpectralAlgorithm[Parameters]):
         w, h, g = state.bases, state.activations, state.gains
         flat, n_rows = state.iteration < self.parameters.flat_start, max(g.shape)
         sums = self._run(iterate, n_rows, w, h, g, adapt, flat, sums=(2, *h.shape))
-        state.activations = h = ilrma.multiplicative_update(h, sums)  # (8)
+        state.activations = h = ilrma.multiplicative_update(h, sums)  # (8): h *= sqrt(sums[0] / sums[1])
         if not flat:
             sums = gain_sums(self.spectra, state.w, n_rows, w, h, g, sums=(2, *g.shape)).sums
-            state.gains = ilrma.multiplicative_update(g, sums)  # (9)
+            state.gains = ilrma.multiplicative_update(g, sums)  # (9): g *= sqrt(sums[0] / sums[1])
 
     def demixer(self) -> Demixer:
         return self.result().stationary()
