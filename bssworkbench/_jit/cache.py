@@ -38,7 +38,7 @@ _VERSIONS = (sys.version, numba.__version__, llvmlite.__version__, np.__version_
 
 def cached_njit(function: Callable[..., Any], **options: Any) -> Any:
     """`numba.njit` with this cache. Nothing is read or hashed until the first call."""
-    compiled = numba.njit(**options)(function)
+    compiled = numba.njit(no_cfunc_wrapper=True, **options)(function)  # only C callers need that
     if is_jitted(compiled):  # not under NUMBA_DISABLE_JIT
         compiled._cache = _KernelCache(compiled)
     return compiled
