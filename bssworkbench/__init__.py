@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bssworkbench.experiment.plugins import load_plugin as load_plugin
     from bssworkbench.export.saved_demixer import load_demixer as load_demixer
     from bssworkbench.io.data import read_data as read_data
+    from bssworkbench.metrics.bss_eval import bss_eval as bss_eval
+    from bssworkbench.transformer import Separator as Separator
 
 # Each is imported on first use, so that the command line starts without numpy.
 _HOMES = {
@@ -30,11 +32,13 @@ _HOMES = {
     "check_algorithm": "evaluation.battery",
     "run": "api",
     "separate": "api",
+    "bss_eval": "metrics.bss_eval",
+    "Separator": "transformer",
     "load_demixer": "export.saved_demixer",
     "load_experiment": "api",
     "parse_experiment": "api",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name in _HOMES if name != "Separator"]  # which needs scikit-learn, an optional library
 
 
 def __getattr__(name: str) -> Any:
@@ -44,4 +48,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_HOMES)

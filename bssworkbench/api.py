@@ -8,7 +8,7 @@ from bssworkbench._jit.blas import serial_blas
 from bssworkbench.algorithms.own.templates import template
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.limits import MAX_DATA_CHANNELS, MAX_SOURCES
-from bssworkbench.base.progress import Progress
+from bssworkbench.base.progress import Progress, progress_bar
 from bssworkbench.evaluation.claims import check_claims, evaluate_claims
 from bssworkbench.evaluation.comparison import compare
 from bssworkbench.experiment.edits import check, with_overrides
@@ -36,6 +36,7 @@ def separate(
     preprocessing: Mapping[str, Any] | None = None,
     content: Content | None = None,
     remove: Sequence[int] = (),
+    progress: bool | None = None,
     **parameters: Any,
 ) -> Separation:
     """Separate a multichannel recording into its sources.
@@ -62,6 +63,8 @@ def separate(
         By default that is any file but audio, and an array below 4 kHz or beyond the limits for sound.
     remove : sequence of int, optional
         For data: the components, from 1, that `cleaned` and `save` take out of the channels.
+    progress : bool, optional
+        Whether a long call shows a progress bar. By default it does in a notebook or on a terminal.
     **parameters
         The algorithm's own, such as ``iterations=30``.
 
@@ -92,7 +95,8 @@ def separate(
     )
     if isinstance(x, str | Path):
         table = {"files": [x], "sample_rate": sample_rate, "sources": n_sources, "content": content}
-        return separation(experiment.changed(recording=Recording.parse(table)))
+        with progress_bar("Separating", progress) as report:
+            return separation(experiment.changed(recording=Recording.parse(table)), None, report)
     is_sound = _is_sound(*checked_array(x, sample_rate, is_sound=False), experiment, content)
     most = MAX_SOURCES if is_sound else MAX_DATA_CHANNELS
     if n_sources is not None and n_sources not in range(1, most + 1):
@@ -100,7 +104,8 @@ def separate(
     recording = load_array(
         x, sample_rate, None, experiment.preprocessing, experiment.dereverberates, is_sound
     )
-    return separation(experiment, Scene.of_recording(recording, n_sources and int(n_sources)))
+    with progress_bar("Separating", progress) as report:
+        return separation(experiment, Scene.of_recording(recording, n_sources and int(n_sources)), report)
 
 
 def _is_sound(x: Any, sample_rate: float, experiment: Experiment, content: Content | None) -> bool:
@@ -120,7 +125,7 @@ def separation(
     state = finish(Run(RunConfig(experiment), scene, points=1), progress)
     if state.status == "diverged":
         raise WorkbenchError(state.remedy)
-    return Separation(state)
+    return Separation(state, has_history=False)
 
 
 def load_experiment(target: str | Path) -> Experiment:
@@ -185,7 +190,12 @@ def checked(experiment: Experiment) -> Experiment:
 
 
 @serial_blas()
-def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None = None) -> Results:
+def run(
+    experiment: Experiment | str | Path,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    progress: bool | None = None,
+) -> Results:
     """Run an experiment to its end.
 
     Parameters
@@ -195,6 +205,8 @@ def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None =
     changes : dict, optional
         Settings to change in every run, by dotted key, such as ``{"mixing.values": [[1, 0.5], [0.5, 1]]}``.
         A key with no dot may be a parameter of the algorithm.
+    progress : bool, optional
+        Whether a long call shows a progress bar. By default it does in a notebook or on a terminal.
 
     Returns
     -------
@@ -207,7 +219,8 @@ def run(experiment: Experiment | str | Path, changes: Mapping[str, Any] | None =
     >>> results.runs[0].summary()["status"]
     'finished'
     """
-    return results(prepared(experiment, changes or {}))
+    with progress_bar("Running", progress) as report:
+        return results(prepared(experiment, changes or {}), report)
 
 
 def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) -> Experiment:

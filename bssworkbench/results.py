@@ -2,25 +2,36 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bssworkbench.base.errors import InputError
+from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.base.memo import remembered
 from bssworkbench.evaluation import measures
 from bssworkbench.evaluation.claims import ClaimResult
 from bssworkbench.evaluation.comparison import Comparison
+from bssworkbench.experiment.run.group import Snapshot, finish
+from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import folder as export
+from bssworkbench.export import notebook
 from bssworkbench.export.audio import as_recorded, export_run, run_files
 from bssworkbench.export.data import cleaned
 from bssworkbench.export.saved_demixer import SavedDemixer
-from bssworkbench.figures.render import as_csv
+from bssworkbench.figures import render
+from bssworkbench.figures.registry import VIEWS, build_view, opening_views, view
+
+
+class Curve(NamedTuple):
+    """A measure through a run. It unpacks as ``time, values``, as in ``plt.plot(*curve)``."""
+
+    time: np.ndarray  # (points,): iterations or, for an online algorithm, the experiment's unit of time
+    values: np.ndarray  # (points, lines): a line for each source, or just one
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,6 +48,7 @@ class Separation:
     """
 
     state: RunState
+    has_history: bool = True  # `separate` keeps none, to be quick
 
     @property
     def sources(self) -> np.ndarray:
@@ -54,6 +66,79 @@ class Separation:
         """(samples, sources, microphones): every source as each of the channels in use hears it."""
         scene = self.state.scene
         return as_recorded(self.state.demixer.images(scene.x), None, scene.recording)
+
+    @property
+    def mixing(self) -> np.ndarray:
+        """The estimated mixing, from `sources` to the channels in use.
+
+        A (microphones, sources) matrix if the demixer is one, so that ``sources @ mixing.T`` is the mixture.
+        Otherwise (microphones, sources, taps) impulse responses, with lag 0 at ``taps // 2``.
+        """
+        demixer = self.state.demixer.after_dereverberation(self.state.scene.x[:1])[0]
+        return demixer.at_sample(len(self.state.scene.x) - 1).estimated_mixing()
+
+    @property
+    def true_sources(self) -> np.ndarray | None:
+        """(samples, sources): what was mixed, or else a recording's references; None if neither is known."""
+        scene = self.state.scene
+        return scene.sources.samples.copy() if scene.sources else scene.references
+
+    @property
+    def true_mixing(self) -> np.ndarray | None:
+        """A simulation's (microphones, sources) matrix or (microphones, sources, taps) filters; else None."""
+        if not (truth := self.state.scene.truth):
+            return None
+        taps = truth.mixing.filters_at(self.state.now.sample).taps.copy()
+        return taps[..., 0] if taps.shape[2] == 1 else taps
+
+    @remembered
+    def _with_history(self) -> RunState:
+        """The same run, made again if its history was not kept."""
+        return self.state if self.has_history else finish(Run(self.state.config, self.state.scene))
+
+    def curve(self, name: str) -> Curve:
+        """A measure at each point of the run.
+
+        Parameters
+        ----------
+        name : str
+            Such as "sir" or "crosstalk" for a simulation, "overlap" for a recording, or "cost".
+
+        Returns
+        -------
+        Curve
+            `time` is (points,) and `values` is (points, lines).
+
+        Examples
+        --------
+        >>> import bssworkbench
+        >>> time, sir = bssworkbench.run("lessons/01-cocktail-party").runs[0].curve("sir")
+        >>> bool(sir[-1].mean() > sir[0].mean() + 10)
+        True
+        """
+        run = self._with_history
+        known = [key for key, each in measures.MEASURES.items() if each.curve and view(key).suits(run)]
+        known += run.now.tracks
+        if name not in known:
+            raise _does_not_apply("curve", name, known, measures.MEASURES)
+        return Curve(run.times, measures.curve_values(run, name))
+
+    def plot(self, view: str | None = None, ax: Any = None) -> Any:
+        """Draw any of the window's views with matplotlib.
+
+        Parameters
+        ----------
+        view : str, optional
+            Such as "sir", "output-scatter" or "spectra". By default, the one that the window would open with.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        run = self._with_history
+        return _plot(Snapshot(run.config.experiment, (run,)), view, ax)
 
     @property
     def heard(self) -> np.ndarray | None:
@@ -176,6 +261,9 @@ class Separation:
         """
         return export_run(self.state, Path(folder), overwrite, without)
 
+    def _repr_html_(self) -> str:
+        return notebook.run_html(self.state, self.summary(), self.sources)
+
     def __repr__(self) -> str:
         return f"<Separation by {self.state.settings.algorithm.name}: {self.state.status}>"
 
@@ -209,9 +297,27 @@ class Results:
     @property
     def sources(self) -> np.ndarray:
         """Those of the first run."""
+        return self._first.sources
+
+    @property
+    def _first(self) -> Separation:
         if not self.runs:
             raise InputError("a comparison keeps its figures but not its signals")
-        return self.runs[0].sources
+        return self.runs[0]
+
+    def curve(self, name: str) -> Curve:
+        """That of the first run; see `Separation.curve`."""
+        return self._first.curve(name)
+
+    def plot(self, view: str | None = None, ax: Any = None) -> Any:
+        """As `Separation.plot`, with every run on one plot where the view allows."""
+        runs = (self._first, *self.runs[1:])
+        return _plot(Snapshot(self.experiment, tuple(each.state for each in runs)), view, ax)
+
+    def _repr_html_(self) -> str:
+        table = self.comparison.table() if self.comparison else measures.table_of_runs(self.summaries)
+        page = notebook.experiment_html(self.experiment.title, self.notes, table, self.claims)
+        return page + (self.runs[0]._repr_html_() if len(self.runs) == 1 else "")
 
     @property
     def notes(self) -> list[str]:
@@ -252,7 +358,7 @@ class Results:
         """
         texts = {"results.json": as_json(self.summary()) + "\n"}
         if self.comparison:
-            texts["comparison.csv"] = as_csv(self.comparison.table())
+            texts["comparison.csv"] = render.as_csv(self.comparison.table())
         files: export.Files = {name: export.text_writer(text) for name, text in texts.items()}
         notes = []
         for number, run in enumerate(self.runs, 1):
@@ -265,6 +371,23 @@ class Results:
             notes += [f"Run {number}: {note}" if prefix else note for note in said]
         export.write_folder(Path(folder), files, overwrite, self.experiment.files)
         return notes
+
+
+def _plot(snapshot: Snapshot, name: str | None, axes: Any) -> Any:
+    name = name or opening_views(snapshot)[0]
+    known = [key for key, each in VIEWS.items() if each.suits(snapshot.run)]
+    if name not in known:
+        raise _does_not_apply("view", name, known, VIEWS)
+    return render.plot(build_view(name, snapshot), axes)
+
+
+def _does_not_apply(what: str, name: str, known: list[str], every: Container[str]) -> InputError:
+    if name not in every:
+        return unknown(what, str(name), known)
+    return InputError(
+        f"the {what} '{name}' does not apply to this run; many need the true sources of a simulation. "
+        f"Choose from {', '.join(known)}"
+    )
 
 
 def as_json(data: Any) -> str:

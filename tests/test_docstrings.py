@@ -27,7 +27,7 @@ FOR_ALGORITHMS = {
     "dsp.whitening": "mean_and_covariance whitening_matrix",
 }
 PUBLIC = [
-    *(("bssworkbench", name) for name in bssworkbench.__all__),
+    *(("bssworkbench", name) for name in dir(bssworkbench)),
     ("bssworkbench.results", "Separation"),
     ("bssworkbench.results", "Results"),
     *((f"bssworkbench.{home}", name) for home, names in FOR_ALGORITHMS.items() for name in names.split()),

@@ -1,6 +1,5 @@
 """Summaries of runs, as tables."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,19 +27,10 @@ def show_run(summary: dict[str, Any], *written: str) -> None:
 
 
 def show_runs(summaries: Sequence[dict[str, Any]]) -> None:
-    """A row for each run, with the means over its sources."""
-    from bssworkbench.evaluation.measures import mean
+    from bssworkbench.evaluation.measures import table_of_runs
 
-    names = list(dict.fromkeys(name for run in summaries for name in run["measures"]))
-    rows = [
-        [
-            run["label"],
-            run["status"],
-            *(mean(run["measures"].get(name, [math.nan])) for name in names),
-        ]
-        for run in summaries
-    ]
-    show_table(["Run", "Status", *map(_heading, names)], rows)
+    table = table_of_runs(summaries)
+    show_table(table.header, table.rows)
     say_notes(summaries)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.linear_prediction import residual
 from bssworkbench.evaluation import curves
 from bssworkbench.evaluation.curves import of_global_system, output_of_each_source, source_powers
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.state import HistoryPoint, RunState
 from bssworkbench.experiment.scene import Sources
 from bssworkbench.metrics import separation
@@ -112,6 +113,16 @@ def summary(run: RunState) -> dict[str, list[float]]:
         paper = "crosstalk" if truth.mixing.filters.n_taps == 1 else "attenuation"
         names = ["sir", "sir-gain", paper, *names]
     return {name: measure(run, name).tolist() for name in names}
+
+
+def table_of_runs(summaries: Sequence[dict[str, Any]]) -> Table:
+    """A row for each run's summary, with the means over its sources."""
+    names = list(dict.fromkeys(name for run in summaries for name in run["measures"]))
+    rows = tuple(
+        (run["label"], run["status"], *(mean(run["measures"].get(name, [np.nan])) for name in names))
+        for run in summaries
+    )
+    return Table("Runs", ("Run", "Status", *(lookup(name).heading for name in names)), rows)
 
 
 # Separation

@@ -1,7 +1,5 @@
 """The reproduced results as one HTML page that needs no other file: claims, figures and sound."""
 
-import base64
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from html import escape
@@ -20,15 +18,13 @@ from bssworkbench.experiment.presets import COLLECTIONS
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import grouped
+from bssworkbench.export.embedding import data_uri, sound_uri
 from bssworkbench.figures.model import Figure
 from bssworkbench.figures.registry import build_view, opening_views, view
 from bssworkbench.figures.render import as_picture
-from bssworkbench.io.audio import peak, resample
 
 _MOST_RUNS = 4  # of one preset, to be shown and heard one by one
 _CLIP_SECONDS = 10
-_CLIP_RATE = 16_000
-_CLIP_PEAK = 0.7  # leaves room for the encoder's overshoot
 
 
 def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = ()) -> str:
@@ -145,27 +141,12 @@ def _figure(figure: Figure | Table) -> str:
             f"<div><h3>{escape(figure.title)}</h3>{_table('numbers', map(escape, figure.header), rows)}</div>"
         )
     picture = as_picture(figure, "png", size=(5.6, 3.5), dpi=120)
-    return f'<img alt="{escape(figure.title)}" src="{_embedded("image/png", picture)}">'
+    return f'<img alt="{escape(figure.title)}" src="{data_uri("image/png", picture)}">'
 
 
-def _players(label: str, x: np.ndarray, sample_rate: int) -> str:
+def _players(label: str, x: np.ndarray, rate: int) -> str:
     players = [
-        f'<label>{number}<audio controls preload="none" src="{_clip(signal, sample_rate)}"></audio></label>'
-        for number, signal in enumerate(x[: _CLIP_SECONDS * sample_rate].T, 1)
+        f'<label>{number}<audio controls preload="none" src="{sound_uri(signal, rate)}"></audio></label>'
+        for number, signal in enumerate(x[: _CLIP_SECONDS * rate].T, 1)
     ]
     return f'<h3>{escape(label)}</h3><div class="players">{"".join(players)}</div>'
-
-
-def _clip(signal: np.ndarray, sample_rate: int) -> str:
-    """As MP3, which every browser plays. It takes only certain rates, so the clip is resampled to one."""
-    import soundfile
-
-    check_cancelled()
-    clip = resample(signal * (_CLIP_PEAK / (peak(signal) or 1)), sample_rate, _CLIP_RATE)
-    encoded = io.BytesIO()
-    soundfile.write(encoded, clip, _CLIP_RATE, format="MP3")
-    return _embedded("audio/mpeg", encoded.getvalue())
-
-
-def _embedded(media_type: str, content: bytes) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -77,18 +77,31 @@ def as_picture(
 
     with matplotlib_lock, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
         canvas = Canvas(figsize=size, layout="constrained")
-        axes = canvas.add_subplot()
-        axes.set_title(figure.title)
-        if isinstance(figure, Table):
-            axes.axis("off")
-            cells = [[shown(cell) for cell in row] for row in figure.rows] or [[""] * len(figure.header)]
-            table = axes.table(cells, colLabels=figure.header, loc="upper center", edges="horizontal")
-            table.auto_set_column_width(range(len(figure.header)))
-        else:
-            _draw(axes, figure)
+        draw(canvas.add_subplot(), figure)
         picture = io.BytesIO()
         canvas.savefig(picture, format=form, dpi=dpi)
     return picture.getvalue()
+
+
+def plot(figure: Figure | Table, axes: Any = None) -> Any:
+    """Draw on a user's axes, or on those of a new pyplot figure, and return them."""
+    from matplotlib import pyplot
+
+    with matplotlib_lock, pyplot.rc_context(_STYLE):  # type: ignore[arg-type]
+        axes = pyplot.subplots(figsize=(6.4, 4.0), layout="constrained")[1] if axes is None else axes
+        draw(axes, figure)
+    return axes
+
+
+def draw(axes: Any, figure: Figure | Table) -> None:
+    axes.set_title(figure.title)
+    if isinstance(figure, Table):
+        axes.axis("off")
+        cells = [[shown(cell) for cell in row] for row in figure.rows] or [[""] * len(figure.header)]
+        table = axes.table(cells, colLabels=figure.header, loc="upper center", edges="horizontal")
+        table.auto_set_column_width(range(len(figure.header)))
+    else:
+        _draw(axes, figure)
 
 
 def _draw(axes: Any, figure: Figure) -> None:

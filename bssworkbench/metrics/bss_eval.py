@@ -6,21 +6,25 @@ matrix of the copies and d their correlations with the estimate, each is d' inv(
 """
 
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import power_of_two
 
 TAPS = 512
+_MAX_TAPS = 16_384
 _LOADING = 1e-13  # on G's unit diagonal: band-limited or tonal references make it singular
 _FLOOR = 1e-15  # of the estimate's energy, so every ratio is within 150 dB
 
 
 @dataclass(frozen=True, eq=False)
 class BssMetrics:
-    """One value per reference, in dB. NaN where it is silent, or its estimate is silent or missing."""
+    """What `bss_eval` gives: a value for each reference. NaN if it or its estimate is silent or missing."""
 
     sdr: np.ndarray
     sir: np.ndarray
@@ -93,9 +97,53 @@ class BssEval:
         return np.fft.irfft(cross)[..., : self._taps] / self._norms[:, None, None]
 
 
-def bss_eval(references: np.ndarray, estimates: np.ndarray, taps: int = TAPS) -> BssMetrics:
-    """Score (samples, estimates) against (samples, references); the two counts may differ."""
-    return BssEval(references, taps).evaluate(estimates)
+def bss_eval(references: Any, estimates: Any, taps: int = TAPS) -> BssMetrics:
+    """Score estimated sources against the true ones, pairing them so that the mean SIR is greatest.
+
+    Parameters
+    ----------
+    references : array_like, shape (samples, references) or (samples,)
+        The true sources.
+    estimates : array_like, shape (samples, estimates) or (samples,)
+        In any order and at any level. There may be more or fewer than references.
+    taps : int, default 512
+        The length of the filter that an estimate may differ by at no cost. 1 allows only a gain.
+
+    Returns
+    -------
+    BssMetrics
+        `sdr`, `sir` and `sar` in dB for each reference, and the column of its `estimate` (-1 for none).
+
+    Examples
+    --------
+    >>> s = np.random.default_rng(0).normal(size=(16_000, 2))
+    >>> scores = bss_eval(s, s @ [[0.1, 1], [1, 0.01]], taps=1)
+    >>> scores.sir.round(), scores.estimate
+    (array([40., 20.]), array([1, 0]))
+    """
+    references, estimates = _signals(references, "references"), _signals(estimates, "estimates")
+    if not (isinstance(taps, Integral) and 1 <= taps <= min(len(references), _MAX_TAPS)):
+        raise InputError(
+            f"taps: should be a whole number from 1 to {_MAX_TAPS} and at most the signals' "
+            f"{len(references)} samples, not {taps!r:.40}"
+        )
+    require_memory(24 * (references.shape[1] * taps) ** 2, "BSS Eval of so many references and taps")
+    return BssEval(references, int(taps)).evaluate(estimates)
+
+
+def _signals(values: Any, name: str) -> np.ndarray:
+    try:
+        x = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name}: its rows must all have the same length") from None
+    if x.dtype.kind not in "iuf" or x.ndim not in (1, 2) or not x.size:
+        raise InputError(f"{name}: should be (samples, signals) real numbers, not {x.dtype} {x.shape}")
+    x = x.reshape(len(x), -1)
+    if x.shape[1] > len(x):
+        raise InputError(f"{name}: the shape {x.shape} is transposed; pass it as (samples, signals)")
+    if not np.isfinite(_norms(x)).all():
+        raise InputError(f"{name}: has NaN or infinite samples")
+    return x
 
 
 def _norms(signals: np.ndarray) -> np.ndarray:

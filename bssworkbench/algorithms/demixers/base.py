@@ -10,7 +10,7 @@ import numpy as np
 
 from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.base.limits import require_memory
-from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.io.arrays import CheckedArrays
 
 
@@ -87,6 +87,22 @@ class Demixer(ABC):
         if len(set(self.microphones or ())) > 1:  # its own outputs can be more exact than the others
             images[:, range(n_sources), self.microphones] = self.apply(x)
         return images
+
+    def estimated_mixing(self) -> np.ndarray:
+        """The estimated mixing, from its outputs to the microphones.
+
+        (microphones, outputs) if it is a matrix; else (microphones, outputs, taps), with lag 0 in the middle.
+        """
+        filters = self.filters()
+        n_fft = power_of_two(2 * filters.n_taps)
+        own = filters.response(n_fft)  # (bins, outputs, microphones)
+        power = np.vecdot(own, own).real + 1e-30
+        # Output n's filters to microphone m are its own times A[m, n]; least squares finds that factor.
+        images = (self.project_back(m).filters().response(n_fft) for m in range(self.shape[1]))
+        responses = np.stack([np.vecdot(own, image) / power for image in images], axis=1)
+        if filters.n_taps == 1:
+            return responses[0].real
+        return FirMatrix.from_response(responses, n_fft // 2).taps
 
     def reordered(self, order: Sequence[int]) -> Self:
         """The same outputs, once projected back, in another order: output k was output `order[k]`."""
