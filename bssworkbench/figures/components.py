@@ -9,10 +9,14 @@ from bssworkbench.figures.model import Figure, Series, Ticks, per_run_title
 from bssworkbench.metrics.separation import decibels
 from bssworkbench.metrics.statistics import power_spectrum, standardised
 
-_LETTERS_ACROSS = 44  # that fit under a small plot
+_LETTERS_ACROSS = 40  # that fit under a small plot
 _LONGEST_NAME = 12
 _EXCERPT = 2**18  # samples that are enough for a spectrum
 _BEFORE_THE_RUN = "Run, then click a component below."
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if share < 0.0005 else f"{100 * share:.{0 if share >= 0.0995 else 1}f}%"
 
 
 def chosen_component(snapshot: Snapshot) -> int:
@@ -34,7 +38,7 @@ def weights(snapshot: Snapshot) -> Figure:
         label = f"RMS ({unit})" if unit else "RMS"
     places = np.arange(len(infos), dtype=float)
     x, y = np.add.outer(places, [-0.36, -0.36, 0.36, 0.36]).ravel(), np.outer(heights, [0, 1, 1, 0]).ravel()
-    about = f"Component {k + 1}: {100 * parts.variances[k]:.2g}% of the variance".replace("1e+02", "100")
+    about = f"Component {k + 1}: {percent(parts.variances[k])} of the variance"
     series = [Series(x, np.zeros_like(y), "", colour(k), "band", y), Series(x, y, about, colour(k), "thin")]
     table = [Series(places[[m]] + 1, heights[[m]], info.name) for m, info in enumerate(infos)]
     return Figure(
@@ -53,7 +57,7 @@ def _names_that_fit(names: list[str], sizes: np.ndarray) -> Ticks:
     names = [
         name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}…{name[-2:]}" for name in names
     ]
-    half_widths = [(len(name) + 1) * len(names) / _LETTERS_ACROSS / 2 for name in names]
+    half_widths = [(1.1 * len(name) + 1) * len(names) / _LETTERS_ACROSS / 2 for name in names]
     shown: list[int] = []
     for m in np.argsort(-sizes).tolist():
         if all(abs(m - other) >= half_widths[m] + half_widths[other] for other in shown):

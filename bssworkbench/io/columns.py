@@ -100,6 +100,8 @@ def time_column(times: np.ndarray, name: str, unit: str, place: Callable[[int], 
     """The sample rate by a column of times, whose unit may be in its name, as in "time_ms"."""
     words = [unit.lower(), *re.split(r"[\W_]+", name.lower())]
     scale = next((_SECONDS[word] for word in words if word in _SECONDS), None)
+    if not (finite := np.isfinite(times)).all():
+        return Timing(0, f"it has no time at {place(int(finite.argmin()))}")
     times = times.astype(float) - float(times[0])
     steps, step = np.diff(times), times[-1] / max(len(times) - 1, 1)
     if is_marker(name) or (scale is None and np.all(steps == 1)):

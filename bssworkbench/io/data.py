@@ -49,7 +49,7 @@ def read_data(path: str | Path, sample_rate: float | None = None, variable: str 
     >>> from bssworkbench.base.locations import bundled
     >>> data = read_data(bundled("presets") / "lessons/data/synthetic-foetal-ecg.csv")
     >>> data.x.shape, data.sample_rate, data.names[0], data.units[0]
-    ((2500, 8), 250.0, 'Abdomen 1', 'uV')
+    ((2500, 8), 250.0, 'Abd1', 'uV')
     """
     path = Path(path)
     try:

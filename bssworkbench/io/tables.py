@@ -28,7 +28,8 @@ _NUMERIC = re.compile(
 _DECIMAL = re.compile(r"^(?![+-]?[1-9]\d{0,2}[.,]\d{3}$).*[.,]", re.M)  # a mark that cannot be for thousands
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+(?: [(\[]\S*[)\]])?))""")  # "Fp1 (uV)" is one
-_WITH_UNIT = re.compile(r"(.*\S) ?[(\[]([^()\[\]]{1,16})[)\]]")
+_WITH_UNIT = re.compile(r"(.*\S) ?[(\[（]([^()\[\]]{1,16})[)\]）]")
+_QUANTITY = re.compile(r"[+-]?[\d.,]*\d ?[^\W\d]{1,3}")  # "1.2 mV"
 _UNIT = re.compile(r"[(\[].*[)\]]|[fpnuµμmk]?(V|T|A|s|g|Pa|Hz|m|N)(/\S+)?|sec(onds)?|volts?|%|°C|a\.u\.|-|")
 _RATE = re.compile(rf"\b(?:{RATE_NAME})\b([^\d\n]{{0,12}})(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(khz)?", re.I)
 _COMMENT = ("#", "%", "//")
@@ -198,7 +199,7 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     sample = [grid.row(rows[index]) for index in _spread(len(rows))]
     sample = [row for row in sample if any(_NUMERIC.fullmatch(cell.strip()) for cell in row)]
     cells = [[cell.strip() for cell in column] for column in zip_longest(*sample, fillvalue="")]
-    numeric = [k for k, column in enumerate(cells) if _mostly(_NUMERIC.fullmatch, column)]
+    numeric = [k for k, column in enumerate(cells) if _mostly(_is_measurement, column)]
     first = next((k for k, index in enumerate(rows) if _is_sample(grid.row(index), numeric)), None)
     if first is None:
         raise InputError("it has no table of numbers with a column for each of two or more channels")
@@ -229,6 +230,11 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     return data if data.sample_rate else replace(data, sample_rate=_stated_rate(titles))
 
 
+def _is_measurement(cell: str) -> bool:
+    """A column of these is a channel. If they cannot be read, that is an error and not a column to skip."""
+    return bool(_NUMERIC.fullmatch(cell) or _QUANTITY.fullmatch(cell))
+
+
 def _mostly(test: Callable[[str], object], cells: Sequence[str]) -> bool:
     return 2 * sum(bool(test(cell)) for cell in cells) > len(cells)
 
@@ -249,11 +255,13 @@ def _headings(grid: _Grid, first: int, numeric: list[int], width: int) -> tuple[
     if not found:
         return [""] * width, [""] * width, False
     if len(found) > 1 and _mostly(_UNIT.fullmatch, [found[-1][k] for k in numeric]):
-        return found[-2], [unit.strip("()[]-") for unit in found[-1]], True
-    parts = [
-        match.groups() if (match := _WITH_UNIT.fullmatch(cell[:200])) else (cell, "") for cell in found[-1]
-    ]
+        return [_name_and_unit(cell)[0] for cell in found[-2]], [unit.strip("()[]-") for unit in found[-1]], True
+    parts = list(map(_name_and_unit, found[-1]))
     return [name for name, _ in parts], [unit for _, unit in parts], True
+
+
+def _name_and_unit(heading: str) -> tuple[str, str]:
+    return (match[1], match[2]) if (match := _WITH_UNIT.fullmatch(heading[:200])) else (heading, "")
 
 
 def _values(grid: _Grid, body: Sequence[int], columns: list[int], width: int) -> tuple[np.ndarray, str]:

@@ -308,9 +308,11 @@ class RecordingEditor(Editor):
             used = [number for number in recording.channels or loaded.used if number <= len(loaded.channels)]
             for number, tick in enumerate(self.ticks, 1):
                 tick.setChecked(number in used)
-            spans = np.ptp(loaded.overview[:, [number - 1 for number in used]], axis=2)
+            edges = loaded.overview[:, [number - 1 for number in used]]
+            spans = np.ptp(edges, axis=2)
             region = (recording.start, recording.end or loaded.duration)
-            if not is_sound:
+            if not is_sound:  # whose slow waves hardly move within one column
+                spans = np.abs(edges - np.median(edges, axis=(0, 2), keepdims=True)).max(axis=2)
                 self.channel_list.show_channels(loaded.found(ChannelFindings).reports, used)
             self.region.stretches = faulty_stretches(loaded) if is_sound else {}
             self.region.show_region(spans.max(axis=1, initial=0), loaded.duration, region)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench.figures.components import percent
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.dsp.envelope import extremes
@@ -135,7 +136,7 @@ def data_columns(run: RunState) -> list[Column]:
     parts, rate = run.decomposition, run.scene.sample_rate
     labels = [str(k + 1) for k in range(len(parts.variances))]
     column = _column("Components", "output", run.outputs, labels, list(map(colour, range(len(labels)))), rate)
-    shares = (f"{100 * share:.{0 if share >= 0.0995 else 1}f}%" for share in parts.variances)
+    shares = map(percent, parts.variances)
     lanes = tuple(replace(lane, remark=share) for lane, share in zip(column.lanes, shares, strict=True))
     if run.done and run.removed:
         names, x = [lane.label for lane in channels.lanes], parts.without(run.scene.x, run.removed)

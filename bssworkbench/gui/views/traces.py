@@ -107,7 +107,7 @@ class TracesView(LanesView):
             bar.setGeometry(area.right() + 2, area.top(), bar.sizeHint().width(), area.height())
 
     def _rows_that_fit(self) -> int:
-        return max((self.height() - 2 * em(self) - 7) // QFontMetrics(self._small_font()).height(), 1)
+        return max((self.height() - 2 * em(self) - 7) // (em(self) + 2), 1)
 
     def _column_rect(self, index: int) -> QRect:
         """Of the traces alone. They are equally wide in both columns, so that they line up in time."""

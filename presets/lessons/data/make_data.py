@@ -24,12 +24,12 @@ ELECTRODES = {
 }  # fmt: skip
 
 
-def heart(t, per_minute, random):
+def heart(t, per_minute, random, t_wave=1.0):
     """(samples, 3): the dipole of a heart whose beat wanders a little."""
     period = 60 / per_minute
     beats = np.cumsum(period * (1 + 0.02 * random.normal(size=round(t[-1] / period) + 3))) - 1.4 * period
     offsets = (t[:, None, None] - beats[:, None]) / np.sqrt(period) - WAVE_TIMES
-    return np.exp(-0.5 * (offsets / WAVE_WIDTHS) ** 2).sum(axis=1) @ DIPOLES
+    return np.exp(-0.5 * (offsets / WAVE_WIDTHS) ** 2).sum(axis=1) * [1, 1, 1, 1, t_wave] @ DIPOLES
 
 
 def band_noise(n_samples, rate, low, high, random):
@@ -42,9 +42,9 @@ def band_noise(n_samples, rate, low, high, random):
 def foetal_ecg(seed=0, rate=250, seconds=10):
     """Times, eight leads in µV, and the foetal dipole. Only the five on the abdomen are near the foetus."""
     random, t = np.random.default_rng(seed), np.arange(rate * seconds) / rate
-    mother, foetus = heart(t, 78, random), heart(t, 138, random)
+    mother, foetus = heart(t, 78, random), heart(t, 138, random, t_wave=0.25)
     x = mother @ (random.normal(size=(3, 8)) * np.repeat([90, 600], [5, 3]))
-    x += foetus @ (random.normal(size=(3, 8)) * np.repeat([14, 0.5], [5, 3]))
+    x += foetus @ (random.normal(size=(3, 8)) * np.repeat([10, 0.5], [5, 3]))
     x += np.outer(np.sin(2 * np.pi * 0.27 * t), 8 * random.normal(size=8))  # breathing
     return t, x + 0.8 * random.normal(size=x.shape), foetus
 
@@ -77,7 +77,7 @@ def eeg(seed=0, rate=128, seconds=40):
 
 def main(folder):
     t, x, _ = foetal_ecg()
-    names = [f"Abdomen {k} (uV)" for k in range(1, 6)] + [f"Chest {k} (uV)" for k in range(1, 4)]
+    names = [f"Abd{k} (uV)" for k in range(1, 6)] + [f"Chest{k} (uV)" for k in range(1, 4)]
     header = (
         "# Synthetic, not from a person: a mother at 78 beats a minute and a foetus at 138\nTime (s),"
         + ",".join(names)
