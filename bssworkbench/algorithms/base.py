@@ -36,7 +36,7 @@ class Problem:
         algorithms can ignore it, since projection back follows them.
     is_sound : bool
         False for other data, such as EEG. Only matrix methods are given that, with as many channels as
-        sources, and with its sample rate rounded to a whole number of at least 1.
+        sources, and with a whole sample rate that need not be its own.
 
     Examples
     --------
@@ -243,8 +243,8 @@ class Method:
         False for a method that only dereverberates, and has an output for each microphone.
     falls_back : bool
         Whether the input channels take the place of outputs whose verdict is ``failed``.
-    adapts_to_data : bool
-        Whether it learns a plain matrix for data that is not sound, although its `mixture` is more general.
+    for_data : str
+        The matrix method that it runs on data that is not sound, if its own `mixture` is more general.
     function : callable, optional
         The user's function, if a decorator made it.
     plugin : Plugin, optional
@@ -268,14 +268,14 @@ class Method:
     own_microphones: bool = False
     falls_back: bool = False
     separates: bool = True
-    adapts_to_data: bool = False
+    for_data: str = ""
     function: Callable[..., Any] | None = None
     plugin: Plugin | None = None
 
     @property
     def takes_data(self) -> bool:
         """Whether it can separate data that is not sound."""
-        return self.mixture == "instantaneous" or self.adapts_to_data
+        return self.mixture == "instantaneous" or bool(self.for_data)
 
     def start(self, parameters: Settings, problem: Problem) -> OnlineAlgorithm[Any] | BatchAlgorithm[Any]:
         """The algorithm, ready for its first step. InputError if it cannot take a problem of this shape."""

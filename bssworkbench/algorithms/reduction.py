@@ -14,8 +14,9 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
-from bssworkbench.dsp.whitening import mean_and_covariance, principal_axes
+from bssworkbench.dsp.whitening import mean_and_covariance, principal_axes, whitening_matrix
 
+_ONLINE_RATE = 16_000  # online rules follow the level over seconds of speech, which must span many samples
 _OTHER_UNIT = 100  # a ratio between channels' levels above which each is scaled by its own
 
 
@@ -27,20 +28,28 @@ def on_data(method: Method, parameters: Settings, problem: Problem) -> "ReducedO
             "such as fastica, or set the recording's content to sound"
         )
     require_memory(2 * problem.x.nbytes, "separating this recording")
-    reduction = _reduction(mean_and_covariance(problem.x)[1], problem.n_sources)
-    inner = method.start(parameters, replace(problem, x=problem.x @ reduction.T, microphone=0))
+    reduction = _reduction(mean_and_covariance(problem.x)[1], problem.n_sources, method.online)
+    rate = max(problem.sample_rate, _ONLINE_RATE) if method.online else problem.sample_rate
+    inner = method.start(
+        parameters, replace(problem, x=problem.x @ reduction.T, sample_rate=rate, microphone=0)
+    )
     return (ReducedOnline if isinstance(inner, OnlineAlgorithm) else ReducedBatch)(inner, problem, reduction)
 
 
-def _reduction(covariance: np.ndarray, n_components: int) -> np.ndarray:
-    """R, as (components, channels)."""
+def _reduction(covariance: np.ndarray, n_components: int, whiten: bool) -> np.ndarray:
+    """R, as (components, channels). Online rules need white input to learn from so few samples."""
     levels = np.sqrt(covariance.diagonal().clip(0))
     live = levels[levels > 0]
     alike = live.max() < _OTHER_UNIT * live.min()
     levels = np.where((levels > 0) & (not alike), levels, live.mean())
-    if n_components >= len(levels):
-        return np.diag(1 / levels)
-    return principal_axes(covariance / np.outer(levels, levels), n_components)[1] / levels
+    scaled = covariance / np.outer(levels, levels)
+    if whiten:
+        return whitening_matrix(scaled, n_components) / levels
+    return (
+        principal_axes(scaled, n_components)[1] / levels
+        if n_components < len(levels)
+        else np.diag(1 / levels)
+    )
 
 
 class Reduced(Algorithm[Any]):

@@ -160,7 +160,7 @@ class SetupPanel(QScrollArea):
             declared = settings.algorithm.parameters.declarations()
             parameters = tuple(each.name for each in declared if each.name != "movement")
         is_sound = run.scene.is_sound
-        if not is_sound and settings.algorithm.method.adapts_to_data:
+        if not is_sound and settings.algorithm.method.for_data:
             parameters = ()  # its own are about talkers
         signal = _SIGNAL_SETTINGS if controls is None else _named(controls, "", settings)
         room = settings.mixing and _named(controls, "mixing.", settings.mixing)

@@ -255,7 +255,11 @@ def _headings(grid: _Grid, first: int, numeric: list[int], width: int) -> tuple[
     if not found:
         return [""] * width, [""] * width, False
     if len(found) > 1 and _mostly(_UNIT.fullmatch, [found[-1][k] for k in numeric]):
-        return [_name_and_unit(cell)[0] for cell in found[-2]], [unit.strip("()[]-") for unit in found[-1]], True
+        return (
+            [_name_and_unit(cell)[0] for cell in found[-2]],
+            [unit.strip("()[]-") for unit in found[-1]],
+            True,
+        )
     parts = list(map(_name_and_unit, found[-1]))
     return [name for name, _ in parts], [unit for _, unit in parts], True
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bssworkbench.algorithms.auto.counting import Survey
-from bssworkbench.algorithms.auto.matrix import DataIca
+from bssworkbench.algorithms.auto.matrix import FOR_DATA, DataIca
 from bssworkbench.algorithms.auto.movement import FollowMovement, Parameters
 from bssworkbench.algorithms.auto.search import Search
 from bssworkbench.algorithms.auto.wiener_fit import WienerFit
@@ -37,5 +37,5 @@ METHOD = Method(
     online=False,
     shape="any",
     falls_back=True,
-    adapts_to_data=True,
+    for_data=FOR_DATA,
 )

@@ -18,6 +18,7 @@ from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 
 # Between them they tell sources apart by distribution, by changing loudness and by spectrum.
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
+FOR_DATA = "fastica"  # for data that is not sound
 _MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
 _ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
 _IN_PHASE = 0.008  # the share of power out of phase that chance explains
@@ -58,7 +59,7 @@ class DataIca(BatchAlgorithm[Any]):
 
     def __init__(self, parameters: Settings, problem: Problem) -> None:
         super().__init__(parameters, problem)
-        chosen = method("fastica")
+        chosen = method(FOR_DATA)
         ica = chosen.start(chosen.parameters(), problem)
         assert isinstance(ica, BatchAlgorithm)
         self._ica, self.state = ica, ica.state

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bssworkbench.algorithms.base import OnlineAlgorithm, Problem
+from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.algorithms.demixers.components import Decomposition
 from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.registry import method
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run.hindsight import with_hindsight
@@ -74,6 +75,12 @@ class RunState:
     @property
     def done(self) -> bool:
         return self.status in ENDINGS
+
+    @property
+    def method(self) -> Method:
+        """The one whose rule is at work, which for `auto` on data is a matrix method."""
+        chosen = self.settings.algorithm.method
+        return method(chosen.for_data) if chosen.for_data and not self.scene.is_sound else chosen
 
     @property
     def separates(self) -> bool:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench.figures.components import percent
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.dsp.envelope import extremes
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.experiment.scene import Scene
+from bssworkbench.figures.components import percent
 from bssworkbench.figures.model import carried_sources
 
 _BLOCK = 128

@@ -64,7 +64,7 @@ class NotesCard(QFrame):
         else:
             self._latest("summary", run, partial(summary, run))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
-        rule = run.settings.algorithm.method.rule
+        rule = run.method.rule
         typeset: Any = (
             self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(_typeset, rule))
         )
@@ -190,7 +190,7 @@ def _verdict(verdict: Verdict, theme: Theme) -> str:
 
 def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: bool, theme: Theme) -> str:
     notes, run = snapshot.experiment.notes, snapshot.run
-    method, recording = run.settings.algorithm.method, run.scene.recording
+    method, recording = run.method, run.scene.recording
     parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
     if notes.question:
         parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
