@@ -79,6 +79,10 @@ def separate(
 
         if references:
             raise InputError("--references are those of one recording, so they cannot go with --each")
+        if remove:
+            raise InputError(
+                "--remove cannot go with --each, as each recording's components are numbered anew"
+            )
         raise Exit(0 if separate_each(files, output, experiment_for, without, overwrite, as_json) else 1)
     with working("Separating") as progress:
         from bssworkbench import api, results

@@ -69,10 +69,14 @@ class _Grid:
             )
         )
 
+    def column_place(self, column: int) -> str:
+        return f"line {self.numbers[column]}" if self.turned else f"column {column + 1}"
+
     def place(self, row: int, column: int | None = None) -> str:
-        if self.turned:
-            return f"{'' if column is None else f'line {self.numbers[column]}, '}column {row + 1}"
-        return f"line {self.numbers[row]}{'' if column is None else f', column {column + 1}'}"
+        """Where a row or a cell is in the file, for messages."""
+        parts = [f"column {row + 1}" if self.turned else f"line {self.numbers[row]}"]
+        parts += [] if column is None else [self.column_place(column)]
+        return ", ".join(reversed(parts) if self.turned else parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +177,7 @@ def _grid(text: str) -> _Grid:
     require_memory(80 * width * len(lines), "reading it")
     rows = [_split(line, delimiter) for line in lines]
     wide = [k for k, row in enumerate(rows) if 2 * sum(map(bool, row)) > width]
-    # A line of a few numbers between the others is a channel that was cut short, and is reported as such.
+    # A line of a few numbers between the others is no title: it is noted as left out.
     wide = [k for k in range(wide[0], len(rows)) if k in wide or _is_sample(rows[k], range(len(rows[k])))]
     check_channel_count(len(wide) - 1)
     turned = [row for row in zip_longest(*(rows[k] for k in wide), fillvalue="") if any(row)]
@@ -222,7 +226,7 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     heading = ("" if time is None else _heading(names[time], units[time])) if has_headings else None
     layout = TableLayout(suffix, grid, body, [read[k] for k in columns.channels], time, heading, decimal)
     others = [k for k in range(min(len(cells), len(names))) if k not in read and any(cells[k])]
-    data = columns.data(values, layout, [names[k] or f"column {k + 1}" for k in others])
+    data = columns.data(values, layout, [names[k] or grid.column_place(k) for k in others])
     if last + 1 < len(rows):
         note = f"The table ends before {grid.place(rows[last + 1])}, which is not a row of numbers."
         data = replace(data, notes=(*data.notes, note))
@@ -243,10 +247,10 @@ def _headings(grid: _Grid, first: int, numeric: list[int], width: int) -> tuple[
     """Each column's name and unit, from the rows above the numbers, and whether there are any."""
     found = []
     for index in range(max(first - 4, 0), first):
-        row = [as_typed(cell.strip()) for cell in grid.row(index)]
+        row = grid.row(index)
         if grid.is_comment(index):  # as numpy writes its header
             row = _split(grid.lines[index].lstrip("#%/ "), grid.delimiter) or [""]
-        row = [cell.strip()[1:-1] if re.fullmatch(r"'.*'", cell.strip()) else cell.strip() for cell in row]
+        row = [as_typed(re.sub(r"^'(.*)'$", r"\1", cell.strip())) for cell in row]
         if len(row) == width - 1 == numeric[-1]:  # R has no heading for the rows' names
             row = ["", *row]
         row += [""] * (width - len(row))

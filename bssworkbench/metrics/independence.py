@@ -46,11 +46,11 @@ def judge_components(y: np.ndarray) -> Verdict:
     if np.count_nonzero(distances > chance) < min(2, n - 1) and not by_spectrum:
         return Verdict(
             "doubtful",
-            "the components are all close to Gaussian",
+            "too few components stand out from Gaussian noise",
             "Any rotation of Gaussian signals is as independent as any other.",
-            "Try sobi, which tells sources apart by their spectra, or a high-pass filter against drift.",
+            "Try a high-pass filter or a longer recording; sobi tells sources apart by their spectra.",
         )
-    return Verdict("separated", "the strongest components are as independent as a matrix can make them")
+    return Verdict("separated", "the components show no sign of being mixed")
 
 
 def _log_cosh(u: np.ndarray) -> np.ndarray:
