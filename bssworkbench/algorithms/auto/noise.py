@@ -13,6 +13,7 @@ _HIGH = (1_500.0, 6_000.0)  # Hz, where noise from all directions differs betwee
 _LOUD = -22.0  # dB: the level from which noise limits a fixed filter
 _DIFFUSE = 0.18  # the coherence below which it is diffuse; a dense murmur of echo has 0.2 to 0.5
 _COHERENT = 0.6  # and above which it comes from one place
+_TONAL = 3.0  # times the power of the bins around it: such a bin holds a hum
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,3 +67,18 @@ class Noise:
         n = x.shape[1]
         coherence = (n * np.median(shares.sum(axis=(1, 2))) - 1) / (n - 1)
         return cls(stft, covariances, float(level), float(coherence))
+
+
+def smoothed(covariances: np.ndarray, width: int) -> np.ndarray:
+    """Diffuse noise's (bins, microphones, microphones) covariances, averaged over `width` bins.
+
+    They change slowly with frequency, and one bin has too few quiet moments to tell by. The slope of the
+    spectrum is kept, and so is a bin that holds a hum.
+    """
+    from scipy.ndimage import uniform_filter1d
+
+    powers = np.trace(covariances, axis1=1, axis2=2).real.astype(float)[:, None, None] + 1e-30
+    trend = np.exp(uniform_filter1d(np.log(powers), 2 * width + 1, axis=0))
+    tonal = powers > _TONAL * trend
+    sums, counts = (uniform_filter1d(~tonal * each, width, axis=0) for each in (covariances / trend, 1.0))
+    return np.where(tonal, covariances, trend * sums / np.maximum(counts, 1 / width))

@@ -12,6 +12,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms._kernels import local_gaussian
 from bssworkbench.algorithms.auto.counting import Survey
+from bssworkbench.algorithms.auto.noise import smoothed
 from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.local_gaussian import (
@@ -34,12 +35,15 @@ _ITERATIONS = 4  # of the variances, in one step
 _ECHO = 2.0  # the power that a talker is first taken to have from all directions, over the direct path's
 _TURN = 0.4  # seconds around an onset in which its talker is first taken to speak
 _NOISE_MARGIN = 1.6  # on the noise's power, which its quietest moments understate
+_NOISE_BANDS = (160.0, 80.0)  # Hz over which diffuse noise's covariance is averaged: at first, and in a step
+_SETTLING_STEPS = 2  # before the talkers are known well enough to tell the noise from them
+_REFIT_MARGIN = 2.6  # on the noise's power in a step, which the more pliant sources would take over
 _LEAST_SHARE = 0.01  # of a frame, that a source starts a step with
 _BOLDNESS = 6  # a step may scale a covariance by up to the square of this
 _SMOOTHING = 17  # bins over which a source's mean power is averaged
 _FLATTENING = 0.75  # the exponent that draws that power towards the mixture's
-_SENSOR_NOISE = 1e-3  # of a bin's power: without it, the faintest directions of a close array would decide
-_LOADING = 1e-3  # of a covariance's mean eigenvalue, added to keep it invertible
+_SENSOR_NOISE = 1e-4  # of a bin's power: without it, the faintest directions of a close array would decide
+_LOADING = 2e-4  # of a covariance's mean eigenvalue, added to keep it invertible
 _NEARLY_LEAST = 1.05  # times the least noise: the first microphone within this will do
 _FRAMES_PER_JOB = 64
 
@@ -107,9 +111,12 @@ class WienerFit(BatchAlgorithm[Settings]):
             by_frame = np.hstack(parallel_map(update, range(0, n_frames, _FRAMES_PER_JOB))) + 1e-20
         tiles.map_tiles(partial(expect, sums), z)
 
-        sums = tiles.complex_from_tiles(sums, state.stft.n_bins)[:, :n].transpose(0, 4, 1, 2, 3)
+        sums = tiles.complex_from_tiles(sums, state.stft.n_bins).transpose(1, 0, 4, 2, 3)  # by class
+        sums = sums + np.tril(sums, -1).conj().mT + 1e-9 * np.eye(sums.shape[-1])
         mean_variances = variances[:n].mean(axis=1).reshape(n, -1).T[: state.stft.n_bins]
-        state.covariances[:, :n] = _updated(state.covariances[:, :n], sums, mean_variances)
+        state.covariances[:, :n] = _updated(state.covariances[:, :n], sums[:n], mean_variances)
+        if self._has_noise and self.survey.noise.is_diffuse and state.steps >= _SETTLING_STEPS:
+            self._refit_noise(*sums[n])
         state.shares = by_frame / by_frame.sum(axis=0) + _LEAST_SHARE
         state.steps += 1
 
@@ -167,10 +174,24 @@ class WienerFit(BatchAlgorithm[Settings]):
             votes[k] = uniform_filter1d(np.bincount(frames, talker.votes, spectra.n_frames), width) + 0.05
         covariances, shares = _with_power(covariances, 1 / n), votes / votes.sum(axis=0)
         if self._has_noise:
-            noise = spectra.whitened((survey.noise.covariances + spectra.floor)[:, None])
+            noise = self._smoothed(survey.noise.covariances, _NOISE_BANDS[0])
+            noise = spectra.whitened((noise + spectra.floor)[:, None])
             covariances = np.hstack([covariances, _with_power(noise, _NOISE_MARGIN * _powers(noise))])
             shares = np.vstack([shares, np.ones(spectra.n_frames)])
         return State(stft, covariances, shares.astype(np.float32))
+
+    def _smoothed(self, covariances: np.ndarray, hertz: float) -> np.ndarray:
+        noise = self.survey.noise
+        width = round(hertz * noise.stft.fft_size / self.problem.sample_rate) | 1
+        return smoothed(covariances, width) if noise.is_diffuse else covariances
+
+    def _refit_noise(self, a: np.ndarray, b: np.ndarray) -> None:
+        """Learn the noise from every frame, since talkers who overlap leave no moment quiet."""
+        state, spectra = self.state, self._spectra(self.state.stft)
+        white = _towards_peak(state.covariances[:, -1], _REFIT_MARGIN * a, b, _BOLDNESS / 2)
+        noise = self._smoothed(spectra.from_white @ white @ spectra.from_white.conj().mT, _NOISE_BANDS[1])
+        noise = spectra.whitened((noise + spectra.floor)[:, None])
+        state.covariances[:, -1:] = _with_power(noise, _powers(noise))
 
     def _lengthen(self) -> None:
         """Carry the covariances and shares over to the long window."""
@@ -187,17 +208,19 @@ class WienerFit(BatchAlgorithm[Settings]):
         state.stft = stft
 
 
-def _updated(covariances: np.ndarray, sums: np.ndarray, mean_variances: np.ndarray) -> np.ndarray:
-    """R ← T R Tᴴ, which stays positive, and stops where A = Σ v u uᴴ equals B = Σ v Σ⁻¹.
+def _towards_peak(covariances: np.ndarray, a: np.ndarray, b: np.ndarray, boldness: float) -> np.ndarray:
+    """R ← T R Tᴴ, which stays positive, and stops where A = Σ v u uᴴ equals B = Σ v Σ⁻¹."""
+    t = np.linalg.solve(a + boldness * b, boldness * a + b)
+    return t @ covariances @ t.conj().mT
 
-    `sums` is the lower triangles of A and B. R takes on the (bins, sources) `mean_variances`.
-    """
+
+def _updated(covariances: np.ndarray, sums: np.ndarray, mean_variances: np.ndarray) -> np.ndarray:
+    """The sources' next R, given each one's A and B. R takes on the (bins, sources) `mean_variances`."""
     from scipy.ndimage import uniform_filter1d
 
-    a, b = sums + np.tril(sums, -1).conj().mT + 1e-9 * np.eye(sums.shape[-1])
-    t = np.linalg.solve(a + _BOLDNESS * b, _BOLDNESS * a + b)
+    a, b = sums.transpose(1, 2, 0, 3, 4)
     powers = uniform_filter1d(_powers(covariances) * mean_variances[..., None, None], _SMOOTHING, axis=0)
-    return _with_power(t @ covariances @ t.conj().mT, powers.clip(0) ** _FLATTENING)
+    return _with_power(_towards_peak(covariances, a, b, _BOLDNESS), powers.clip(0) ** _FLATTENING)
 
 
 def _powers(covariances: np.ndarray) -> np.ndarray:
