@@ -33,6 +33,7 @@ _WELL_HEARD = 0.6  # of the greatest gain
 _NO_DELAY = 2e-5  # seconds
 _NEAR = 2_500.0  # Hz, up to which neighbouring directions are alike
 _ALIKE, _VERY_ALIKE = 0.5, 0.8  # a talker may move once between such directions, or there and back
+_DRIFTING = 3.5  # of `drift_evidence`; talkers who speak in the order of their seats give up to 2.7
 _STAY = 12.0  # seconds: one who moves stays longer in a place, on average, than a turn in a conversation
 
 
@@ -84,6 +85,9 @@ def find_talkers(x: np.ndarray, sample_rate: int, at_least: int = 0) -> list[Tal
         if len(directions) <= at_least or totals.min() > needed:
             talkers = [onsets.talker(directions[k], votes[k]) for k in np.argsort(-totals) if totals[k]]
             joined = _join_moves(talkers, sample_rate)
+            if len(joined) > (most := max(x.shape[1], at_least)) and onsets.drift_evidence() > _DRIFTING:
+                # A drifting clock carries each talker through many directions.
+                joined = [replace(talker, moves=True) for talker in joined[:most]]
             return joined if len(joined) >= at_least else talkers
         del directions[totals.argmin()]
         directions = onsets.refit(directions)
@@ -181,6 +185,25 @@ class _Onsets:
             self._frames[votes > 0] * self._stft.hop,
             votes[votes > 0],
         )
+
+    def drift_evidence(self) -> float:
+        """The onsets' agreement in phase at the best drift of a microphone against the first, over none.
+
+        A drift of d turns the cross-spectrum at frequency f by f d cycles a sample, so the agreement at d is
+        the power along a line through the cross-spectra's transform over time.
+        """
+        from scipy.fft import fft, next_fast_len
+
+        size, bins = next_fast_len(2 * self._frames[-1] + 2), np.arange(len(self._frequencies))
+        drifts = np.arange(size) - size // 2
+        lines = np.rint(np.outer(drifts, self._frequencies / self._frequencies[-1])).astype(int)
+        cross, evidence = np.zeros((size, len(bins)), np.complex64), []
+        for microphone in self._compared[1:]:
+            check_cancelled()
+            cross[self._frames] = self._units[..., microphone] * self._units[..., 0].conj()
+            agreement = np.sum(np.abs(fft(cross, axis=0))[lines, bins] ** 2, axis=1)
+            evidence.append(agreement.max() / (agreement[size // 2] + 1e-20))
+        return float(max(evidence))
 
     def _direct_path(self, cross_spectra: np.ndarray, powers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The delays that best explain (..., bins, microphones) cross-spectra (GCC-PHAT), and the gains."""

@@ -12,6 +12,7 @@ from bssworkbench.io.voices import voice_path
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.algorithms.auto.test_auto import RATE, room, sdr, start, voices
 from tests.algorithms.trials import finish
+from tests.preprocessing.scenes import recorded, side_by_side
 
 
 def survey(x, sample_rate=RATE):
@@ -78,6 +79,17 @@ def test_a_talker_who_edges_along_is_one_source():
     assert talker.moves
 
 
+@pytest.mark.parametrize("ppm", [100, 400])
+def test_a_drifting_clock_adds_no_sources(ppm):
+    a, b = placed(voices(2), (-3, 3)).sum(axis=0).T
+    assert survey(side_by_side(a, recorded(b, 0, ppm))).n_heard == 2
+
+
+def test_talkers_who_speak_in_the_order_of_their_seats_are_no_drift():
+    x = placed(in_turn(5, seconds=2)[: 10 * RATE], range(-8, 9, 4)).sum(axis=0)
+    assert survey(x).n_heard == 5
+
+
 def test_more_sources_than_the_limit_are_reported():
     found = survey(placed(in_turn(9), range(-16, 17, 4)).sum(axis=0))
     assert (found.n_sources, found.n_heard) == (8, 9)
@@ -102,7 +114,7 @@ def test_diffuse_noise_is_removed_and_left_in_the_rest(n, tmp_path):
     x = clean + 0.5 * clean.std() * diffuse_noise(len(clean), 4, 0.08)
     result = bssworkbench.separate(x, RATE, microphone=1)
     before, after = (bss_eval(images[..., 0].T, y, taps=256).sdr for y in (x[:, [0] * n], result.sources))
-    assert np.min(after - before) > 5
+    assert np.min(after - before) > 12.5
     result.save(tmp_path)
     rest = soundfile.read(tmp_path / "rest.wav")[0]
     np.testing.assert_allclose(result.sources.sum(axis=1) + rest, x[:, 0] - x[:, 0].mean(), atol=1e-5)
