@@ -1,6 +1,7 @@
 """The verdict as users meet it, and what `auto` gives when it has failed."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import soundfile
 import bssworkbench
 from bssworkbench.cli import app
 from bssworkbench.experiment.run import state
+from tests.benchmarks import verdicts
 from tests.metrics.test_verdict import MATRIX, RATE, bursts, in_room
 
 
@@ -33,6 +35,13 @@ def test_auto_gives_the_input_when_it_has_failed(noises, tmp_path):
     result.save(tmp_path, without=True)
     saved = bssworkbench.load_demixer(tmp_path / "demixer.npz")
     assert saved.apply(noises, RATE) == pytest.approx(noises, abs=1e-6)
+
+
+def test_a_ringing_phone_that_keeps_some_of_the_music_is_no_success(tmp_path):
+    kind = replace(verdicts.KINDS["ringing phone"], microphones=(2,))
+    x, images, _ = verdicts.mixture(tmp_path, 0, kind, np.random.default_rng(2))
+    result = bssworkbench.separate(x, RATE, n_sources=2)
+    assert result.verdict != "separated" or verdicts.sdr_gain(images, x, result.sources)[0] > 9
 
 
 def test_the_fallback_is_the_microphone_that_was_asked_for(noises):

@@ -15,7 +15,8 @@ _MOST_VALUES = 2**23  # samples times channels, past which the pieces are shorte
 _SPEECH_BAND = 4_000  # Hz: higher frequencies count only as far as they are needed to hold 95% of the power
 _N_BANDS = 16
 _PAUSE = 0.03  # of a pair's mean power: in a fainter frame, neither is sounding
-_BLOCK = 8  # frames, in which a moving source is nearly still
+BRIEF = 8  # frames, in which a moving source is nearly still
+PHRASE = 40  # frames, in which talkers who speak at once are all heard
 _FEWEST_FRAMES = 50  # in which two signals do not match at some lag by chance
 _CHANCE = 300  # over the number of samples: the squared cumulants that a search finds in Gaussian noise
 _TINY = 1e-20
@@ -42,11 +43,20 @@ class Likeness(NamedTuple):
     turn_taking: np.ndarray  # dB: the contrast of whole frames' loudness
     correlation: np.ndarray  # of the log spectrograms, which stays high if one source is split in two
     coherence: np.ndarray  # in short blocks of frames, which is high if both hold the same waveform
+    spill: np.ndarray  # where one is the louder, the other's power that follows it, over its own
 
 
 def _contrast(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The arithmetic over the geometric mean of two powers, in dB, averaged over frames."""
     return 10 * np.log10((a + b) / (2 * np.sqrt(a * b))).mean(axis=0)
+
+
+def _spill(spectra: np.ndarray, correlations: np.ndarray) -> float:
+    """Of two signals' (2, bins) mean powers: the greater of their spills into each other."""
+    spectra = spectra / spectra.max()
+    louder = spectra > spectra[::-1]
+    following = np.sum(louder * spectra[::-1] * correlations, axis=1)
+    return float(np.max(following / (np.sum(louder * spectra, axis=1) + _TINY)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +113,7 @@ class Signals:
         normalised = self.powers / self.means[:, None] + np.float32(1e-4)
         logs, amplitudes = np.log(normalised + np.float32(0.01)), np.sqrt(self.means)
         loudness = np.vecdot(normalised, (amplitudes / amplitudes.sum(axis=1, keepdims=True))[:, None])
-        found = np.full((4, len(self), len(self)), np.nan)
+        found = np.full((5, len(self), len(self)), np.nan)
         for i, j in combinations(range(len(self)), 2):
             frames = loudness[i] + loudness[j] > 2 * _PAUSE
             weights = np.sqrt(self.means[i] + self.means[j])  # between equal weights and weights by power
@@ -113,7 +123,8 @@ class Signals:
                 np.average(_contrast(normalised[i, frames], normalised[j, frames]), weights=weights),
                 _contrast(loudness[i, frames], loudness[j, frames]),
                 np.average(correlations.clip(0), weights=weights),
-                max(self.coherence(i, j, local=True), 0),
+                max(self.coherence(i, j, BRIEF), 0),
+                _spill(self.means[[i, j]] * self.levels[[i, j], None] ** 2, correlations.clip(0)),
             )
         return Likeness(*found)
 
@@ -162,10 +173,10 @@ class Signals:
         """Whether each signal's power is in bins where it never changes. In noise it changes by chance."""
         return bool((self.powers.std(axis=1).sum(axis=1) < 0.3 * self.means.sum(axis=1)).all())
 
-    def coherence(self, i: int, j: int, local: bool = False) -> float:
-        """From 0 to 1, less what chance gives: over all the frames or, if `local`, in short blocks."""
+    def coherence(self, i: int, j: int, block: int | None = None) -> float:
+        """From 0 to 1, less what chance gives: in blocks of so many frames, or else over them all."""
         a, b = self.spectra[i], self.spectra[j]
-        starts = np.arange(0, len(a), _BLOCK if local else len(a))
+        starts = np.arange(0, len(a), block or len(a))
         cross = a * b.conj()
         sums = [np.add.reduceat(each, starts) for each in (cross, abs(cross) ** 2, abs(a) ** 2, abs(b) ** 2)]
         shared, chance, both = abs(sums[0]) ** 2, sums[1], sums[2] * sums[3] + _TINY

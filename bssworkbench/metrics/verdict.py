@@ -6,12 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from bssworkbench.metrics.blind import Signals, excerpts
+from bssworkbench.metrics.blind import BRIEF, PHRASE, Signals, excerpts
 
 Outcome = Literal["separated", "doubtful", "failed"]
 
 # Scores of a pair of outputs, in dB.
 _SEPARATED = 2.75
+_WEAK = 2.1  # below which a result that looks like a known loss has failed
 _FAILED = 1.0
 _PERFECT = 7.0  # above which differences mean nothing
 _NOTICEABLE = 0.5  # a difference between the input's score and the outputs'
@@ -19,16 +20,25 @@ _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB 
 
 _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
 _NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
+_NEARLY_STEADY = 3.5  # the same, below which noise can hide a room's delays
+_SPLIT_OFF = 1 / 3  # of the loudest output's RMS: the most that a part of its echo has
 _FAINT = 0.3  # of another output's RMS
 _SPARE = 0.65  # the same, for a spare microphone's output beside two sources or more
 _EMPTIED = 0.08  # the same, below which an output has probably lost its source
 _ALIKE = 0.15  # the correlation with a louder output above which a faint one is its echo
 _CORRELATED, _COHERENT = 0.2, 0.05  # above which two outputs may be parts of one source
+_SPILL, _FOLLOWING = 0.035, 0.13  # the spill and correlation above which a coherent pair share a source
+_PIECES = 0.12  # the coherence above which two masks hold pieces of one source
 _NOISY = -7.0  # dB of `floor`
 _HISSING = -11.0  # the same, for noise that is plain to hear
 _DENOISED = 14.0  # dB by which the floor falls
 _WHOLE_TURNS = 5.0  # dB of turn-taking
 _SHORT = 2.5  # seconds
+
+_IF_MORE = (
+    "If there are more, they are faint or their sound comes from the same direction.",
+    "In that case give the number of sources, or put the microphones between them.",
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,8 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
     if not ((scores >= _FAILED).any() or denoised):
         reasons = _diagnosis(ends, outputs, by_matrix, masked)
         return Verdict("failed", "the outputs showed no sign of being separate sources", *reasons)
+    if verdict := _if_harmful(ends, outputs, scores, by_matrix, masked):
+        return verdict
     sources = list(range(len(outputs))) if by_matrix else _without_leftovers(outputs, masked)
     if len(sources) == 1:
         return _of_one_source(ends, outputs, sources[0])
@@ -95,10 +107,13 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
 
 def _scores(signals: Signals, by_matrix: bool, steady: bool, masked: bool = False) -> np.ndarray:
     """(signals, signals): how far apart each pair is, with NaN on the diagonal."""
-    contrast, turn_taking, correlation, coherence = signals.likeness
+    contrast, turn_taking, correlation, coherence, spill = signals.likeness
     # The weights were fitted to tests/benchmarks/verdicts.py. Contrast alone also rises if a source is split.
     scores = contrast * (1 - correlation) ** 1.5 + 0.6 * np.minimum(turn_taking, 3) - 12 * coherence
     scores -= 0.4 * ((correlation > _CORRELATED) & (coherence > _COHERENT) & (scores > _SEPARATED))
+    # A source of a few pitches leaves the other alone in most bins, where a filter splits it in two.
+    split = (spill > _SPILL) & (coherence > _COHERENT) & (correlation > _FOLLOWING)
+    scores = np.where(split, np.minimum(scores, _WEAK), scores)
     scores = np.maximum(scores, 0.8 * turn_taking * (not masked)) * (not steady)
     for i, j in combinations(range(len(signals)) if by_matrix else (), 2):
         independence = _SEPARATED + (signals.independence(i, j) - _INDEPENDENT) / 4
@@ -131,8 +146,32 @@ def _are_plausible(heard: Signals, outputs: Signals, sources: list[int], masked:
     if outputs.floors.min() > _NOISY or levels.min() < _EMPTIED * levels.max():
         return False
     # The direction of the sound lasts only briefly if a source moves, or if talkers take turns.
-    changing = masked and heard.coherence(0, 1, local=True) > heard.coherence(0, 1) + 0.08
+    changing = masked and heard.coherence(0, 1, BRIEF) > heard.coherence(0, 1) + 0.08
     return not changing or _typical(outputs.likeness.turn_taking) > _WHOLE_TURNS
+
+
+def _if_harmful(
+    heard: Signals, outputs: Signals, scores: np.ndarray, by_matrix: bool, masked: bool
+) -> Verdict | None:
+    """The verdict on outputs that differ, but in one of the ways that leave them worse than the input."""
+    likeness, weak = outputs.likeness, _typical(scores) < _WEAK
+    second, loudest = np.sort(outputs.levels)[-2:]
+    if masked:
+        turns = _typical(likeness.turn_taking) > _WHOLE_TURNS
+        shared = not turns and np.nanmax(likeness.coherence) > _PIECES
+        if shared and heard.coherence(0, 1, PHRASE) > heard.coherence(0, 1) + 0.05:
+            return Verdict(
+                "failed",
+                "the sources were cut into pieces as their directions changed",
+                "A source or a microphone seems to move, or a recorder's clock to drift.",
+                "Give the number of sources, or separate a stretch in which all keep still.",
+            )
+    elif weak and not by_matrix and second < _SPLIT_OFF * loudest:
+        return Verdict("failed", "one source was only parted from some of its own echo", *_IF_MORE)
+    elif weak and by_matrix and heard.depth < _NEARLY_STEADY:
+        reasons = _diagnosis(heard, outputs, by_matrix, masked)
+        return Verdict("failed", "the outputs differ only in their noise", *reasons)
+    return None
 
 
 def _if_already_apart(heard: Signals, scores: np.ndarray, steady: bool) -> Verdict | None:
@@ -158,12 +197,7 @@ def _of_one_source(heard: Signals, outputs: Signals, source: int) -> Verdict:
             "separated", f"one source was found, and the noise in its pauses is {fall:.0f} dB lower"
         )
     rest = ", and the rest is echo or noise" if len(outputs) > 1 else ", so there was nothing to part it from"
-    return Verdict(
-        "doubtful",
-        f"only one source was found{rest}",
-        "If there are more, they are faint or their sound comes from the same direction.",
-        "In that case give the number of sources, or put the microphones between them.",
-    )
+    return Verdict("doubtful", f"only one source was found{rest}", *_IF_MORE)
 
 
 def _diagnosis(heard: Signals, outputs: Signals, by_matrix: bool, masked: bool) -> tuple[str, str]:
@@ -175,7 +209,7 @@ def _diagnosis(heard: Signals, outputs: Signals, by_matrix: bool, masked: bool) 
         )
     if heard.samples.shape[1] < _SHORT * heard.sample_rate:
         return "The recording is too short to learn from.", "Try ten seconds or more."
-    lasting, brief = heard.coherence(0, 1), heard.coherence(0, 1, local=True)
+    lasting, brief = heard.coherence(0, 1), heard.coherence(0, 1, BRIEF)
     if brief < 0.05 and heard.floor < _NOISY:
         return "The channels have almost nothing in common.", "Check that they were recorded together."
     if lasting < 0.2 and brief > max(3 * lasting, 0.1):

@@ -18,7 +18,7 @@ from tests.benchmarks import mixtures
 from tests.benchmarks.mixtures import HALVES, SAMPLE_RATE
 
 APART = 20  # dB: tracks were already apart if every source had this SDR in one of them
-FIRST = 1092  # the held-out mixtures before this one helped to set the verdict's weights
+FIRST = 1449  # the held-out mixtures before this one helped to set the verdict's weights
 OUTCOMES = ("separated", "doubtful", "failed")
 OTHER_ALGORITHMS = ("auxiva", "ilrma", "fdica", "fastica", "pca", "sobi")
 

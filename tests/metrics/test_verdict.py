@@ -75,6 +75,29 @@ def test_music_that_is_split_under_a_ringing_phone_is_no_success():
     assert judge(x, images + np.c_[-part, part], RATE).outcome != "separated"
 
 
+def test_a_source_that_is_parted_from_its_echo_has_failed_but_not_a_faint_one_beside_it():
+    x, images = in_room(bursts(2))
+    loud, faint = (images / images.std(axis=0)).T
+    echo = np.roll(echoing(loud, seed=5), 800)
+    assert "own echo" in judge(x, np.c_[loud, 0.2 * echo / echo.std()], RATE).finding
+    assert judge(x, np.c_[loud, 0.2 * faint + 0.02 * loud], RATE).outcome != "failed"
+
+
+def test_masks_that_cut_up_drifting_sources_have_failed():
+    x, _ = in_room(bursts(2))
+    t = np.arange(len(x))
+    x[:, 1] = np.interp(t * 1.0001, t, x[:, 1])
+    stft = Stft(1024, 256)
+
+    def masked(spectra):
+        phases = np.angle(spectra[0] * spectra[1].conj()) + 2 * np.pi / 3 * np.arange(3)[:, None, None]
+        masks = np.exp(3 * np.cos(phases))
+        return spectra[0] * masks / masks.sum(axis=0)
+
+    verdict = judge(x, stft.filter(x, masked, 3), RATE)
+    assert (verdict.outcome, "cut into pieces" in verdict.finding) == ("failed", True)
+
+
 @pytest.mark.parametrize("kind", ["distribution", "spectrum"])
 def test_a_matrix_can_separate_steady_sources(kind):
     rng = np.random.default_rng(0)
