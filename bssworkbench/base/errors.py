@@ -59,6 +59,10 @@ class MissingSettingError(InputError):
         self.key, self.choices = key, choices  # with no choices, it is a number
 
 
+class MonoError(InputError):
+    """A recording with only one distinct channel. The window opens it for dereverberation."""
+
+
 class TruncatedFileError(InputError):
     """An audio file that ends before its header says, or that stops decoding."""
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from bssworkbench.base.errors import InputError
+from bssworkbench.base.errors import InputError, MonoError
 from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
 from bssworkbench.io.decoding import BLOCK
@@ -105,7 +105,7 @@ def _select(
         raise InputError(f"{subject}: silent in every channel{'' if chosen is None else ' chosen'}")
     if len(first_with) < fewest:
         causes = ", ".join(f"channel {fault}" for fault in faults.values())
-        raise InputError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
+        raise MonoError(f"{subject}: in effect mono ({causes}); separation needs two different microphones")
     if chosen is not None and reports[chosen[0] - 1].dead:
         raise InputError(
             f"{subject}: channel {chosen[0]} is dead, and sources come out as the first channel in use "

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.errors import InputError
+from bssworkbench.base.errors import MonoError
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.stft import Stft, fft_size_near
 from bssworkbench.io.audio import in_blocks
@@ -23,6 +23,8 @@ _BAND = (300, 7_000)  # Hz
 _BINS_PER_GAIN = 16
 _LATE = 0.002  # seconds
 _EXACT, _LIMITED = 1e-5, 0.03  # the share of a mix's power that its origins may leave unexplained
+_CODED = 0.2  # the same, of its whitened spectrum, after a lossy codec
+_NEARLY = 1.5  # times what the best filters leave: fixed gains may leave this much of a coded mix
 _TINY = 1e-30
 
 
@@ -79,7 +81,7 @@ class DerivedChannels(Stage[DerivedFindings]):
         used = tuple(k for k in recording.used if k not in {each.channel for each in findings.channels})
         if len(used) < recording.fewest_channels:
             causes = ", ".join(f"channel {each}".rstrip(",") for each in findings.channels)
-            raise InputError(
+            raise MonoError(
                 f"{recording.name}: in effect mono ({causes}); separation needs two different microphones"
             )
         return recording.with_channels(used).noting(
@@ -187,6 +189,9 @@ def _mixes(
         sides = [j < k for j, gain in zip(others, gains, strict=True) if gain > 0.1]
         outermost = len(sides) > 1 and len(set(sides)) == 1 and not 2 <= k < len(columns) - 2
         tolerance = _LIMITED if outermost and not signed else _EXACT
+        coded = tolerance == _LIMITED and recording.channels[rows[k]].lossy and share < _CODED
+        if coded and share < _NEARLY * _unpredicted(spectra[:, [k, *others]]):
+            share = 0  # what is left is coding noise: of a microphone, filters would explain more
         if max(share, 1 - fitted @ whole[others, k]) >= tolerance:
             continue
         origins = [columns[j] for j in others]
@@ -196,6 +201,13 @@ def _mixes(
             left.remove(k)
             found.append(k)
     return [DerivedChannel(used[columns[k]], "mix", tuple(used[columns[j]] for j in left)) for k in found]
+
+
+def _unpredicted(spectra: np.ndarray) -> float:
+    """The share of the first of (bins, channels, frames) that no filters of the others explain."""
+    covariances = np.matmul(spectra, spectra.conj().mT, dtype=complex)
+    precisions = np.linalg.inv(covariances + 1e-6 * np.eye(spectra.shape[1]))
+    return float(np.sum(1 / precisions[:, 0, 0].real) / np.sum(covariances[:, 0, 0].real))
 
 
 def _has_own_sound(

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from bssworkbench.base import limits
-from bssworkbench.base.errors import InputError
+from bssworkbench.base.errors import InputError, MonoError
 from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import in_blocks, peak, read_side_by_side
 from bssworkbench.io.data import checked_rate, is_data_file, read_data
@@ -283,7 +283,7 @@ def _preprocess(
     if x.shape[1] == 1 and not recording.is_sound:
         raise InputError(f"{name}: only one channel; separation needs at least two")
     if x.shape[1] == 1 and not allow_mono:
-        raise InputError(f"{name}: mono; separation needs at least two microphones")
+        raise MonoError(f"{name}: mono; separation needs at least two microphones")
     recording.require_length(len(x))
     if peak(x) > (1e15 if recording.is_sound else 1e30):
         what = "audio" if recording.is_sound else "measurements"

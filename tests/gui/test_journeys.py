@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import pytest
 import soundfile
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
@@ -189,3 +190,14 @@ def test_a_listener_removes_the_reverberation_and_steps_through_it(user, tmp_pat
     until(lambda: user.run.position == 1)
     assert measure(user.run, "prediction-error")[0] < -1
     assert sdr(user.run.outputs, 2) > sdr(x, 2)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_mono_file_opens_for_dereverberation(user, tmp_path, copies):
+    x = reverberant(1)
+    soundfile.write(tmp_path / "memo.wav", np.tile(x, copies), 16_000, "FLOAT")
+    user.drop(tmp_path / "memo.wav")
+    assert not user.message and user.setup.dereverberation.rows["dereverberate"].control.isChecked()
+    user.finish()
+    assert sdr(user.run.outputs) > sdr(x) + 3
+    assert "The recording is mono" in user.window.workspace.notes.words.toPlainText()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import soundfile
 from scipy.signal import fftconvolve, lfilter
 
 import bssworkbench
@@ -36,6 +37,15 @@ def test_mix_tracks_are_left_out_and_the_microphones_kept(limited):
         "Channel 3 is a mix of channels 1, 2 and is left out.",
     )
     assert from_array(np.c_[mixes, x], (1, 2, 3)).used == (1, 2, 3)
+
+
+def test_in_a_lossy_file_mix_tracks_are_left_out_and_close_microphones_kept(tmp_path):
+    x, (a, b) = room(), voices(2, SECONDS).T
+    close = np.column_stack([delayed(a, i) + delayed(b, j) for i, j in [(1, 1), (0, 2), (2, 0), (2, 1)]])
+    for name, signals in [("mixes", np.c_[x @ [[0.8, 0.3], [0.3, 0.8]], x]), ("close", close)]:
+        soundfile.write(tmp_path / f"{name}.ogg", signals, RATE)
+    assert derived(from_files([tmp_path / "mixes.ogg"])) == [(1, "mix"), (2, "mix")]
+    assert derived(from_files([tmp_path / "close.ogg"])) == []
 
 
 @pytest.mark.parametrize("delay", [0, 800])

@@ -10,7 +10,7 @@ from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 
 from bssworkbench.api import load_experiment
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError
+from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, MonoError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import DEFAULT_PRESET
@@ -126,7 +126,7 @@ class Session(QObject):
             if version.experiment.display.comparison:
                 return partial(self.comparison_opened.emit, version.experiment)
             try:
-                group = RunGroup(version.experiment)
+                version, group = _started(version)
             except MissingFileError as error:
                 return partial(self.file_missing.emit, version, error)
             except MissingSettingError as error:
@@ -299,6 +299,17 @@ class Session(QObject):
         if not self._swapping:
             self._refresh()
         self.ticked.emit()
+
+
+def _started(version: Version) -> tuple[Version, RunGroup]:
+    """A mono recording cannot be separated, so it opens with dereverberation on."""
+    try:
+        return version, RunGroup(version.experiment)
+    except MonoError:
+        if version.path or version.modified:  # an experiment keeps the settings that it was given
+            raise
+    version = Version.as_opened(version.experiment.changed(dereverberate=True))
+    return version, RunGroup(version.experiment)
 
 
 def _read_files(paths: Sequence[Path]) -> Version:
