@@ -8,10 +8,23 @@ from typing import Any
 
 import numpy as np
 
-from bssworkbench._jit.simd import VectorArray, abs2, conj, maximum, real, real_empty, sqrt, subroutine
+from bssworkbench._jit.simd import (
+    VectorArray,
+    abs2,
+    complex_empty,
+    conj,
+    log,
+    maximum,
+    real,
+    real_empty,
+    sqrt,
+    subroutine,
+    where_positive,
+)
 from bssworkbench.algorithms._kernels.tile_loop import Tile
 
 _SMALLEST_PIVOT = 1e-5  # relative to its diagonal element; below this it is rounding error
+_ROUNDING = 1e-6  # of a sum in single precision, relative to its terms
 
 
 @subroutine
@@ -157,29 +170,56 @@ def _accumulate(y: VectorArray, n_frames: int, weights: VectorArray, scale: floa
 
 
 @subroutine
+def _cholesky_column(v: VectorArray, j: int, factor: VectorArray) -> Any:
+    """Fill in column j of L, where v = L Lᴴ. The diagonal holds 1 / L_jj, which it returns."""
+    pivot = real(v[j, j])
+    for p in range(j):
+        pivot -= abs2(factor[j, p])
+    factor[j, j] = scale = 1 / sqrt(maximum(pivot, _SMALLEST_PIVOT * real(v[j, j])))
+    for i in range(j + 1, len(v)):
+        value = v[i, j]
+        for p in range(j):
+            value -= factor[i, p] * conj(factor[j, p])
+        factor[i, j] = value * scale
+    return factor[j, j]
+
+
+@subroutine
 def solve(tile: Tile, v: VectorArray, b: VectorArray) -> tuple[VectorArray, Any]:
     """u = v⁻¹ b and uᴴ v u, by Cholesky's method on the lower triangle of v."""
     n, factor, u = len(v), tile.matrices[2], tile.matrices[3, 0][: len(v)]
     norm = 0.0
     for j in range(n):
-        pivot, value = real(v[j, j]), b[j]
+        value = b[j]
         for p in range(j):
-            pivot -= abs2(factor[j, p])
             value -= factor[j, p] * u[p]
-        scale = 1 / sqrt(maximum(pivot, _SMALLEST_PIVOT * real(v[j, j])))
-        factor[j, j], u[j] = scale, value * scale
+        u[j] = value * real(_cholesky_column(v, j, factor))
         norm += abs2(u[j])
-        for i in range(j + 1, n):
-            value = v[i, j]
-            for p in range(j):
-                value -= factor[i, p] * conj(factor[j, p])
-            factor[i, j] = value * scale
     for j in range(n - 1, -1, -1):
         value = u[j]
         for i in range(j + 1, n):
             value -= conj(factor[i, j]) * u[i]
         u[j] = value * real(factor[j, j])
     return u, norm
+
+
+@subroutine
+def inverse_quadratic_forms(v: VectorArray, z: VectorArray, out: VectorArray) -> Any:
+    """out[t] = z(t)ᴴ v⁻¹ z(t) = |L⁻¹ z(t)|², for v = L Lᴴ given as its lower triangle. It returns det v."""
+    n = len(v)
+    factor, u, determinant = complex_empty((n, n)), complex_empty((n,)), 1.0
+    for j in range(n):
+        determinant /= abs2(_cholesky_column(v, j, factor))
+    for t in range(len(out)):
+        norm = 0.0
+        for j in range(n):
+            value = z[j, t]
+            for p in range(j):
+                value -= factor[j, p] * u[p]
+            u[j] = value = value * real(factor[j, j])
+            norm += abs2(value)
+        out[t] = norm
+    return determinant
 
 
 @subroutine
@@ -194,11 +234,62 @@ def columns_and_identity(tile: Tile) -> tuple[VectorArray, VectorArray]:
 
 @subroutine
 def update_inverse(columns: VectorArray, k: int, u: VectorArray, scale: Any) -> None:
-    """Sherman and Morrison's update of the columns after k of T⁻¹, when row k of T becomes `scale` uᴴ."""
-    for j in range(k + 1, len(u)):
-        value = inner(u, columns[j])
-        for i in range(len(u)):
-            columns[j, i] -= value * (scale * scale) * columns[k, i]
+    """Sherman and Morrison's update of the columns of T⁻¹, when row k of T becomes `scale` uᴴ.
+
+    `scale` must be 1 / √(uᴴ columns[k]).
+    """
+    for j in range(len(u)):
+        if j != k:
+            value = inner(u, columns[j])
+            for i in range(len(u)):
+                columns[j, i] -= value * (scale * scale) * columns[k, i]
+    for i in range(len(u)):
+        columns[k, i] *= scale
+
+
+@subroutine
+def quadratic_forms(v: VectorArray, a: VectorArray, b: VectorArray) -> tuple[Any, Any]:
+    """aᴴ v b and aᴴ v a, from the lower triangle of v, whose diagonal is raised by its rounding error."""
+    cross, power = 0.0, 0.0
+    for j in range(len(v)):
+        value = conj(a[j]) * (real(v[j, j]) * (1 + _ROUNDING))  # element j of aᴴ v
+        for i in range(j):
+            value += conj(a[i] * v[j, i])
+        for i in range(j + 1, len(v)):
+            value += conj(a[i]) * v[i, j]
+        cross += value * b[j]
+        power += real(value * a[j])
+    return cross, power
+
+
+@subroutine
+def to_generalised_eigenvectors(
+    tile: Tile, first: VectorArray, second: VectorArray, a: VectorArray, b: VectorArray
+) -> Any:
+    """Replace A = [a, b] by A H, and return log |det H|².
+
+    The columns of H solve Aᴴ first⁻¹ A h = λ Aᴴ second⁻¹ A h, with the greater λ first. Gram-Schmidt makes
+    the matrix on the right I, and a rotation then makes the one on the left diagonal.
+    """
+    u, aa = solve(tile, second, a)
+    along = inner(u, b) / aa
+    for i in range(len(a)):
+        a[i], b[i] = a[i] / sqrt(aa), b[i] - along * a[i]
+    _, bb = solve(tile, second, b)
+    for i in range(len(a)):
+        b[i] /= sqrt(bb)
+    _, q = solve(tile, first, b)
+    u, p = solve(tile, first, a)
+    gap, cross = (p - q) / (p + q), 2 * inner(u, b) / (p + q)
+    radius, zero = sqrt(gap * gap + abs2(cross)) + _ROUNDING, 0 * cross
+    cos, sin = (
+        where_positive(gap, zero + radius + gap, cross),
+        where_positive(gap, conj(cross), zero + radius - gap),
+    )
+    scale = 1 / sqrt(abs2(cos) + abs2(sin))
+    for i in range(len(a)):
+        a[i], b[i] = scale * (cos * a[i] + sin * b[i]), scale * (conj(cos) * b[i] - conj(sin) * a[i])
+    return 0 - log(aa) - log(bb)
 
 
 @subroutine

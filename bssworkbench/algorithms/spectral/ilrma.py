@@ -7,7 +7,9 @@ Numbers in comments are those of the equations in `RULE`. A compiled function is
 it is given as `tile`, so its arrays are t[n, k], v[n, k, j] and r[n, j]; `over_tiles` runs it on all bins.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,10 +18,10 @@ from bssworkbench._jit.pool import N_THREADS
 from bssworkbench._jit.simd import VECTOR_SIZE, VectorArray, as_real, log, maximum, sqrt, subroutine
 from bssworkbench.algorithms._kernels import tile_algebra as algebra
 from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
-from bssworkbench.algorithms._kernels.tile_loop import Tile, over_tiles
+from bssworkbench.algorithms._kernels.tile_loop import Tile, Totals, over_tiles
 from bssworkbench.algorithms.base import Method
 from bssworkbench.algorithms.permutations import align_bins
-from bssworkbench.algorithms.spectral.auxiva import iterative_projection
+from bssworkbench.algorithms.spectral.auxiva import UPDATES, UpdateName, update_setting
 from bssworkbench.algorithms.spectral.base import CoupledParameters, SpectralAlgorithm, State
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import setting
@@ -34,6 +36,7 @@ For each source, in bin $i$ and frame $j$:
 (5) $a_{ij} = |y_{ij}|^2 / r_{ij}^2$ and $b_{ij} = 1 / r_{ij}$
 (6) $t_{ik} \leftarrow t_{ik} \sqrt{\sum_j a_{ij} v_{kj} / \sum_j b_{ij} v_{kj}}$
 (7) $v_{kj} \leftarrow v_{kj} \sqrt{\sum_i a_{ij} t_{ik} / \sum_i b_{ij} t_{ik}}$
+IP2 or ISS can take the place of (3), as in AuxIVA.
 """
 
 FLOOR = 1e-8  # the least value of t and v: a multiplicative update could never raise a zero
@@ -41,19 +44,25 @@ _JITTER = 0.1  # of the random start: enough to tell the bases apart; more locks
 _FEW_SOURCES = 4
 
 
-@over_tiles
-def iterate(tile: Tile, sums: VectorArray, bases: np.ndarray, v: np.ndarray, adapt: bool) -> None:
-    """Update W if `adapt`, then the bases, and add this bin's terms to the two sums in (7)."""
-    t, r, a, b = as_real(bases)[tile.number], tile.scratch[0], tile.scratch[1], tile.phi[: len(v)]
-    variances(t, v, r)  # (1)
-    if adapt:
-        iterative_projection(tile, algebra.reciprocal(r, tile.phi))  # (2) to (4), as in AuxIVA
-    y2 = algebra.output_powers(tile, tile.powers)
-    gradient_parts(y2, r, a, b)  # (5)
-    update_bases(t, v, a, b)  # (6)
-    gradient_parts(y2, variances(t, v, r), a, b)  # (1) and (5) with the new bases
-    add_activation_terms(t, a, b, tile.bin_weight, sums)  # for (7)
-    tile.contrast[0] += tile.bin_weight * contrast(y2, b)
+@cache
+def iteration(update: Callable[..., None]) -> Callable[..., Totals]:
+    """One iteration with one of AuxIVA's `UPDATES` of W."""
+
+    @over_tiles
+    def iterate(tile: Tile, sums: VectorArray, bases: np.ndarray, v: np.ndarray, adapt: bool) -> None:
+        """Update W if `adapt`, then the bases, and add this bin's terms to the two sums in (7)."""
+        t, r, a, b = as_real(bases)[tile.number], tile.scratch[0], tile.scratch[1], tile.phi[: len(v)]
+        variances(t, v, r)  # (1)
+        if adapt:
+            update(tile, algebra.reciprocal(r, tile.phi))  # (2) to (4), as in AuxIVA
+        y2 = algebra.output_powers(tile, tile.powers)
+        gradient_parts(y2, r, a, b)  # (5)
+        update_bases(t, v, a, b)  # (6)
+        gradient_parts(y2, variances(t, v, r), a, b)  # (1) and (5) with the new bases
+        add_activation_terms(t, a, b, tile.bin_weight, sums)  # for (7)
+        tile.contrast[0] += tile.bin_weight * contrast(y2, b)
+
+    return iterate
 
 
 @subroutine
@@ -123,6 +132,7 @@ def bases_setting(default: int) -> Any:
 
 class Parameters(CoupledParameters):
     bases: int = bases_setting(2)
+    update: UpdateName = update_setting()
     seed: int = setting(
         0, "Chooses the random start of the source model.", low=0, high=2**32 - 1, advanced=True, role="seed"
     )
@@ -154,6 +164,7 @@ class Ilrma(SpectralAlgorithm[Parameters]):
 
     def _iterate(self, adapt: bool) -> None:
         state, v = self.state, self.state.activations
+        iterate = iteration(UPDATES[self.parameters.update])
         sums = self._run(iterate, len(v), state.bases, v, adapt, sums=(2, *v.shape))
         state.activations = multiplicative_update(v, sums)  # (7)
 
