@@ -28,7 +28,7 @@ _COARSE_BANDS, _COARSE_KNEE = 32, 5  # in `align_bands`; the knee is in tiles
 _DIRECTION_WEIGHT = 0.4  # of an output's direction, beside its dominance
 _REACH = 400.0  # Hz over which a direction is taken to stay the same
 _MOST_MOVES = 60
-_MOST_FRAMES = 2_000  # that `align_bins` looks at
+MOST_FRAMES = 2_000  # that an alignment of every bin looks at
 
 
 @subroutine
@@ -71,7 +71,7 @@ def tile_profile(
 def align_bins(spectra: MixtureSpectra, w: np.ndarray, n_sources: int, sample_rate: int) -> None:
     """Permute the rows of `w`, in place, so that the sources are in the same order in every bin."""
     matrices, mixing = spectra.matrices(w), spectra.mixing(w)[..., :n_sources]
-    powers = spectra.powers(w, n_sources)[:, :, :: -(-spectra.n_frames // _MOST_FRAMES)]
+    powers = spectra.powers(w, n_sources)[:, :, :: -(-spectra.n_frames // MOST_FRAMES)]
     powers *= tiles.to_tiles(np.vecdot(mixing.mT, mixing.mT).real.T)[:, :, None]
     order = aligning_order(powers, sample_rate, mixing)
     kinds, counts = np.unique(order, axis=0, return_counts=True)

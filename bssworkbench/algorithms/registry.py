@@ -166,12 +166,17 @@ register("pca", "instantaneous.pca", "Principal components: decorrelates, but do
 register("sobi", "instantaneous.sobi", "Decorrelates at several time lags")
 register("jade", "instantaneous.jade", "Diagonalises fourth-order cumulants")
 register("fastica", "instantaneous.fastica", "Hyvärinen's fixed-point iteration")
+register("picard", "instantaneous.picard", "Maximum likelihood by preconditioned L-BFGS; suits many channels")
 register("adaptive-delay", "convolutive.adaptive_delay", "Torkkola's network with adaptive gains and delays")
 register("feedback", "convolutive.feedback", "Torkkola's feedback network of cross filters")
 register(
     "feedforward", "convolutive.feedforward", "Amari's FIR natural gradient, with Der's LP residual update"
 )
 register("mdp", "convolutive.mdp", "Matsuoka's minimal distortion principle")
+register("parra-spence", "convolutive.parra_spence", "Decorrelates at several times, with FIR filters")
+register("trinicon", "convolutive.trinicon", "Decorrelates at all lags, block by block")
+register("duet", "spectral.duet", "Masks by gain and delay; any number of sources from two microphones")
+register("cacgmm", "spectral.cacgmm", "Masks by clustering directions; any number of sources")
 register("fdica", "spectral.fdica", "ICA in each frequency bin, with permutation alignment")
 register("auxiva", "spectral.auxiva", "Independent vector analysis by auxiliary functions")
 register("ilrma", "spectral.ilrma", "Independent low-rank matrix analysis")

@@ -21,6 +21,7 @@ from bssworkbench.mixing.sources import NOISES, TONES
 EXAMPLES = int(os.environ.get("BSSWORKBENCH_EXAMPLES", 150))
 # Larger values of these only make an example slow.
 CAPS = {"passes": 2, "iterations": 6, "taps": 300, "l1": 100, "l2": 200, "lags": 200, "bases": 8}
+CAPS |= {"blocks": 8, "offline_iterations": 2}
 
 
 def values(declared):

@@ -17,6 +17,7 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.kinds import KINDS
 from bssworkbench.algorithms.demixers.local_gaussian import LocalGaussianDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
+from bssworkbench.algorithms.demixers.mask import MaskDemixer
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
@@ -43,11 +44,23 @@ WHITE = SPECTRAL.matrices
 LOCAL_GAUSSIAN = LocalGaussianDemixer(
     WHITE, np.linalg.inv(WHITE), WIENER.factors @ WIENER.factors.conj().mT, 2, 64, 16
 )
+MASK = MaskDemixer(WHITE, np.linalg.inv(WHITE), LOCAL_GAUSSIAN.covariances, np.ones((33, 3)), 0, 64, 16)
 PIECEWISE = PiecewiseDemixer((MATRIX, SPECTRAL, FILTERS), (2_000, 5_000), 400)
 DEREVERBERATING = DereverberatingDemixer(
     Dereverberator(0.1 * LOW_RANK.matrices.reshape(11, 3, 2, 2), 2, Stft(64, 16)), PIECEWISE
 )
-EXAMPLES = [MATRIX, FILTERS, FEEDBACK, SPECTRAL, LOW_RANK, WIENER, LOCAL_GAUSSIAN, PIECEWISE, DEREVERBERATING]
+EXAMPLES = [
+    MATRIX,
+    FILTERS,
+    FEEDBACK,
+    SPECTRAL,
+    LOW_RANK,
+    WIENER,
+    LOCAL_GAUSSIAN,
+    MASK,
+    PIECEWISE,
+    DEREVERBERATING,
+]
 SAVED = Path(__file__).parent / "saved"
 
 
@@ -162,6 +175,8 @@ def test_an_unstable_demixer_is_an_error():
         (SPECTRAL, {"fft_size": 128}, "matrices: its shape"),
         (SPECTRAL, {"hop": 0}, "hop"),
         (LOW_RANK, {"bases": np.ones((2, 4, 33))}, "bases: its shape"),
+        (MASK, {"weights": np.zeros((33, 3))}, "weights: should be positive"),
+        (MASK, {"covariances": -MASK.covariances}, "not positive definite"),
         (FILTERS, {"microphones": [1, 3]}, "microphones: should be whole, from 1 to 2"),
         (SPECTRAL.project_back(1), {"mixing": np.ones((33, 2, 3))}, "mixing: its shape"),
         (PIECEWISE, {"changes": [5_000, 2_000]}, "changes: should be one rising"),

@@ -5,6 +5,7 @@ from bssworkbench.algorithms.demixers.feedback import FeedbackDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.local_gaussian import LocalGaussianDemixer
 from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
+from bssworkbench.algorithms.demixers.mask import MaskDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
 from bssworkbench.base.errors import unknown
@@ -17,6 +18,7 @@ KINDS: tuple[type[Demixer], ...] = (
     LowRankDemixer,
     WienerDemixer,
     LocalGaussianDemixer,
+    MaskDemixer,
 )
 
 

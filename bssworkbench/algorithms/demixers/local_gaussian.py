@@ -94,14 +94,23 @@ class LocalGaussianDemixer(Demixer):
 
     @classmethod
     def _from_arrays(cls, saved: CheckedArrays, n_microphones: int) -> Self:
-        stft, n_sources = saved_stft(saved), saved.integer("n_sources", 1, MAX_SOURCES)
-        to_white = saved.array("to_white", stft.n_bins, OUTPUTS, n_microphones, kinds="cfiu")
-        n, classes = to_white.shape[1], range(n_sources, n_sources + 2)
-        from_white = saved.array("from_white", stft.n_bins, n_microphones, n, kinds="cfiu")
-        covariances = saved.array("covariances", stft.n_bins, classes, n, n, kinds="cfiu")
-        if np.linalg.eigvalsh(covariances.astype(complex)).min() <= 0:
-            raise InputError("its covariances are not positive definite")
-        return cls(to_white, from_white, covariances, n_sources, stft.fft_size, stft.hop)
+        n_sources = saved.integer("n_sources", 1, MAX_SOURCES)
+        stft, arrays = saved_model(saved, n_microphones, range(n_sources, n_sources + 2))
+        return cls(*arrays, n_sources, stft.fft_size, stft.hop)
+
+
+def saved_model(
+    saved: CheckedArrays, n_microphones: int, classes: range
+) -> tuple[Stft, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The transform in a file, and its `to_white`, `from_white` and `covariances`."""
+    stft = saved_stft(saved)
+    to_white = saved.array("to_white", stft.n_bins, OUTPUTS, n_microphones, kinds="cfiu")
+    n = to_white.shape[1]
+    from_white = saved.array("from_white", stft.n_bins, n_microphones, n, kinds="cfiu")
+    covariances = saved.array("covariances", stft.n_bins, classes, n, n, kinds="cfiu")
+    if np.linalg.eigvalsh(covariances.astype(complex)).min() <= 0:
+        raise InputError("its covariances are not positive definite")
+    return stft, (to_white, from_white, covariances)
 
 
 def covariance_tiles(covariances: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from bssworkbench.base.limits import MAX_FFT_SIZE
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.stft import Stft
 
-_WINDOW = 0.32  # seconds
 _FEWEST_WINDOWS = 16  # a recording should be this many windows long, or each bin has too little to learn from
 _MANY_FRAMES = 2_000  # beyond this, a shorter hop costs time and memory and adds nothing
 
 
 class StftParameters(Settings):
+    window_seconds: ClassVar[float] = 0.32  # the automatic length
+
     fft_size: int | None = setting(
         None,
         "Length of the analysis window. It should cover most of the room's echo, but a longer one leaves "
@@ -44,8 +45,8 @@ class StftParameters(Settings):
     )
 
     def stft(self, sample_rate: int, n_samples: int) -> Stft:
-        """The transform for a whole recording: by default a third of a second, or less if it is short."""
-        size = self.window(min(_WINDOW * sample_rate, n_samples / _FEWEST_WINDOWS))
+        """The transform for a whole recording: by default `window_seconds` long, or less if it is short."""
+        size = self.window(min(self.window_seconds * sample_rate, n_samples / _FEWEST_WINDOWS))
         return Stft(size, self.hop or size // (4 if 4 * n_samples / size < _MANY_FRAMES else 2))
 
     def window(self, preferred: float) -> int:
