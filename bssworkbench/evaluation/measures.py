@@ -139,7 +139,9 @@ def wanted_parts(run: RunState) -> np.ndarray:
 def _sir_gain(run: RunState) -> np.ndarray:
     """Over the microphone that hears each source best, so that doing nothing gains nothing."""
     identity = FirDemixer.from_matrix(np.eye(run.scene.x.shape[1]))
-    sample = run.now.sample if run.scene.talkers_at(0) is not None else 0  # where a walking talker is now
+    sample = (
+        run.now.sample if run.scene.talkers_at(run.now.sample) is not None else 0
+    )  # where a walking talker is now
     power = source_powers(replace(run.now, demixer=identity, sample=sample, measured={}))
     others = np.maximum(power.sum(axis=1, keepdims=True) - power, 1e-300)
     return measure(run, "sir") - decibels(power / others).max(axis=0)

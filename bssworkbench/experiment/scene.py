@@ -126,8 +126,8 @@ class Scene:
     def talkers_at(self, sample: int) -> np.ndarray | None:
         """Where the talkers are, if any of them moves: (talkers, 3)."""
         truth = self.recorded_truth.room if self.recorded_truth else self.truth
-        moving = truth.mixing if truth else None
-        return moving.positions_at(sample)[0] if isinstance(moving, MovingSystem) else None
+        system = truth.mixing.in_force_at(sample) if truth else None
+        return system.positions_at(sample)[0] if isinstance(system, MovingSystem) else None
 
     @property
     def has_references(self) -> bool:

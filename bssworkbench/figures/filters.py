@@ -152,8 +152,8 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     run, room = snapshot.run, snapshot.run.settings.mixing
     assert isinstance(room, RoomMixing)
     microphones, talkers = np.array(room.positions), np.array(room.talkers)
-    if run.online and run.scene.truth and isinstance(run.scene.truth.mixing, MovingSystem):
-        talkers, microphones = run.scene.truth.mixing.positions_at(run.now.sample)
+    if run.online and run.now.truth and isinstance(run.now.truth.mixing, MovingSystem):
+        talkers, microphones = run.now.truth.mixing.positions_at(run.now.sample)
     angles, (width, depth, _) = np.linspace(0, 2 * np.pi, 181), room.size
     w, rate = run.now.demixer.filters(), run.scene.sample_rate
     gains = directivity(w, microphones, min(frequency, rate / 2), rate, angles, talkers)

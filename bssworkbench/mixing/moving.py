@@ -94,10 +94,14 @@ class MovingSystem(MixingSystem):
         return x
 
     def images(self, sources: np.ndarray, microphone: int) -> np.ndarray:
-        images = np.zeros(sources.shape)
+        return self.images_at(sources, microphone, np.arange(len(sources)))
+
+    def images_at(self, sources: np.ndarray, microphone: int, samples: np.ndarray) -> np.ndarray:
+        start = int(samples.min())
+        images = np.zeros((samples.max() + 1 - start, sources.shape[1]))
         for j, source in enumerate(sources.T):
-            self._add_image(source, j, slice(microphone, microphone + 1), 0, images[:, j : j + 1])
-        return images
+            self._add_image(source, j, slice(microphone, microphone + 1), start, images[:, j : j + 1])
+        return images[samples - start]
 
     def _tracks(self, j: int, start: int, n_frames: int) -> tuple[np.ndarray, np.ndarray]:
         """Where talker j and the microphones are at the edges of some frames.

@@ -131,7 +131,7 @@ class RoomMixing(MixingSettings):
             corners = walk.corners(self.talkers[walk.talker - 1])
             for k, corner in enumerate(corners):
                 where = f"point {k} of their path" if k else "their place"
-                where = f"at {where}, {corner[:2].tolist()},"
+                where = f"at {where}, {corner[:2].round(4).tolist()},"
                 self._require_inside(f"walks: {who}, {where} would be", corner)
                 swaying = f"walks: {who}, swaying by {walk.sway:g} m {where} would be"
                 self._require_inside(swaying, corner, walk.sway)

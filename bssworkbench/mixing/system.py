@@ -15,6 +15,10 @@ class MixingSystem:
 
     filters: FirMatrix  # [microphone, source, tap], at sample 0
 
+    def in_force_at(self, sample: int) -> "MixingSystem":
+        """Itself, unless it is pieced together from several."""
+        return self
+
     def filters_at(self, sample: int) -> FirMatrix:
         return self.filters
 
@@ -26,6 +30,10 @@ class MixingSystem:
         """Each source alone as one microphone hears it: (samples, sources)."""
         row = self.filters.taps[microphone]
         return FirMatrix(np.eye(len(row))[:, :, None] * row, self.filters.origin).apply(sources)
+
+    def images_at(self, sources: np.ndarray, microphone: int, samples: np.ndarray) -> np.ndarray:
+        """Only some samples of the images."""
+        return self.images(sources, microphone)[samples]
 
 
 @dataclass(frozen=True, eq=False)

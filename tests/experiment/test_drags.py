@@ -56,6 +56,17 @@ def test_a_drag_is_a_walk_with_no_click_and_the_truth_is_what_was_heard():
     assert largest_click(x) < 0.02 < 0.2 < largest_click(np.vstack([before[:8_001], after[8_001:]]))
 
 
+def test_a_finished_run_has_the_walk_as_it_was_heard_though_the_room_changed_after_it():
+    group, run, fed = dragged((8_001, 4.3), (8_400, 5.4), passes=1)
+    group.advance_to(12_000)
+    assert group.adopt(group.edited({"mixing.rt60": 0.1}, 0, ()))
+    group.advance_to(LENGTH)
+    scene, x = run.state().scene, np.concatenate(fed)
+    np.testing.assert_array_equal(scene.x, x)
+    np.testing.assert_allclose(scene.references.sum(axis=1), x[:, 0], atol=1e-5)
+    assert scene.talkers_at(LENGTH - 1)[1, 0] == 5.4
+
+
 def test_a_walk_goes_on_into_the_next_pass_and_is_not_repeated():
     group, run, _ = dragged((LENGTH - 4_000, 5.4))
     group.advance_to(LENGTH + 1)

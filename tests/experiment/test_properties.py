@@ -56,6 +56,14 @@ def mixings(draw, n):
         table["microphones"] = [[2.8 + 0.05 * k, 1.9, 1.2] for k in range(draw(st.integers(2, 4)))]
         table["close_distance"] = draw(st.just("off") | st.floats(0.05, 0.9))
         table["diffuse_noise_db"] = draw(st.just("off") | st.floats(-60, 20))
+        walk = {
+            "talker": st.integers(1, n),
+            "path": st.lists(st.tuples(st.floats(0, 6), st.floats(0, 5)), max_size=3),
+            "speed": st.floats(0.01, 3),
+            "then": st.sampled_from(["turn-back", "stop", "go-round"]),
+            "sway": st.floats(0, 0.3),
+        }
+        table["walks"] = draw(st.lists(st.fixed_dictionaries(walk), max_size=1))
         clock = {
             "microphones": st.just([2]),
             "start": st.floats(-0.2, 0.2),

@@ -7,7 +7,10 @@ from PySide6.QtTest import QTest
 
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import summary
+from bssworkbench.experiment.run.loop import Run
+from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.gui.views.card import TableView
+from bssworkbench.gui.views.view_grid import talker_positions
 from tests.gui.user import LEFT
 
 
@@ -110,6 +113,13 @@ def test_the_button_draws_on_the_large_plan_too_for_the_talker_who_walks(start):
     user.settle()
     assert user.run.settings.mixing.walk_of(1).path[3] == pytest.approx((4, 1), abs=0.03)
     assert walks.draw.text() == "Draw path"
+
+
+def test_a_batch_runs_talkers_move_with_the_playhead():
+    run = Run(
+        RunConfig(load_experiment("lessons/15-walking-talker").with_changes({"algorithm": "pca"}))
+    ).state()
+    assert talker_positions(run, None) is None and talker_positions(run, 20.0)[1].tolist() == [5.0, 2.1, 1.4]
 
 
 def test_a_path_drawn_with_shift_is_walked_and_undone(start):

@@ -32,9 +32,12 @@ class SplicedSystem(MixingSystem):
     earlier: tuple[Stretch, ...]
     n_samples: int
 
-    def filters_at(self, sample: int) -> FirMatrix:
+    def in_force_at(self, sample: int) -> MixingSystem:
         there = (each.mixing for each in self.earlier if (sample - each.start) % self.n_samples < len(each.x))
-        return next(there, self.latest).filters_at(sample)
+        return next(there, self.latest)
+
+    def filters_at(self, sample: int) -> FirMatrix:
+        return self.in_force_at(sample).filters_at(sample)
 
     def apply(self, sources: np.ndarray) -> np.ndarray:
         return np.column_stack([self.images(sources, m).sum(axis=1) for m in range(self.filters.n_outputs)])
@@ -44,7 +47,7 @@ class SplicedSystem(MixingSystem):
         for stretch in self.earlier:
             check_cancelled()
             rows = stretch.rows(self.n_samples)
-            images[rows] = stretch.mixing.images(sources, microphone)[rows]
+            images[rows] = stretch.mixing.images_at(sources, microphone, rows)
         return images
 
 

@@ -478,8 +478,8 @@ class PlanCanvas(Canvas):
             pixels = list(dropwhile(lambda at: QLineF(pixels[0], at).length() < radius, pixels))
         if pixels:
             stroke = np.array([plan.view.metres(np.array([at.x(), at.y()])) for at in pixels])
-            options = {"anew": self._stroke_replaces, "tolerance": _STROKE_PIXELS / plan.view.scale}
-            self.redrawn.emit(partial(with_stroke, talker=self.talker, stroke=stroke, **options))
+            anew, tolerance = self._stroke_replaces, _STROKE_PIXELS / plan.view.scale
+            self.redrawn.emit(lambda room: with_stroke(room, self.talker, stroke, anew, tolerance))
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)

@@ -96,6 +96,8 @@ class Session:
         sources = sources[:-1] if n > 2 and choose([True, False]) else [*sources, SPARE_SOURCES[n % 3]]
         room = table(default_mixing("room", n))
         room["microphones"] = [[2.8 + 0.05 * k, 1.9, 1.2] for k in range(choose([n, n + 1]))]
+        room["talkers"][0][1] += choose([0, 0.1, 0.5])
+        room["walks"] = choose([[], [{"talker": 1, "path": [[1, 4]]}]])
         declared = choose(settings.algorithm.parameters.declarations() or [None])
         return choose(
             [
