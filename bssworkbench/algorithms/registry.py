@@ -159,6 +159,7 @@ def list_installed() -> None:
 
 
 register("auto", "auto", "Looks at the recording and chooses the method and its settings")
+register("live", "live", "Learns long filters from the last seconds, and applies them with a short delay")
 register("infomax", "instantaneous.infomax", "Bell and Sejnowski's standard gradient, per sample")
 register("natural-gradient", "instantaneous.natural_gradient", "Amari's natural gradient, per sample")
 register("multiple-decorrelation", "instantaneous.multiple_decorrelation", "Decorrelates at several times")

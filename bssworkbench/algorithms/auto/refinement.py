@@ -8,6 +8,7 @@ step towards that, with curvature h_ij = Σ |y_j|² / r_i, moves sound from one 
 outputs always add up to a microphone, and no scale has to be restored.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import ClassVar
@@ -89,12 +90,19 @@ class RefinementTrial:
         )
 
     def step(self, excerpt: Excerpt) -> None:
-        long = excerpt.analysis(LongWindows, self.stft)
         floors = np.geomspace(*_FLOORS, self.n_steps * _ITERATIONS).reshape(self.n_steps, -1)
+        for _ in self.iterate(excerpt, floors[self.steps]):
+            pass
+        self.steps += 1
+
+    def iterate(self, excerpt: Excerpt, floors: np.ndarray) -> Iterator[None]:
+        """One Newton step for each floor on r, with a pause before each."""
+        long = excerpt.analysis(LongWindows, self.stft)
         spare, own = long.whitening(self.spare)[:, None] * self.spare, np.arange(self.n_sources)
         for microphone, outputs in self.outputs.items():
             gains, velocity = long.whitening(outputs)[:, None], self.velocities[microphone]
-            for floor in floors[self.steps]:
+            for floor in floors:
+                yield
                 white = gains * outputs
                 references = np.concatenate([white[: self.n_sources], spare])
                 gradient, curvature = long.derivatives(white, references, excerpt.sample_rate, float(floor))
@@ -104,7 +112,6 @@ class RefinementTrial:
                 velocity *= _MOMENTUM
                 velocity -= _STEP_SIZE * np.einsum("ijf,jmf->imf", moves, references)
                 outputs += velocity
-        self.steps += 1
 
 
 def _newton_moves(gradient: np.ndarray, curvature: np.ndarray) -> np.ndarray:

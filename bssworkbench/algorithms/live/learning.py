@@ -1,0 +1,166 @@
+"""One round of learning: from the sound in memory to the filters that are applied.
+
+It is `auto`'s method for a room, cut into short steps. The windows grow with the sound at hand. IVA goes on
+from the round before, but refinement starts afresh from IVA, since it never undoes what it has fitted to
+too little sound.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bssworkbench.algorithms.auto.excerpt import Excerpt
+from bssworkbench.algorithms.auto.narrowband import (
+    NarrowbandTrial,
+    align,
+    band_by_band,
+    bin_by_bin,
+    whole_spectrum,
+)
+from bssworkbench.algorithms.auto.refinement import RefinementTrial
+from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.live import treble
+from bssworkbench.algorithms.live.causal import causal_filters, flattened_covariances
+from bssworkbench.algorithms.live.job import Steps
+from bssworkbench.algorithms.live.memory import who_speaks
+from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.dsp.fir import FirMatrix
+from bssworkbench.dsp.stft import fft_size_near
+
+_WINDOWS = (0.064, 0.128, 0.192, 0.256, 0.384, 0.512, 0.768)  # seconds
+_IVA_WINDOWS, _LONGEST_IVA = 7, 0.512  # the memory holds at least so many of IVA's windows; seconds
+_REFINED_WINDOWS = 6
+_SPARE_ROWS = 2  # the most outputs beyond the sources
+_FLOORS = np.geomspace(5e-3, 1e-3, 8)  # see RefinementTrial
+_GRID = 1.024  # seconds: the transform in which the causal filters are found
+_PAST = 0.6  # seconds that they reach back
+_WAIT = 0.008  # after a step, for each second in memory: so the work per second stays the same
+_FILTER_WAIT = 0.01  # seconds, after a step on the filters alone
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a round has learnt, for sound at its own level."""
+
+    causal: FirMatrix  # what is heard
+    ideal: SpectralDemixer  # which may look ahead as far as it likes
+    speaking: np.ndarray  # see `who_speaks`
+    seconds: float  # of sound that it was learnt from
+    # For the next round, at the lower rate:
+    rows: np.ndarray  # IVA's, (bins, rows, microphones)
+    response: np.ndarray  # of `ideal` on the grid, (bins, outputs, microphones)
+    covariances: np.ndarray  # the mixture's, on the grid
+
+
+class _Iva(NarrowbandTrial):
+    @property
+    def _stages(self) -> tuple[Callable[..., None], ...]:
+        """The last is empty, so that ranking the outputs has a step to itself."""
+        warm = (band_by_band, band_by_band, align, lambda *_: None)
+        return warm if self.warm_start else (whole_spectrum, whole_spectrum, bin_by_bin, align, *warm)
+
+
+@dataclass(frozen=True)
+class Learner:
+    sample_rate: int
+    n_sources: int
+    n_microphones: int
+    ahead: int  # samples that the filters may look ahead
+
+    @property
+    def _factor(self) -> int:
+        return treble.decimation(self.sample_rate)
+
+    @property
+    def _rate(self) -> int:
+        return self.sample_rate // self._factor
+
+    @property
+    def _grid(self) -> int:
+        return fft_size_near(_GRID * self._rate)
+
+    def first_filters(self) -> FirMatrix:
+        """Every output is the first microphone. All later filters have the same lags."""
+        n_taps = min(self.ahead // self._factor + int(_PAST * self._rate), self._grid)
+        taps = np.zeros((self.n_sources, self.n_microphones, self._factor * n_taps), np.float32)
+        origin = self.ahead // self._factor * self._factor
+        taps[:, 0, origin] = 1
+        return FirMatrix(taps, origin)
+
+    def round(self, x: np.ndarray, last: Model | None, afresh: bool) -> Steps[Model]:
+        """Learn from (samples, microphones). Unless `afresh`, IVA goes on from the `last` model."""
+        seconds, factor = len(x) / self.sample_rate, self._factor
+        slower = max(self.n_microphones / 4, 1) ** 1.5
+        wait, filter_wait = _WAIT * seconds * slower, _FILTER_WAIT * slower
+        low = treble.decimated(x, factor)
+        yield wait * (factor > 1)
+        excerpt = Excerpt(low, self._rate)
+        levels = excerpt.levels.astype(np.float32)
+        yield wait / 2
+        rows, ideal = yield from self._separate(
+            excerpt, None if afresh or not last else last.rows * levels, wait
+        )
+
+        ideal = ideal.for_levels(levels)
+        response = ideal.filters().response(self._grid)
+        if last:
+            order = _matching_order(last, response)
+            ideal, response = ideal.reordered(order), response[:, order]
+        yield filter_wait
+        y, covariances = ideal.apply(low), flattened_covariances(excerpt.x, self._grid)
+        yield wait
+        first = self.first_filters()
+        ahead = max(first.origin // factor - treble.RINGING * (factor > 1), 0)
+        causal = yield from causal_filters(
+            response * levels, covariances, ahead, first.n_taps // factor, filter_wait
+        )
+        causal = FirMatrix(causal.taps / levels[:, None], ahead)
+        if factor > 1:
+            upper = yield from treble.treble_demixer(x, y, self.sample_rate, wait)
+            ideal = treble.joined_demixer(ideal, upper, factor)
+            yield 2 * filter_wait
+            causal = treble.joined_filters(causal, upper, factor, self._grid)
+            yield 2 * filter_wait
+        return Model(
+            FirMatrix(np.ascontiguousarray(causal.taps[..., : first.n_taps], np.float32), causal.origin),
+            ideal,
+            who_speaks(y, self._rate),
+            seconds,
+            rows * (levels[0] / levels),
+            response,
+            covariances * np.outer(levels, levels),
+        )
+
+    def _separate(
+        self, excerpt: Excerpt, rows: np.ndarray | None, wait: float
+    ) -> Steps[tuple[np.ndarray, SpectralDemixer]]:
+        """IVA's rows, and the refined demixer, for the excerpt's level."""
+        seconds = len(excerpt.x) / self._rate
+        n_rows = min(self.n_sources + _SPARE_ROWS, self.n_microphones, MAX_SOURCES)
+        size = self._window(min(seconds / _IVA_WINDOWS, _LONGEST_IVA))
+        iva = _Iva(size, self.n_sources, n_rows, warm_start=rows is not None, rows=rows)
+        while iva.steps < iva.n_steps:
+            iva.step(excerpt)
+            yield wait
+        refinement = RefinementTrial.starting_from(iva, self._window(seconds / _REFINED_WINDOWS))
+        for _ in refinement.iterate(excerpt, _FLOORS):
+            yield wait
+        yield wait
+        assert iva.rows is not None
+        return iva.rows, refinement.demixer
+
+    def _window(self, longest: float) -> int:
+        return fft_size_near(self._rate * max(each for each in _WINDOWS if each <= max(longest, _WINDOWS[0])))
+
+
+def _matching_order(last: Model, response: np.ndarray) -> list[int]:
+    """For each of the last outputs, the new one that makes most nearly the same of the last round's sound."""
+    from scipy.optimize import linear_sum_assignment
+
+    old, new, covariances = last.response[::4], response[::4], last.covariances[::4].astype(complex)
+    shared = (old @ covariances @ new.conj().mT).real
+    old_power, new_power = (np.vecdot(w, w @ covariances).real for w in (old, new))
+    likeness = shared / (old_power[..., None] + new_power[:, None] + 1e-300)
+    weights = np.sqrt(np.abs(old_power))[..., None]  # an output that held no talker has little say
+    return linear_sum_assignment(np.sum(weights * likeness, axis=0), maximize=True)[1].tolist()

@@ -1,0 +1,92 @@
+"""The sound that is learnt from: the last seconds, and the last turn of each talker who has fallen silent."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+_PIECE = 1.5  # seconds: sound is kept or forgotten in pieces of this length
+_MOST_PIECES = 9
+_RESERVED = 0.3  # of the memory: the seconds of speech that it tries to keep, shared among the talkers
+_FADE = 0.1  # seconds, on each side of a gap
+_FRAME = 0.1  # seconds, in which a talker speaks or does not
+_AUDIBLE = 0.03  # of the memory's mean power
+_SPEAKING = 0.15  # of a frame's power
+
+
+@dataclass
+class Piece:
+    start: int  # among all the samples remembered so far
+    blocks: list[np.ndarray] = field(default_factory=list)  # each (samples, microphones)
+    length: int = 0
+    speech: np.ndarray | None = None  # the seconds for which each output speaks, once that is known
+
+
+class Memory:
+    def __init__(self, sample_rate: int) -> None:
+        self._rate = sample_rate
+        self._pieces: list[Piece] = []
+        self._joined: list[tuple[int, int]] = []  # the start and length of each piece in the last `joined`
+        self.n_added = 0  # samples
+
+    @property
+    def seconds(self) -> float:
+        return sum(piece.length for piece in self._pieces) / self._rate
+
+    def add(self, block: np.ndarray) -> None:
+        if not self._pieces or self._pieces[-1].length >= _PIECE * self._rate:
+            if len(self._pieces) == _MOST_PIECES:
+                del self._pieces[self._least_needed()]
+            self._pieces.append(Piece(self.n_added))
+        self._pieces[-1].blocks.append(block)
+        self._pieces[-1].length += len(block)
+        self.n_added += len(block)
+
+    def keep_last(self, n_samples: int) -> None:
+        """Forget all else."""
+        kept = self.joined()[-n_samples:].copy()
+        self._pieces, self.n_added = [], self.n_added - len(kept)
+        for block in np.array_split(kept, 1 + int(len(kept) / self._rate / _FRAME)):
+            self.add(block)
+        self._joined = []
+
+    def joined(self) -> np.ndarray:
+        """(samples, microphones), faded at each gap: a hard cut would sound like a source with no echo."""
+        for piece in self._pieces:
+            if len(piece.blocks) > 1:
+                piece.blocks = [np.concatenate(piece.blocks)]
+        x = np.concatenate([piece.blocks[0] for piece in self._pieces])
+        ramp = np.sin(np.linspace(0, np.pi / 2, int(_FADE * self._rate), dtype=np.float32))[:, None] ** 2
+        self._joined, position, expected = [], 0, -1
+        for piece in self._pieces:
+            if piece.start != expected:
+                for side in (x[position:], x[:position][::-1]):
+                    side[: len(ramp)] *= ramp[: len(side)]
+            self._joined.append((piece.start, piece.length))
+            position, expected = position + piece.length, piece.start + piece.length
+        return x
+
+    def note(self, speaking: np.ndarray) -> None:
+        """Take `who_speaks` in the last `joined`."""
+        edges = np.cumsum([0] + [length for _, length in self._joined])
+        parts = np.split(speaking, edges[1:-1] * len(speaking) // edges[-1])
+        speech = {span: _FRAME * part.sum(axis=0) for span, part in zip(self._joined, parts, strict=True)}
+        for piece in self._pieces:
+            piece.speech = speech.get((piece.start, piece.length))
+
+    def _least_needed(self) -> int:
+        """The oldest piece without which every talker still has their share; failing that, the least loss."""
+        speech = np.array([piece.speech for piece in self._pieces[:-1] if piece.speech is not None])
+        if not len(speech):
+            return 0
+        share = _RESERVED * _MOST_PIECES * _PIECE / speech.shape[1]
+        left = np.minimum(speech.sum(axis=0) - speech, share)
+        return int(np.sqrt(left.clip(0)).sum(axis=1).argmax())
+
+
+def who_speaks(y: np.ndarray, sample_rate: float) -> np.ndarray:
+    """(frames, outputs): true where an output is a good part of a frame that is no pause."""
+    size = round(_FRAME * sample_rate)
+    frames = y[: len(y) // size * size].reshape(-1, size, y.shape[1])
+    powers = np.einsum("tsk,tsk->tk", frames, frames)
+    totals = powers.sum(axis=1, keepdims=True)
+    return powers > np.maximum(_SPEAKING * totals, _AUDIBLE * totals.mean())
