@@ -5,7 +5,7 @@ from the round before, but refinement starts afresh from IVA, since it never und
 too little sound.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,7 @@ _SPARE_ROWS = 2  # the most outputs beyond the sources
 _FLOORS = np.geomspace(5e-3, 1e-3, 8)  # see RefinementTrial
 _GRID = 1.024  # seconds: the transform in which the causal filters are found
 _PAST = 0.6  # seconds that they reach back
+_FEWEST_FRAMES, _LEAST_SHARE = 3, 0.05  # of speech that make a talker; the share is of the most talkative's
 _WAIT = 0.008  # after a step, for each second in memory: so the work per second stays the same
 _FILTER_WAIT = 0.01  # seconds, after a step on the filters alone
 
@@ -51,6 +52,12 @@ class Model:
     rows: np.ndarray  # IVA's, (bins, rows, microphones)
     response: np.ndarray  # of `ideal` on the grid, (bins, outputs, microphones)
     covariances: np.ndarray  # the mixture's, on the grid
+
+    @property
+    def n_talkers(self) -> int:
+        """How many outputs hold one."""
+        frames = self.speaking.sum(axis=0)
+        return int(np.count_nonzero(frames > _FEWEST_FRAMES + _LEAST_SHARE * frames.max()))
 
 
 class _Iva(NarrowbandTrial):
@@ -88,8 +95,8 @@ class Learner:
         taps[:, 0, origin] = 1
         return FirMatrix(taps, origin)
 
-    def round(self, x: np.ndarray, last: Model | None, afresh: bool) -> Steps[Model]:
-        """Learn from (samples, microphones). Unless `afresh`, IVA goes on from the `last` model."""
+    def round(self, x: np.ndarray, start: Model | None, earlier: Sequence[Model]) -> Steps[Model]:
+        """Learn from (samples, microphones). IVA goes on from `start`; the outputs' order is `earlier`'s."""
         seconds, factor = len(x) / self.sample_rate, self._factor
         slower = max(self.n_microphones / 4, 1) ** 1.5
         wait, filter_wait = _WAIT * seconds * slower, _FILTER_WAIT * slower
@@ -98,14 +105,12 @@ class Learner:
         excerpt = Excerpt(low, self._rate)
         levels = excerpt.levels.astype(np.float32)
         yield wait / 2
-        rows, ideal = yield from self._separate(
-            excerpt, None if afresh or not last else last.rows * levels, wait
-        )
+        rows, ideal = yield from self._separate(excerpt, start.rows * levels if start else None, wait)
 
         ideal = ideal.for_levels(levels)
         response = ideal.filters().response(self._grid)
-        if last:
-            order = _matching_order(last, response)
+        if earlier:
+            order = _matching_order(earlier, response)
             ideal, response = ideal.reordered(order), response[:, order]
         yield filter_wait
         y, covariances = ideal.apply(low), flattened_covariances(excerpt.x, self._grid)
@@ -154,13 +159,15 @@ class Learner:
         return fft_size_near(self._rate * max(each for each in _WINDOWS if each <= max(longest, _WINDOWS[0])))
 
 
-def _matching_order(last: Model, response: np.ndarray) -> list[int]:
-    """For each of the last outputs, the new one that makes most nearly the same of the last round's sound."""
+def _matching_order(earlier: Sequence[Model], response: np.ndarray) -> list[int]:
+    """For each earlier output, the new one that makes most nearly the same of the earlier sound."""
     from scipy.optimize import linear_sum_assignment
 
-    old, new, covariances = last.response[::4], response[::4], last.covariances[::4].astype(complex)
-    shared = (old @ covariances @ new.conj().mT).real
-    old_power, new_power = (np.vecdot(w, w @ covariances).real for w in (old, new))
-    likeness = shared / (old_power[..., None] + new_power[:, None] + 1e-300)
-    weights = np.sqrt(np.abs(old_power))[..., None]  # an output that held no talker has little say
-    return linear_sum_assignment(np.sum(weights * likeness, axis=0), maximize=True)[1].tolist()
+    def likeness(model: Model) -> np.ndarray:
+        old, new, covariances = model.response[::4], response[::4], model.covariances[::4].astype(complex)
+        shared = (old @ covariances @ new.conj().mT).real
+        old_power, new_power = (np.vecdot(w, w @ covariances).real for w in (old, new))
+        weights = np.sqrt(np.abs(old_power))[..., None]  # an output that held no talker has little say
+        return np.sum(weights * shared / (old_power[..., None] + new_power[:, None] + 1e-300), axis=0)
+
+    return linear_sum_assignment(sum(map(likeness, earlier)), maximize=True)[1].tolist()

@@ -1,6 +1,6 @@
 """The stream: each block is filtered and remembered, and a step of learning is taken when one is due."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from bssworkbench._jit.blas import serial_blas
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.live.changes import ChangeDetector
 from bssworkbench.algorithms.live.convolution import Convolver
 from bssworkbench.algorithms.live.job import Job
 from bssworkbench.algorithms.live.learning import Learner, Model
@@ -42,7 +43,11 @@ class State:
     demixer: FirDemixer
     convolver: Convolver
     memory: Memory
+    detector: ChangeDetector
     model: Model | None = None
+    trusted: Model | None = None  # the last one before the detector suspected a change
+    before_move: Model | None = None  # it knows the outputs of those who have not spoken since
+    moved_at: int = 0  # the sample at which someone last moved
     round: Job[Model] | None = None
     wait: float = 0.0  # seconds of sound until the round's next step
     n_samples: int = 0
@@ -69,6 +74,7 @@ class Live(OnlineAlgorithm[Parameters]):
             demixer=FirDemixer(first.taps, first.origin, microphones=(0,) * n),
             convolver=Convolver(first.taps, size, n_fade=max(round(_FADE * rate / size), 1)),
             memory=Memory(rate),
+            detector=ChangeDetector(rate, n),
         )
 
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
@@ -95,27 +101,56 @@ class Live(OnlineAlgorithm[Parameters]):
         """With hindsight, the filters may look ahead freely."""
         return self.state.model.ideal if self.state.model else self.demixer()
 
-    def _adapt(self) -> None:
+    def tracks(self) -> dict[str, float]:
+        return {"coherence": self.state.detector.coherence, "memory": self.state.memory.seconds}
+
+    def explanation(self) -> str:
         state, rate = self.state, self.problem.sample_rate
+        if not state.model:
+            return (
+                "Listening. Every output is the first microphone until there is enough sound to learn from."
+            )
+        window, lag = (1000 * n / rate for n in (state.model.ideal.fft_size, self.latency))
+        moved = f" Someone moved at {state.moved_at / rate:.1f} s, so it began again." * bool(state.moved_at)
+        return (
+            f"Learnt from {state.model.seconds:.0f} s of sound in windows of {window:.0f} ms, "
+            f"and plays {lag:.0f} ms late.{moved}"
+        )
+
+    def _adapt(self) -> None:
+        state = self.state
         state.memory.add(state.block.copy())
-        state.wait -= len(state.block) / rate
-        while state.wait <= 0:
-            if not state.round:
-                if state.memory.seconds < _LEAST_SOUND:
-                    state.wait = 0
-                    return
-                state.round = Job(
-                    partial(self._learner.round, state.memory.joined(), state.model, afresh=False)
-                )
-            with serial_blas():
-                state.wait += state.round.step()
-            if model := state.round.result:
-                state.model, state.round = model, None
-                state.memory.note(model.speaking)
-                state.demixer = FirDemixer(
-                    model.causal.taps, model.causal.origin, microphones=state.demixer.microphones
-                )
-                state.convolver.fade_to(model.causal.taps)
+        if n_samples := state.detector.hear(state.output):
+            self._begin_again(n_samples + self.latency)
+        if not state.detector.n_suspect:
+            state.trusted = state.model
+        if state.memory.seconds >= _LEAST_SOUND:
+            state.wait -= len(state.block) / self.problem.sample_rate
+            while state.wait <= 0:
+                self._step()
+
+    def _begin_again(self, n_samples: int) -> None:
+        """A voice has come from a new place for so long. If every output was taken, someone has moved."""
+        state = self.state
+        if state.trusted and state.trusted.n_talkers == self.problem.n_sources:
+            state.memory.keep_last(n_samples)
+            state.before_move, state.moved_at = state.trusted, state.n_samples - n_samples
+        state.round, state.wait = self._new_round(None, state.trusted), 0.0
+
+    def _new_round(self, start: Model | None, last: Model | None) -> Job[Model]:
+        earlier = [model for model in (last, self.state.before_move) if model]
+        return Job(partial(self._learner.round, self.state.memory.joined(), start, earlier))
+
+    def _step(self) -> None:
+        state = self.state
+        state.round = state.round or self._new_round(state.model, state.model)
+        with serial_blas():
+            state.wait += state.round.step()
+        if model := state.round.result:
+            state.model, state.round = model, None
+            state.memory.note(model.speaking)
+            state.demixer = replace(state.demixer, taps=model.causal.taps, origin=model.causal.origin)
+            state.convolver.fade_to(model.causal.taps)
 
 
 @cache
@@ -124,6 +159,6 @@ def _warm_up() -> None:
     learner = Learner(1_000, n_sources=2, n_microphones=2, ahead=16)
     x = np.random.default_rng(0).laplace(size=(1_000, 2)).astype(np.float32)
     Convolver(learner.first_filters().taps, size=16, n_fade=1).filter(x[:16].T)
-    job = Job(partial(learner.round, x, None, afresh=True))
+    job = Job(partial(learner.round, x, None, []))
     while not job.result:
         job.step()
