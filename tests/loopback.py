@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -132,16 +132,25 @@ class Loopback:
                 copier.join()
 
     @contextmanager
-    def playing(self, x):
-        """Play (samples, up to `INPUTS` channels) at `RATE` into the input, once, while the block runs."""
-        path = self.folder / "input.raw"
-        np.pad(x, ((0, 0), (0, INPUTS - x.shape[1]))).astype("<f4").tofile(path)
+    def playing(self, x, repeat=False):
+        """Play (samples, up to `INPUTS` channels) at `RATE` into the input while the block runs."""
+        data = np.pad(x, ((0, 0), (0, INPUTS - x.shape[1]))).astype("<f4").tobytes()
         channels = [f"--channels={INPUTS}", f"--channel-map={_INPUT_MAP}"]
-        with subprocess.Popen(["pacat", *_RAW, *channels, "--device=microphones", str(path)]) as source:
+        command = ["pacat", *_RAW, *channels, "--device=microphones"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as source:
+
+            def feed():
+                with suppress(BrokenPipeError), source.stdin:
+                    while source.stdin.write(data) and repeat:
+                        pass
+
+            feeder = threading.Thread(target=feed)
+            feeder.start()
             try:
                 yield
             finally:
                 source.kill()
+                feeder.join()
 
 
 @pytest.fixture

@@ -29,10 +29,11 @@ class Turn:
     source: int  # from 0
 
 
-def find_turns(y: np.ndarray, sample_rate: int, offset: float = 0.0) -> list[Turn]:
+def find_turns(y: np.ndarray, sample_rate: int, offset: float = 0.0, steady: bool = True) -> list[Turn]:
     """When each of the (samples, sources) `y` is louder than its noise and the others' leak can explain.
 
     The turns are in order of their starts. `offset` is the time of the first sample, in seconds.
+    Unless a source may be `steady`, as a hum is, a sound that never pauses is only noise.
     """
     size = fft_size_near(_WINDOW * sample_rate)
     powers = _band_powers(y, Stft(size, size // 2), sample_rate)
@@ -41,7 +42,7 @@ def find_turns(y: np.ndarray, sample_rate: int, offset: float = 0.0) -> list[Tur
     found = []
     for source in range(len(powers)):
         check_cancelled()
-        for first, last in _stretches(_is_active(powers, echoes, source), step):
+        for first, last in _stretches(_is_active(powers, echoes, source, steady), step):
             start, end = max((first - 0.5) * step, 0.0), min((last - 0.5) * step, duration)
             found.append(Turn(offset + start, offset + end, source))
     return sorted(found)
@@ -67,10 +68,10 @@ def _with_echo(powers: np.ndarray) -> np.ndarray:
     return echoes
 
 
-def _is_active(powers: np.ndarray, echoes: np.ndarray, source: int) -> np.ndarray:
+def _is_active(powers: np.ndarray, echoes: np.ndarray, source: int, steady: bool) -> np.ndarray:
     """For each frame."""
     power, totals = powers[source], powers.sum(axis=2)
-    if np.quantile(totals[source], 0.1) > _STEADY * totals[source].mean():
+    if steady and np.quantile(totals[source], 0.1) > _STEADY * totals[source].mean():
         return np.ones(len(power), bool)
     unwanted = np.quantile(power, 0.1, axis=0) + np.zeros_like(power)
     for other in set(range(len(powers))) - {source}:

@@ -121,6 +121,7 @@ class Display(Settings):
     controls: tuple[str, ...] = ()  # what presentation mode keeps: "mixing", "algorithm.step_size", ...
     comparison: bool = False  # opens in the comparison view
     template: str = ""  # opens the rule editor on this template, which is not run
+    microphones: bool = False  # the window offers a live input, for which the experiment's signal stands in
 
 
 class Variant(Settings):

@@ -1,9 +1,10 @@
-"""Who speaks when: a row of bars for each output."""
+"""Who speaks when: a row of bars for each output. While an online run goes on, they are of what is heard."""
 
 import numpy as np
 
 from bssworkbench.evaluation.activity import find_turns
 from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.live_input import KEPT_SECONDS
 from bssworkbench.figures.model import Figure, Series, output_colours, per_run_title
 
 _HEIGHT = 0.6  # of a bar, in rows
@@ -11,10 +12,16 @@ _HEIGHT = 0.6  # of a bar, in rows
 
 def activity_figure(snapshot: Snapshot) -> Figure:
     run, title = snapshot.run, per_run_title("Who speaks when", snapshot)
-    if run.status == "diverged" or not (run.done or run.result):
-        return Figure(title, message="This is drawn when the sources have been separated.")
     rate, start = run.scene.sample_rate, run.settings.recording.start if run.settings.recording else 0
-    span, turns = (start, start + len(run.outputs) / rate), find_turns(run.outputs, rate, start)
+    if run.heard is not None and run.position and run.status != "diverged" and not (run.done or run.result):
+        heard = np.nan_to_num(run.recent(run.heard, KEPT_SECONDS), posinf=0, neginf=0)
+        span, axis = (-float(KEPT_SECONDS), 0.0), "Seconds from now"
+        turns = find_turns(heard, rate, -len(heard) / rate, steady=False)
+    elif run.status == "diverged" or not (run.done or run.result):
+        return Figure(title, message="This is drawn when the sources have been separated.")
+    else:
+        span, axis = (start, start + len(run.outputs) / rate), "Time (s)"
+        turns = find_turns(run.outputs, rate, start, steady=not run.scene.live)
     bars, rows, ticks = [], [], []
     for k, shade in enumerate(output_colours(run)):
         edges = np.array([(turn.start, turn.end) for turn in turns if turn.source == k]).ravel()
@@ -27,7 +34,5 @@ def activity_figure(snapshot: Snapshot) -> Figure:
         ]
         rows.append(Series(x, speaking, label))
         ticks.append((-k, label))
-    data = Figure(title, "Time (s)", "Speaking", tuple(rows))
-    return Figure(
-        title, "Time (s)", "", tuple(bars), span, (0.5 - len(rows), 0.5), y_ticks=tuple(ticks), data=data
-    )
+    data = Figure(title, axis, "Speaking", tuple(rows))
+    return Figure(title, axis, "", tuple(bars), span, (0.5 - len(rows), 0.5), y_ticks=tuple(ticks), data=data)

@@ -10,7 +10,16 @@ from bssworkbench.evaluation.measures import MEASURES, lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures import activity, components, convergence, filters, signals, surfaces, tables
+from bssworkbench.figures import (
+    activity,
+    components,
+    convergence,
+    directions,
+    filters,
+    signals,
+    surfaces,
+    tables,
+)
 from bssworkbench.figures.model import Figure
 
 
@@ -78,6 +87,9 @@ VIEWS = {
     "autocorrelation": View("Autocorrelation", signals.autocorrelation, has_truth),
     "spectra": View("Spectra", signals.spectra),
     "activity": View("Who speaks when", activity.activity_figure, per_run=True),
+    "directions": View(
+        "Talkers' directions", directions.directions_figure, lambda run: run.separates, per_run=True
+    ),
     "correlation-factors": View("Correlation factors", tables.correlation_factors, has_truth),
     "dry-sdr": View("SDR to dry source (dB)", tables.dry_sdr, has_truth),
     "recorders": View("Recorders' clocks", tables.recorders, lambda run: bool(run.scene.recorded_truth)),
@@ -127,6 +139,8 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
         return own
     if not run.scene.is_sound:
         return ("component-weights", "component-spectrum")
+    if run.scene.live:
+        return ("activity", "demixer", "directions")
     if run.scene.recorded_truth:
         return ("results", "recorders")
     if run.settings.dereverberates and not run.online:

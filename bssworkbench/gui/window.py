@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QApplication, QMainWindow
 
 from bssworkbench.gui.actions.commands import Toolbar, fill_menus, make_actions
 from bssworkbench.gui.actions.context import WindowContext
+from bssworkbench.gui.actions.demonstration import Demonstration
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.actions.rules import RuleActions
@@ -44,6 +45,7 @@ class Window(QMainWindow):
         self.files, self.exports = FileActions(context), Exports(context)
         self.rules = RuleActions(context, workspace)
         self.dialogs = Dialogs(context, self.files, self.exports)
+        self.demonstration = Demonstration(context, workspace.live, workspace.signals, self.presenter)
         self.setCentralWidget(workspace)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
@@ -72,6 +74,7 @@ class Window(QMainWindow):
             lambda index: session.command(lambda transport: transport.select(index))
         )
         self.dialogs.source_recorded.connect(workspace.setup.add_source)
+        self.demonstration.take_chosen.connect(lambda path: self.files.open([path]))
         for part in (workspace.views, workspace.signals):
             part.export_requested.connect(self.exports.export_figure)
         for source in (session, self.presenter, self.playback):
@@ -86,6 +89,7 @@ class Window(QMainWindow):
         if snapshot:
             self.workspace.notes.waits = self.preparation.compiling
             self.workspace.refresh(snapshot, idle=not self.session.doing)
+        self.demonstration.refresh(snapshot)
         doing = self.session.doing or self.exports.doing or self.rules.doing
         self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling)
 
@@ -133,6 +137,7 @@ class Window(QMainWindow):
         self.files.close(keep_unsaved)
         for part in (
             self.exports,
+            self.demonstration,
             self.playback,
             self.session,
             self.dialogs,

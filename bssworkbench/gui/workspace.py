@@ -18,6 +18,7 @@ from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.setup_panel import SetupPanel
 from bssworkbench.gui.theme import PRESENTATION_SCALE, apply_theme
 from bssworkbench.gui.views.banner import Banner
+from bssworkbench.gui.views.live_bar import LiveBar
 from bssworkbench.gui.views.notes import NotesCard
 from bssworkbench.gui.views.rule_card import RuleCard
 from bssworkbench.gui.views.signals_card import SignalsCard
@@ -33,6 +34,7 @@ class Workspace(QWidget):
         self._concluded: Conclusion | None = None  # of the last run that ended
         self.conclusion: Conclusion | None = None  # the same, while that run is on show
         self.banner = Banner()
+        self.live = LiveBar()
         self.setup = SetupPanel()
         self.views = ViewGrid(presenter)
         self.signals = SignalsCard(presenter, playback)
@@ -54,7 +56,7 @@ class Workspace(QWidget):
             self._across.addWidget(widget)
         self._across.setStretchFactor(1, 1)
         self._across.setCollapsible(1, False)
-        column(self, self.banner, self._across, stretch=[self._across], margins=(6, 6, 6, 4))
+        column(self, self.banner, self.live, self._across, stretch=[self._across], margins=(6, 6, 6, 4))
         self.views.room_edited.connect(self.setup.change_mixing)
         for source in (self.setup, self.views):
             source.rejected.connect(self.banner.say)

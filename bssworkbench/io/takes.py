@@ -6,6 +6,7 @@ While it grows, a take is STEM.unfinished-PROCESS-TOKEN.wav, and a valid WAV fil
 import os
 import secrets
 import wave
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -14,8 +15,11 @@ import numpy as np
 import psutil
 
 from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.base.limits import MAX_SECONDS
 
+LIVE_STEM = "live"  # begins the name of a recorded live run
 _HEADER_BYTES = 44
+_PART_BYTES = 2**30  # a WAV file holds 4 GB at most, and a recording is opened whole
 
 
 class TakeWriter:
@@ -55,6 +59,55 @@ class TakeWriter:
         """The finished take, or None if nothing was written."""
         self.close()
         return finish_take(self.path) if _keep_unless_empty(self.path) else None
+
+
+class LongTake:
+    """A take of any length, in parts that can each be opened. A thread writes it, so `write` never waits."""
+
+    def __init__(self, folder: Path, stem: str, sample_rate: int) -> None:
+        self.failure = ""  # why it takes no more
+        self._folder, self._stem, self._sample_rate = folder, stem, sample_rate
+        self._part = TakeWriter(folder, stem, sample_rate)
+        self._finished: list[Path] = []
+        self._n_samples = 0
+        self._writer = ThreadPoolExecutor(1, "bssworkbench-take")
+
+    @property
+    def seconds(self) -> float:
+        """That are on disk."""
+        return self._n_samples / self._sample_rate
+
+    def write(self, block: np.ndarray) -> None:
+        """(samples, channels), which must not be changed afterwards."""
+        if len(block):
+            self._writer.submit(self._append, block)
+
+    def _append(self, block: np.ndarray) -> None:
+        longest = min(_PART_BYTES // (4 * block.shape[1]), MAX_SECONDS * self._sample_rate)
+        try:
+            while len(block) and not self.failure:
+                piece, block = np.split(block, [longest - self._n_samples % longest])
+                self._part.write(piece)
+                self._n_samples += len(piece)
+                if self._n_samples % longest == 0:
+                    self._finish_part()
+        except WorkbenchError as error:
+            self.failure = str(error)
+
+    def _finish_part(self) -> None:
+        self._finished += filter(None, [self._part.finish()])
+        self._part = TakeWriter(self._folder, self._stem, self._sample_rate)
+
+    def close(self) -> None:
+        """Leave the last part unfinished."""
+        self._writer.shutdown()
+        self._part.close()
+
+    def finish(self) -> list[Path]:
+        """The parts, in order; none if nothing was written."""
+        self.close()
+        self._finish_part()
+        return self._finished
 
 
 def finish_take(unfinished: Path) -> Path:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from bssworkbench.base.errors import WorkbenchError
+from bssworkbench.io import takes
 from bssworkbench.io.audio import read_audio
-from bssworkbench.io.takes import TakeWriter, abandoned_takes, finish_take
+from bssworkbench.io.takes import LongTake, TakeWriter, abandoned_takes, finish_take
 
 X = np.random.default_rng(0).uniform(-1, 1, (6_000, 3)).astype(np.float32)
 
@@ -69,3 +70,20 @@ def test_only_leftovers_that_hold_something_are_offered(tmp_path):
     assert foreign.exists() and not empty.exists()
     assert finish_take(before_this_process).name == "voice-1.wav"
     assert abandoned_takes(tmp_path / "missing") == []
+
+
+def test_a_long_take_goes_on_in_parts_with_no_sample_lost(tmp_path, monkeypatch):
+    monkeypatch.setattr(takes, "_PART_BYTES", X[:2_000].nbytes)
+    take = LongTake(tmp_path, "live", 8_000)
+    for block in np.split(X, [0, 700, 5_000]):
+        take.write(block)
+    parts = take.finish()
+    assert parts == sorted(tmp_path.iterdir()) and len(parts) == 3 and take.seconds == 0.75
+    np.testing.assert_allclose(np.concatenate([read_audio(part)[0] for part in parts]), X, atol=1e-7)
+
+
+def test_a_long_take_that_cannot_be_written_says_why(tmp_path):
+    (tmp_path / "folder").write_text("in the way")
+    take = LongTake(tmp_path / "folder", "live", 8_000)
+    take.write(X)
+    assert take.finish() == [] and "cannot write" in take.failure

@@ -40,6 +40,8 @@ class Snapshot:
     running: bool = False
     real_time: bool = False  # the selected run is going at the speed of its own sound
     streaming: bool = False  # and the loudspeaker is playing it
+    capturing: bool = False  # the microphones of a live input are open, whether or not it is paused
+    overruns: int = 0  # times that they have lost sound
     component: int = 0  # of data that is not sound: the one whose weights and spectrum are shown
 
     @property
@@ -49,6 +51,11 @@ class Snapshot:
     @property
     def done(self) -> bool:
         return all(run.done for run in self.runs)
+
+    @property
+    def is_demonstration(self) -> bool:
+        """Whether it runs on a live input, or on a simulation that stands in for one."""
+        return self.run.scene.live or (self.experiment.display.microphones and self.run.online)
 
 
 def finish(run: Run, progress: Progress | None = None) -> RunState:

@@ -8,45 +8,19 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bssworkbench.algorithms.base import Problem
-from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import Edit, Experiment
+from bssworkbench.io.takes import LongTake
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.playback.player import Player
-from bssworkbench.preprocessing.channels import inspect_channels
 
-CALIBRATION_SECONDS = 2
-_RING_LENGTHS = 4
 MAX = math.inf
 PACES = (0.25, 1.0, 4.0, 16.0, 64.0, MAX)
 _TURN_SECONDS = 0.02  # of computing, between looks at what the user wants
 _MOST_SECONDS_BEHIND = 0.1
-
-
-def listen_for_scene(microphone: Microphone) -> Scene:
-    """Record CALIBRATION_SECONDS for algorithms to calibrate on, and repeat it to fill their ring buffer."""
-    blocks: list[np.ndarray] = []
-    sample_rate, n_sources = microphone.sample_rate, microphone.channels
-    wanted = CALIBRATION_SECONDS * sample_rate
-    while sum(map(len, blocks)) < wanted:
-        check_cancelled()
-        if microphone.failure:
-            raise WorkbenchError(microphone.failure)
-        time.sleep(0.02)
-        blocks.append(microphone.read())
-    x = np.concatenate(blocks)[:wanted]
-    reports = inspect_channels(x, sample_rate, [""] * n_sources, [False] * n_sources)
-    for number, report in enumerate(reports, 1):
-        if report.problem:
-            raise InputError(
-                f"channel {number} of the live input is {report.problem}; each needs its own microphone"
-            )
-    return Scene(Problem(np.tile(x.astype(float), (_RING_LENGTHS, 1)), sample_rate, n_sources), live=True)
 
 
 def opening_pace(run: RunState) -> float:
@@ -115,10 +89,12 @@ class Transport:
         self.running = False
         self.pace = 1.0
         self.loop = False
+        self.headphones = False  # without them a live input is never played as it arrives, or it would howl
         self.selected = 0
         self._cursor: int | None = None  # the earlier position being looked at
         self._pacer = Pacer()
         self._microphone: Microphone | None = None
+        self._take: LongTake | None = None  # records what the run hears of the microphones
         self._listening: tuple[Player, LaneKey, np.ndarray | None] | None = None
         self._stream: tuple[Player, int] | None = None  # the one being fed, and at what rate
 
@@ -131,6 +107,7 @@ class Transport:
     ) -> None:
         if self._microphone and self._microphone is not microphone:
             self._microphone.close()
+            self._take = None
         self.group, self._microphone, self._cursor, self.running = group, microphone, None, running
         self.selected, self._pacer = 0, Pacer()
 
@@ -169,6 +146,12 @@ class Transport:
     def listen(self, player: Player | None, lane: LaneKey | None, signal: np.ndarray | None = None) -> None:
         """Play `lane` whenever the run goes in real time. A pinned lane brings its `signal`."""
         self._listening = (player, lane, signal) if player and lane else None
+
+    def record(self, take: LongTake | None) -> None:
+        self._take = take
+
+    def stop_recording(self, take: LongTake) -> None:
+        self._take = None if self._take is take else self._take
 
     def look_at(self, position: int) -> None:
         if self.group and not self._live:
@@ -211,7 +194,12 @@ class Transport:
             return None
         snapshot = self.group.snapshot(self.selected, with_result=not self.running, at=self._cursor)
         return replace(
-            snapshot, running=self.running, real_time=self._in_real_time(), streaming=self._can_stream()
+            snapshot,
+            running=self.running,
+            real_time=self._in_real_time(),
+            streaming=self._can_stream(),
+            capturing=self._microphone is not None,
+            overruns=self._microphone.overruns if self._microphone else 0,
         )
 
     def run_with_result(self) -> RunState:
@@ -230,9 +218,12 @@ class Transport:
             return _REST_SECONDS if self._microphone else None
         lead = self.group.lead
         if captured is not None:
+            if self._take:
+                self._take.write(captured)
             ring = lead.scene.x
-            ring[np.arange(lead.position, lead.position + len(captured)) % len(ring)] = captured
-            self._advance(len(captured))
+            for block in np.array_split(captured, len(captured) // len(ring) + 1):  # a backlog may not fit
+                ring[np.arange(lead.position, lead.position + len(block)) % len(ring)] = block
+                self._advance(len(block))
         elif self._stream:
             self._advance(self._stream[0].wanted())
         elif steps := self._pacer.due(natural_rate(lead) * self.pace):
@@ -273,7 +264,8 @@ class Transport:
         return run.online and not run.done
 
     def _can_stream(self) -> bool:
-        return self._listening is not None and not self._listening[0].failure and self._in_real_time()
+        audible = self._listening is not None and not self._listening[0].failure
+        return audible and self._in_real_time() and (self.headphones or not self._live)
 
     def _start_or_stop_stream(self) -> None:
         wanted = None

@@ -48,6 +48,8 @@ COMMANDS = {
     "compare": Command("&Compare…", "Ctrl+D", "Race algorithms and settings on the same mixtures."),
     "next_output": Command("Hear the &next output", "Ctrl+]"),
     "hear_mixture": Command("Hear the &mixture", "Ctrl+["),
+    "listen": Command("Say something, then hear &each voice", "Ctrl+B"),
+    "record": Command("&Record the live input", "Ctrl+Shift+R"),
     "silence": Command("S&ilence", "Ctrl+."),
     "present": Command("&Presentation mode", "F5", "Full screen, in large type.", checkable=True),
     "dark": Command("&Dark theme", "Ctrl+T", checkable=True),
@@ -65,7 +67,7 @@ MENUS = {
     "&File": "presets open recent microphones - save save_as - export apply - quit",
     "&Edit": "undo redo - new_rule show_source - copy_python",
     "&Run": "run step reset freeze loop faster slower - pin unpin compare",
-    "&Sound": "next_output hear_mixture silence - loudspeaker",
+    "&Sound": "next_output hear_mixture silence - listen record - loudspeaker",
     "&View": "present dark - next_preset previous_preset - add_view reset_layout",
     "&Help": "shortcuts about",
 }

@@ -129,6 +129,8 @@ class RunControls(QObject):
             "unpin": session.pinned,
             "undo": session.document.neighbour(-1) and not live,
             "redo": session.document.neighbour(1) and not live,
+            "listen": snapshot and snapshot.is_demonstration,
+            "record": snapshot and snapshot.capturing,
             "export": run and run.position,
             **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
         }

@@ -18,6 +18,7 @@ from bssworkbench.gui.dialogs.comparison import ComparisonWindow
 from bssworkbench.gui.dialogs.microphones import SOURCE_STEM, Input, MicrophoneDialog
 from bssworkbench.gui.dialogs.presets import PresetBrowser
 from bssworkbench.gui.preferences import takes_folder
+from bssworkbench.io.takes import LIVE_STEM, LongTake
 from bssworkbench.mixing.sources import FileSource
 from bssworkbench.playback import devices
 
@@ -41,6 +42,7 @@ class Dialogs(QObject):
         context.handle(shortcuts=partial(self._show_page, "Keyboard shortcuts", pages.shortcuts))
         context.handle(about=partial(self._show_page, "About", pages.about))
         context.session.comparison_opened.connect(self._compare)
+        context.session.opened.connect(self._offer_microphones)
         files.recovery_offer.take_recovered.connect(self._use_take)
 
     def _browse(self) -> None:
@@ -68,12 +70,33 @@ class Dialogs(QObject):
         self._context.window.activateWindow()
         self._files.open_experiment(experiment)
 
-    def _choose_microphones(self) -> None:
+    def _microphone_dialog(self) -> MicrophoneDialog:
         if self.microphones is None:
             self.microphones = MicrophoneDialog(self._context.window, takes_folder())
             self.microphones.recorded.connect(self._use_take)
             self.microphones.live_requested.connect(self._go_live)
-        self.microphones.choose(self._can_add_source())
+        return self.microphones
+
+    def _choose_microphones(self) -> None:
+        self._microphone_dialog().choose(self._can_add_source())
+
+    def _offer_microphones(self) -> None:
+        """A live demonstration goes on in its simulated room unless an input has two channels."""
+        session = self._context.session
+
+        def is_simulated() -> bool:
+            return bool(session.snapshot and session.snapshot.is_demonstration and not session.live_scene)
+
+        def offer(found: bool) -> None:
+            if found and is_simulated():
+                self._choose_microphones()
+            elif is_simulated():
+                self._context.status.announce(
+                    "No input with two channels was found, so the room is simulated."
+                )
+
+        if is_simulated():
+            self._microphone_dialog().look_for_two_channels(offer)
 
     def _can_add_source(self) -> bool:
         experiment = self._context.session.experiment
@@ -87,10 +110,11 @@ class Dialogs(QObject):
         else:
             self._context.banner.say(f"No source can be added here. It is kept as {path}", trouble=False)
 
-    def _go_live(self, chosen: Input, algorithm: str) -> None:
+    def _go_live(self, chosen: Input, algorithm: str, n_sources: int, recorded: bool) -> None:
         if self._files.may_discard():  # there is no undoing a live input
             self._context.playback.choose(None)  # the loudspeaker must not feed the microphones
-            self._context.session.open_microphones(chosen.open, algorithm)
+            take = LongTake(takes_folder(), LIVE_STEM, chosen.sample_rate) if recorded else None
+            self._context.session.open_microphones(chosen.open, algorithm, n_sources, take)
 
     def _list_loudspeakers(self) -> None:
         self.loudspeakers.clear()

@@ -1,25 +1,31 @@
 """Choosing an input, then recording from it or separating it live."""
 
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QDialog, QFormLayout, QProgressBar, QPushButton, QSpinBox, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QShortcut
+from PySide6.QtWidgets import QDialog, QFormLayout, QPushButton, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
 
-from bssworkbench.algorithms.registry import methods
+from bssworkbench.algorithms.registry import method, methods
 from bssworkbench.base.limits import MAX_SOURCES
-from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import DropDown, Label, configured, em
+from bssworkbench.experiment.run.live_input import CHECKED_SECONDS, InputCheck, check_input
+from bssworkbench.gui.editors.base import row
+from bssworkbench.gui.editors.controls import CheckBox, DropDown, Label, configured, em
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.gui.views.banner import Banner
+from bssworkbench.gui.views.live_bar import CheckLabel, Meters
 from bssworkbench.io.takes import TakeWriter
 from bssworkbench.playback import devices
 from bssworkbench.playback.microphone import Microphone
 
 _RATES = (16_000, 32_000, 44_100, 48_000)
-_METER_DB = 60
+_POLL_MILLISECONDS = 50
+_POLLS_PER_CHECK = 20
 MAX_TAKE_SECONDS = 1_800
 SOURCE_STEM = "voice"  # begins the name of a take that is one source; an export would replace a source-1.wav
 
@@ -38,7 +44,7 @@ class MicrophoneDialog(QDialog):
     """A take is written to a new file in `folder` as it is recorded."""
 
     recorded = Signal(object)  # the take's file
-    live_requested = Signal(object, str)  # the Input, and the algorithm
+    live_requested = Signal(object, str, int, bool)  # the Input, algorithm, talkers, and whether to record
 
     def __init__(self, parent: QWidget, folder: Path) -> None:
         super().__init__(parent, modal=True)
@@ -59,10 +65,13 @@ class MicrophoneDialog(QDialog):
             "Sample rate", "16 kHz is enough for speech.", [(str(r), f"{r:,} Hz") for r in _RATES]
         )
         self.algorithm = DropDown("Live algorithm", "Only an online algorithm can follow a live input.")
-        self.meters = [
-            configured(QProgressBar(maximum=_METER_DB, textVisible=False), maximumHeight=7)
-            for _ in range(MAX_SOURCES)
-        ]
+        self.talkers = configured(
+            QSpinBox(minimum=2, maximum=MAX_SOURCES), toolTip="How many to separate. Spare microphones help."
+        )
+        self.record_run = CheckBox("Record the whole run", "Write the live input to disk from its start.")
+        self.meters, self.check = Meters(), CheckLabel()
+        self._heard: deque[np.ndarray] = deque(maxlen=CHECKED_SECONDS * 1_000 // _POLL_MILLISECONDS)
+        self._polls = 0
         self.record_source = configured(
             QPushButton("Record a source"), toolTip="Record channel 1, and add it to the sources."
         )
@@ -73,7 +82,7 @@ class MicrophoneDialog(QDialog):
             QPushButton("Separate live"),
             toolTip="Adapt to the input as it comes. Nothing is played unless you ask.",
         )
-        self._timer = QTimer(self, interval=50)
+        self._timer = QTimer(self, interval=_POLL_MILLISECONDS)
         self._lay_out()
         self._timer.timeout.connect(self._poll)
         for signal in (self.device.activated, self.rate.activated, self.channels.valueChanged):
@@ -83,17 +92,18 @@ class MicrophoneDialog(QDialog):
         self.live.clicked.connect(self._go_live)
 
     def _lay_out(self) -> None:
-        meters, form = column(), QFormLayout()
-        for meter in self.meters:
-            meters.addWidget(meter)
+        form = QFormLayout()
         for label, widget in (
             ("Input", self.device),
             ("Channels", self.channels),
             ("Sample rate", self.rate),
+            ("Levels", self.meters),
+            ("", self.check),
+            ("Live algorithm", self.algorithm),
+            ("Talkers", self.talkers),
+            ("", self.record_run),
         ):
             form.addRow(label, widget)
-        form.addRow("Levels", meters)
-        form.addRow("Live algorithm", self.algorithm)
         close = QPushButton("Close")
         close.clicked.connect(self.reject)
         layout = QVBoxLayout(self)
@@ -102,7 +112,24 @@ class MicrophoneDialog(QDialog):
         layout.addWidget(self.clock)
         layout.addLayout(row(self.record_source, self.record_take, self.live, close))
         layout.setSizeConstraint(QVBoxLayout.SizeConstraint.SetFixedSize)
-        self.clock.setMinimumWidth(26 * em(self))
+        self.clock.setMinimumWidth(30 * em(self))
+        self.check.setMinimumHeight(4 * em(self))  # so that the buttons stay put as the advice changes
+        self.check.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.check.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.live.setDefault(True)
+        QShortcut(Qt.Key.Key_Space, self, self._press_space)
+
+    def _press_space(self) -> None:
+        """As in the window, Space means Run. While a take is being recorded, it stops that."""
+        (self._finish_take if self._take else self.live.click)()
+
+    def look_for_two_channels(self, found: Callable[[bool], None]) -> None:
+        """Say, without opening any, whether some input could be separated."""
+
+        def look() -> bool:
+            return any(device.channels > 1 for device in devices.connected("input"))
+
+        self._worker.submit(look, found, lambda _: found(False))
 
     def choose(self, can_add_source: bool) -> None:
         self._can_add_source = can_add_source
@@ -117,7 +144,7 @@ class MicrophoneDialog(QDialog):
         self._worker.submit(look, self._offer, self.banner.report)
 
     def _offer(self, found: tuple[list[devices.Device], list[str]]) -> None:
-        self._devices = sorted(found[0], key=lambda device: not device.default)
+        self._devices = sorted(found[0], key=lambda device: (device.channels < 2, not device.default))
         self.device.clear()
         self.device.addItems([device.name for device in self._devices])
         if not self.algorithm.count():
@@ -148,12 +175,14 @@ class MicrophoneDialog(QDialog):
         if self._microphone:
             self._worker.submit(self._microphone.close)
         self._microphone = None
+        self._heard.clear()
+        self.check.show_check(None)
 
     def _poll(self) -> None:
         if microphone := self._microphone:
             block = microphone.read()
-            for meter, peak in zip(self.meters, microphone.levels, strict=False):
-                meter.setValue(max(0, round(_METER_DB + 20 * np.log10(min(peak, 1) + 1e-9))))
+            self.meters.show_peaks(microphone.levels)
+            self._check_input(microphone, block)
             if self._take:
                 self._record(self._take, block)
                 if microphone.failure:
@@ -166,16 +195,33 @@ class MicrophoneDialog(QDialog):
                 self._release()
         self._show_state()
 
+    def _check_input(self, microphone: Microphone, block: np.ndarray) -> None:
+        def show(check: InputCheck) -> None:
+            if microphone is self._microphone:
+                self.check.show_check(check)
+
+        self._heard.append(block)
+        self._polls += 1
+        due = self._polls % _POLLS_PER_CHECK == 0 and not self._worker.busy
+        if due and len(x := np.concatenate(self._heard)) >= microphone.sample_rate:
+            self._worker.submit(partial(check_input, x, microphone.sample_rate), show)
+
     def _show_state(self) -> None:
         recording, ready, several = (
             self._take is not None,
             self._microphone is not None,
             self.channels.value() > 1,
         )
-        for widget in (self.device, self.channels, self.rate, self.algorithm):
+        for widget in (self.device, self.channels, self.rate, self.algorithm, self.record_run):
             widget.setEnabled(not recording)
-        for index, meter in enumerate(self.meters):
-            meter.setVisible(index < self.channels.value())
+        name, n_channels = self.algorithm.currentText(), max(self.channels.value(), 2)
+        square = bool(name) and method(name).shape == "square"  # it has an output for each microphone
+        if square:
+            self.talkers.setRange(n_channels, n_channels)
+        else:
+            self.talkers.setRange(2, n_channels)
+        if not ready:
+            self.meters.show_peaks(np.zeros(self.channels.value()))
         self.live.setEnabled(ready and several and not recording)
         self.record_source.setEnabled(self._as_source if recording else ready and self._can_add_source)
         self.record_take.setEnabled(not self._as_source if recording else ready and several)
@@ -229,10 +275,11 @@ class MicrophoneDialog(QDialog):
         finish()
 
     def _go_live(self) -> None:
-        wanted, name = self._input, self.algorithm.currentText()
+        self._show_state()
+        wanted = self._input, self.algorithm.currentText(), self.talkers.value(), self.record_run.isChecked()
         self.accept()
         # Queued behind the closing of the device, which some systems will not open twice.
-        self._worker.submit(lambda: None, lambda _: self.live_requested.emit(wanted, name))
+        self._worker.submit(lambda: None, lambda _: self.live_requested.emit(*wanted))
 
     def done(self, result: int) -> None:
         self._finish_take()

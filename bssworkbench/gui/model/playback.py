@@ -18,12 +18,14 @@ _REFRESH_SECONDS = 0.4  # between changes of a clip whose demixer is still adapt
 class Playback(QObject):
     failed = Signal(object)
     unavailable = Signal(str)
+    playback_wanted = Signal(object)  # the key of a lane that must not sound until the live input is paused
 
     def __init__(self, session: Session, device: str | None) -> None:
         super().__init__(session)
         self.chosen: LaneKey | None = None
         self.problem = ""  # why there is no sound
         self.loop = False
+        self.headphones = False
         self._session = session
         self._player = Player(device)
         self.ready = False  # its device is open
@@ -35,6 +37,11 @@ class Playback(QObject):
     @property
     def streaming(self) -> bool:
         return bool(self._session.snapshot and self._session.snapshot.streaming)
+
+    @property
+    def _would_feed_back(self) -> bool:
+        snapshot = self._session.snapshot
+        return bool(snapshot and snapshot.running and snapshot.run.scene.live and not self.headphones)
 
     @property
     def sounding(self) -> bool:
@@ -49,7 +56,7 @@ class Playback(QObject):
         snapshot = self._session.snapshot
         if self._clip:
             return self._player.playhead
-        if not snapshot or not snapshot.run.online or snapshot.run.status != "adapting":
+        if not snapshot or not snapshot.run.online or snapshot.run.status != "adapting" or snapshot.run.ring:
             return None
         run = snapshot.run
         delay = self._player.delay if snapshot.streaming else 0
@@ -80,6 +87,10 @@ class Playback(QObject):
         self._opener.submit(lambda: self._release(old))
         self.connect_device(announce=True)
 
+    def use_headphones(self, worn: bool) -> None:
+        self.headphones = worn
+        self._session.runner.send(lambda transport: setattr(transport, "headphones", worn))
+
     def _release(self, player: Player) -> None:
         self._session.runner.call(lambda transport: transport.listen(None, None))
         player.close()
@@ -94,6 +105,9 @@ class Playback(QObject):
         """Hear it, at the same playhead as whatever is playing; or silence it, if it is what is playing."""
         if lane.key == self.chosen and self.sounding and start is None:
             self.choose(None)
+            return
+        if self._would_feed_back:
+            self.playback_wanted.emit(lane.key)
             return
         self.chosen, self._lane = lane.key, lane
 
@@ -116,6 +130,8 @@ class Playback(QObject):
                 self.failed.emit(WorkbenchError(player.failure))
             else:  # nothing was being heard, and a headset's lost microphone matters more
                 self.unavailable.emit(player.failure)
+        if self.chosen and self._would_feed_back:
+            self.choose(None)
         if self._clip and (self.streaming or not player.playing):
             self._clip = None
         stale = self._clip and lane and lane is not self._clip

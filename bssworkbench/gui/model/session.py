@@ -15,12 +15,14 @@ from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
+from bssworkbench.experiment.run.live_input import listen_for_scene
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run.transport import Transport, listen_for_scene
+from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
 from bssworkbench.gui.model.worker import Job, Runner, Worker
+from bssworkbench.io.takes import LongTake
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.preprocessing.recording import Recording
 
@@ -46,6 +48,7 @@ class Session(QObject):
         self.snapshot: Snapshot | None = None
         self.pinned: tuple[RunState, ...] = ()
         self._component = 0
+        self.opening_take: LongTake | None = None  # records the live input that has just been opened
         self.runner = Runner(self)
         self._loader = Worker(self, in_step=True)  # so each job finds the document as the last one left it
         self._last_edit: Job | None = None
@@ -136,20 +139,39 @@ class Session(QObject):
 
         self._submit("Opening", work, lambda rest: rest())
 
-    def open_microphones(self, open_device: Callable[[], Microphone], name: str) -> None:
+    def open_microphones(
+        self, open_device: Callable[[], Microphone], name: str, n_sources: int, take: LongTake | None
+    ) -> None:
+        """A lesson that offers a live input keeps its notes and views."""
+        experiment, lesson = (
+            Experiment(title="Live input", algorithm=AlgorithmConfig.of(name)),
+            self.experiment,
+        )
+        if lesson and lesson.display.microphones:
+            experiment = experiment.changed(title=lesson.title, notes=lesson.notes, display=lesson.display)
+
         def work() -> Version:
-            experiment = Experiment(title="Live input", algorithm=AlgorithmConfig.of(name))
             microphone = open_device()
+
+            def install(transport: Transport) -> None:
+                transport.install(group, microphone, running=True)
+                transport.record(take)
+
             try:
-                group = RunGroup(experiment, listen_for_scene(microphone))
-                self._install(lambda transport: transport.install(group, microphone, running=True))
+                group = RunGroup(experiment, listen_for_scene(microphone, n_sources))
+                self._swapping = True
+                self._install(install)
             except BaseException:
                 microphone.close()
                 raise
             return Version.as_opened(experiment)
 
+        def arrive(version: Version) -> None:
+            self.opening_take = take
+            self._arrive(version)
+
         self.began.emit()
-        self._submit("Listening to the room; keep talking", work, self._arrive)
+        self._submit("Listening to the room; keep talking", work, arrive)
 
     def _arrive(self, version: Version) -> None:
         if self.live_scene:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame
 
 from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.model import Figure, Series
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, CheckBox, Label
@@ -21,6 +22,10 @@ from bssworkbench.gui.views.traces import TracesView
 _LONG = 2**23  # samples, past which outputs are worked out only when the run stops
 
 
+def _inputs_key(run: RunState) -> tuple:
+    return run.scene, run.position if run.scene.live else 0
+
+
 class SignalsCard(QFrame):
     export_requested = Signal(object)
 
@@ -29,6 +34,7 @@ class SignalsCard(QFrame):
         self.setObjectName("card")
         self._presenter, self._playback = presenter, playback
         self._parts: dict[str, list[Column]] = {}
+        self._keys: dict[str, object] = {}  # what each part was made from
         self.lanes = LanesView()
         self.traces = TracesView()  # in their place, for data that is not sound
         self.traces.hide()
@@ -58,7 +64,7 @@ class SignalsCard(QFrame):
 
     def refresh(self, snapshot: Snapshot) -> None:
         def want(part: str, key: object, compute: Callable[[], list[Column]], slow: bool) -> None:
-            self._presenter.want(part, key, compute, partial(self._take, part), slow)
+            self._presenter.want(part, key, compute, partial(self._take, part, key), slow)
 
         run, scene, pinned = snapshot.run, snapshot.run.scene, snapshot.pinned
         long = scene.x.size > _LONG
@@ -70,11 +76,11 @@ class SignalsCard(QFrame):
         if not scene.is_sound:
             self._show_data(snapshot, long)
             return
-        want("inputs", (scene, run.position if scene.live else 0), partial(input_columns, scene), slow=long)
+        want("inputs", _inputs_key(run), partial(input_columns, scene), slow=long)
         want("pinned", pinned, partial(pinned_columns, pinned), slow=True)
         as_heard = run.heard is not None and (snapshot.running or self.as_heard.isChecked())
         if long and (snapshot.running or not run.position):
-            self._take("outputs", [])
+            self._take("outputs", None, [])
         else:
             want("outputs", (run, as_heard), lambda: [output_column(run, as_heard)], long or not as_heard)
         self.as_heard.setVisible(run.online)
@@ -94,8 +100,13 @@ class SignalsCard(QFrame):
         hint = "Click a component to examine it, and tick it to remove it" if run.done else ""
         self.hint.show_text(hint or "The wheel zooms; drag to move along")
 
-    def _take(self, part: str, columns: list[Column]) -> None:
-        self._parts[part] = columns
+    def shows(self, run: RunState) -> bool:
+        """Whether the lanes hold this run's own mixtures and outputs by now."""
+        keys = self._keys
+        return keys.get("inputs") == _inputs_key(run) and keys.get("outputs") in ((run, False), (run, True))
+
+    def _take(self, part: str, key: object, columns: list[Column]) -> None:
+        self._parts[part], self._keys[part] = columns, key
         self.lanes.show_columns(
             [each for name in ("inputs", "outputs", "pinned") for each in self._parts.get(name, [])]
         )
@@ -109,8 +120,8 @@ class SignalsCard(QFrame):
             hint = playback.problem[:1].upper() + playback.problem[1:]
         elif playback.sounding:
             hint = "Click another to switch, or the same to stop"
-        elif snapshot.run.scene.live:
-            hint = "Wear headphones, then click a signal to hear it"
+        elif snapshot.run.scene.live and snapshot.running and not playback.headphones:
+            hint = "Click a signal to pause and hear it"
         self.hint.show_text(hint)
 
     def _request_export(self) -> None:

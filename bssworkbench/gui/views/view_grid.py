@@ -129,6 +129,7 @@ class ViewGrid(QWidget):
             mixing and mixing.kind,
             run.scene.has_references,
             not run.scene.truth,
+            run.scene.live,
             run.scene.is_sound,
             run.scene.problem.n_sources,
         )
