@@ -5,11 +5,12 @@ Positions are (times, things, 3) in metres, with the talkers first and the micro
 
 from bisect import bisect_right
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SECONDS
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.mixing.acoustics import Point
@@ -35,6 +36,14 @@ class Walk(Settings):
     sway: float = setting(
         0.0, "How far the talker's head wanders, slowly and all the time.", low=0, high=0.3, unit="m"
     )
+
+    @field_validator("path", mode="before")
+    @classmethod
+    def _on_the_floor(cls, path: Any) -> Any:
+        for number, point in enumerate(path if isinstance(path, list | tuple) else (), 1):
+            if isinstance(point, list | tuple) and len(point) != 2:
+                raise InputError(f"point {number} should be [x, y]; a talker keeps their own height")
+        return path
 
     @property
     def moves(self) -> bool:

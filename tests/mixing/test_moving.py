@@ -142,6 +142,7 @@ def test_a_sway_fills_its_radius_and_no_more():
         ),
         ({"path": [[3, 4.9]], "sway": 0.2}, "swaying by 0.2 m at point 1"),
         ({"path": [[0.5, 2]]}, "talker 1 would run into microphone 1"),
+        ({"path": [[3, 3, 1.4]]}, r"walks.1.path: point 1 should be \[x, y\]"),
         ({"talker": 2}, "there is no talker 2"),
         ({"path": [[3, 3]], "speed": 0}, "walks.1.speed: should be greater"),
         ({"path": [3, 3]}, "walks.1.path.1: should be a list"),
