@@ -31,7 +31,8 @@ _SPILL, _FOLLOWING = 0.035, 0.13  # the spill and correlation above which a cohe
 _PIECES = 0.12  # the coherence above which two masks hold pieces of one source
 _NOISY = -7.0  # dB of `floor`
 _HISSING = -11.0  # the same, for noise that is plain to hear
-_DENOISED = 14.0  # dB by which the floor falls
+_DENOISED = 10.0  # dB by which the floor falls; the floor of clean speech can be as high as -23
+_QUIETER = 3.5  # the same, that shows any effect
 _WHOLE_TURNS = 5.0  # dB of turn-taking
 _SHORT = 2.5  # seconds
 
@@ -87,7 +88,7 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
         )
     if len(heard) <= len(outputs) and (verdict := _if_already_apart(heard, scores, steady)):
         return verdict
-    denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _DENOISED / 4 and not steady
+    denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _QUIETER and not steady
     if not ((scores >= _FAILED).any() or denoised):
         reasons = _diagnosis(ends, outputs, by_matrix, masked)
         return Verdict("failed", "the outputs showed no sign of being separate sources", *reasons)
