@@ -197,7 +197,7 @@ def test_a_mono_file_opens_for_dereverberation(user, tmp_path, copies):
     x = reverberant(1)
     soundfile.write(tmp_path / "memo.wav", np.tile(x, copies), 16_000, "FLOAT")
     user.drop(tmp_path / "memo.wav")
-    assert not user.message and user.setup.dereverberation.rows["dereverberate"].control.isChecked()
+    assert not user.message and user.run.settings.algorithm.name == "wpe"
     user.finish()
     assert sdr(user.run.outputs) > sdr(x) + 3
     assert "The recording is mono" in user.window.workspace.notes.words.toPlainText()

@@ -67,8 +67,6 @@ class _Chain(Algorithm[Settings]):
         return self._wpe.tracks() | (self._separator.tracks() if self._separator else {})
 
     def explanation(self) -> str:
-        if self.problem.n_microphones == 1:
-            return f"The recording is mono, and separation needs two microphones. {self._wpe.explanation()}"
         return f"{self._wpe.explanation()} {self._separator.explanation() if self._separator else ''}".strip()
 
 

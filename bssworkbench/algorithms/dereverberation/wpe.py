@@ -203,11 +203,14 @@ class Wpe(BatchAlgorithm[Parameters]):
         return {"prediction-error": self.state.error}
 
     def explanation(self) -> str:
+        mono = "The recording is mono, and separation needs two microphones. " * (
+            self.problem.n_microphones == 1
+        )
         if self._obstacle:
-            return f"{self._obstacle}, so none was removed."
+            return f"{mono}{self._obstacle}, so none was removed."
         delay, frame = self.parameters.delay, 1000 * self._frames.stft.hop / self.problem.sample_rate
         return (
-            f"WPE removes the reverberation that it can predict from the sound {delay * frame:.0f} to "
+            f"{mono}WPE removes the reverberation that it can predict from the sound {delay * frame:.0f} to "
             f"{(delay + self._taps - 1) * frame:.0f} ms earlier."
         )
 

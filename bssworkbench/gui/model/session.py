@@ -324,13 +324,13 @@ class Session(QObject):
 
 
 def _started(version: Version) -> tuple[Version, RunGroup]:
-    """A mono recording cannot be separated, so it opens with dereverberation on."""
+    """A mono recording cannot be separated, so it opens for dereverberation."""
     try:
         return version, RunGroup(version.experiment)
     except MonoError:
         if version.path or version.modified:  # an experiment keeps the settings that it was given
             raise
-    version = Version.as_opened(version.experiment.changed(dereverberate=True))
+    version = Version.as_opened(version.experiment.changed(algorithm=AlgorithmConfig.of("wpe")))
     return version, RunGroup(version.experiment)
 
 

@@ -200,7 +200,7 @@ def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: 
         brief and (run.scene.sources or notes.question)
     ):  # a lesson's own notes need the room
         seconds = len(recording.x) / recording.exact_rate
-        inputs = "microphones" if recording.is_sound else "channels"
+        inputs = ("microphone" if recording.is_sound else "channel") + "s" * (len(recording.used) > 1)
         facts = f"{len(recording.used)} {inputs}, {seconds:,.1f} s at {recording.exact_rate:,.8g} Hz."
         parts.append(_section("The recording", facts, theme))
         parts += [f'<p style="margin:4px 0 0 0">{_plain(note)}</p>' for note in recording.notes]
