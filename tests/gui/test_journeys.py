@@ -50,6 +50,8 @@ def test_a_lecturer_gives_a_lesson_in_presentation_mode(user):
     learnt = measure(user.run, "sir").mean()
     user.drag_talker(1, (0.12, 0.2))
     user.settle()
+    user.press("step")  # one second at this pace, in which they walk there
+    user.settle()
     disturbed = measure(user.run, "sir").min()
     user.run_until(user.run.position + 10 * 16_000)
     assert learnt > disturbed + 5
