@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.io.data_file import DataFile, Layout, named
+from bssworkbench.io.data_file import NO_RATE, DataFile, Layout, named
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0),
@@ -38,7 +38,7 @@ class Timing:
     """What a column of times says. The rate is 0 if it says none, and then `remark` is the reason."""
 
     sample_rate: float = 0.0
-    remark: str = DataFile.why_no_rate
+    remark: str = NO_RATE
 
     def given_to(self, data: DataFile) -> DataFile:
         if not self.sample_rate:
@@ -71,13 +71,14 @@ class Columns:
         time = max(axes, key=lambda k: (timings[k].sample_rate > 0, timings[k] != Timing()), default=None)
         return cls(names, units, channels, time, Timing() if time is None else timings[time])
 
-    def data(self, values: np.ndarray, layout: Layout, left_out: Sequence[str] = ()) -> DataFile:
-        """`left_out` names the file's columns that are not among `values`."""
+    def data(self, values: np.ndarray, layout: Layout, rate: float, left_out: Sequence[str] = ()) -> DataFile:
+        """`rate` is what the file states outright, or 0. `left_out` names its columns that `values` lacks."""
         others = [name for k, name in enumerate(self.names) if k not in (*self.channels, self.time) and name]
         names = named([self.names[k] for k in self.channels])
         units = tuple(self.units[k] for k in self.channels)
         x = np.ascontiguousarray(values[:, self.channels], float)
-        return self.timing.given_to(DataFile(x, 0, names, units, layout, not_signals([*others, *left_out])))
+        data = DataFile(x, rate, names, units, layout, not_signals([*others, *left_out]))
+        return data if rate else self.timing.given_to(data)
 
 
 def not_signals(names: Sequence[str]) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """What every reader of data gives: named channels, and a way to write others in the same form."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -9,6 +9,8 @@ import numpy as np
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_DATA_CHANNELS
+
+NO_RATE = "it gives no sample rate"
 
 
 class Layout(Protocol):
@@ -52,9 +54,9 @@ class DataFile:
     sample_rate: float  # a reader gives 0 if the file has none
     names: tuple[str, ...]
     units: tuple[str, ...]
-    layout: Layout
+    layout: Layout = field(repr=False)
     notes: tuple[str, ...] = ()
-    why_no_rate: str = "it gives no sample rate"
+    why_no_rate: str = field(default=NO_RATE, repr=False)
 
 
 def named(names: Sequence[str]) -> tuple[str, ...]:

@@ -71,7 +71,7 @@ def read_edf(path: Path) -> DataFile:
         for k, (low, high, least, most) in enumerate(ranges)
         if low != high and least != most and not is_marker(signals[k].label)
     ]
-    if not (usable and file.num_data_records):
+    if not (usable and file.num_data_records and file.data_record_duration > 0):
         raise InputError("it holds no signals")
     counts = Counter(signals[k].sampling_frequency for k in usable)
     rate = max(counts, key=lambda each: (counts[each], each))

@@ -63,7 +63,9 @@ def _in_columns(array: np.ndarray) -> np.ndarray:
     return array.T if array.shape[0] < array.shape[1] else array
 
 
-def _from_matrix(array: np.ndarray, names: Sequence[str] = (), units: Sequence[str] = ()) -> DataFile:
+def _from_matrix(
+    array: np.ndarray, names: Sequence[str] = (), units: Sequence[str] = (), rate: float = 0
+) -> DataFile:
     kinds = {array.dtype[name].kind for name in array.dtype.names or ()} or {array.dtype.kind}
     if not kinds <= set("iuf"):
         raise InputError(f"it should hold real numbers, not {str(array.dtype)[:60]}")
@@ -78,7 +80,7 @@ def _from_matrix(array: np.ndarray, names: Sequence[str] = (), units: Sequence[s
         each if len(each) == values.shape[1] else [""] * values.shape[1] for each in (names, units)
     )
     columns = Columns.of(values, array.dtype.names or names, units, _sample)
-    return columns.data(values, NpyLayout(np.array(array), columns.channels, columns.time))
+    return columns.data(values, NpyLayout(np.array(array), columns.channels, columns.time), rate)
 
 
 def _sample(row: int) -> str:
@@ -149,22 +151,21 @@ def read_mat(path: Path, variable: str | None) -> DataFile:
     def called(pattern: str | re.Pattern[str], among: dict[str, np.ndarray]) -> list[str]:
         return [name for name in among if re.fullmatch(pattern, name.rpartition(".")[2].lower())]
 
+    rates = (numeric[name].real for name in called(f"{RATE_NAME}|rate|sr", numeric))
+    rate = next((float(each) for each in rates if each.ndim == 0 and each > 0), 0)
     chosen = _choose(numeric, variable)
     if chosen[1:]:
-        data = _from_matrix(np.column_stack([numeric[name] for name in chosen]), chosen)
+        data = _from_matrix(np.column_stack([numeric[name] for name in chosen]), chosen, rate=rate)
     else:
         width = min(numeric[chosen[0]].shape, default=0)
         names, units = (
             next((texts for name in called(pattern, found) if len(texts := _texts(found[name])) == width), [])
             for pattern in (f"{_LABELS.pattern}|chanlocs", _UNITS)
         )
-        data = _from_matrix(numeric[chosen[0]], names, units)
+        data = _from_matrix(numeric[chosen[0]], names, units, rate)
     assert isinstance(data.layout, NpyLayout)
     note = f"The channels are the variable{'s' * (len(chosen) > 1)} {', '.join(chosen)[:300]}."
     data = replace(data, layout=MatLayout(data.layout, variables, chosen), notes=(note, *data.notes))
-    for name in called(f"{RATE_NAME}|rate|sr", numeric):
-        if numeric[name].ndim == 0 and 0 < numeric[name].real < np.inf:
-            return replace(data, sample_rate=float(numeric[name].real))
     for name in () if data.sample_rate else called(_TIMES, numeric):
         if numeric[name].shape == (len(data.x),):
             return time_column(numeric[name].real, name, "", _sample).given_to(data)

@@ -26,12 +26,15 @@ _NUMERIC = re.compile(
     r"(?!\d\d?\.\d\d?\.\d{4})[(+$€£-]{0,2}[.,]?\d[\d.,'’ ]*([ed][+-]?\d+)?[)%€-]?|[+-]?(nan|inf)", re.I
 )
 _DECIMAL = re.compile(r"^(?![+-]?[1-9]\d{0,2}[.,]\d{3}$).*[.,]", re.M)  # a mark that cannot be for thousands
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?")  # up to any time zone
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+(?: [(\[]\S*[)\]])?))""")  # "Fp1 (uV)" is one
 _WITH_UNIT = re.compile(r"(.*\S) ?[(\[（]([^()\[\]]{1,16})[)\]）]")
 _QUANTITY = re.compile(r"[+-]?[\d.,]*\d ?[^\W\d]{1,3}")  # "1.2 mV"
 _UNIT = re.compile(r"[(\[].*[)\]]|[fpnuµμmk]?(V|T|A|s|g|Pa|Hz|m|N)(/\S+)?|sec(onds)?|volts?|%|°C|a\.u\.|-|")
-_RATE = re.compile(rf"\b(?:{RATE_NAME})\b([^\d\n]{{0,12}})(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(khz)?", re.I)
+_RATE = re.compile(
+    rf"\b(?:{RATE_NAME})\b(\W{{0,3}}(?:k?hz)?\W{{0,8}})(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(khz)?", re.I
+)
 _COMMENT = ("#", "%", "//")
 _SAMPLED_ROWS = 25
 _CHUNK_CELLS = 2**16
@@ -120,9 +123,9 @@ class TableLayout:
     def _write(self, path: Path, rows: Iterable[Row], titles: list[Row]) -> None:
         lines = chain(titles, zip(*rows, strict=True) if self.grid.turned else rows)
         # Excel needs a byte-order mark to read µ, but other programs stumble on one.
-        words = chain(self.grid.titles, *map(self.grid.row, range(self.body[0])))
+        words = chain(self.grid.titles, self.grid.lines, *self.grid.turned[: self.body[0]])
         with path.open(
-            "w", encoding="utf-8" if "".join(words).isascii() else "utf-8-sig", newline=""
+            "w", encoding="utf-8" if all(map(str.isascii, words)) else "utf-8-sig", newline=""
         ) as file:
             csv.writer(file, delimiter=self.grid.delimiter, lineterminator="\n").writerows(lines)
 
@@ -226,12 +229,12 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     heading = ("" if time is None else _heading(names[time], units[time])) if has_headings else None
     layout = TableLayout(suffix, grid, body, [read[k] for k in columns.channels], time, heading, decimal)
     others = [k for k in range(min(len(cells), len(names))) if k not in read and any(cells[k])]
-    data = columns.data(values, layout, [names[k] or grid.column_place(k) for k in others])
+    rate = _stated_rate(grid.titles if grid.turned else grid.lines[: min(body[0], 1_000)])
+    data = columns.data(values, layout, rate, [names[k] or grid.column_place(k) for k in others])
     if last + 1 < len(rows):
         note = f"The table ends before {grid.place(rows[last + 1])}, which is not a row of numbers."
         data = replace(data, notes=(*data.notes, note))
-    titles = grid.titles if grid.turned else grid.lines[: min(body[0], 1_000)]
-    return data if data.sample_rate else replace(data, sample_rate=_stated_rate(titles))
+    return data
 
 
 def _is_measurement(cell: str) -> bool:
@@ -320,9 +323,9 @@ def _seconds(grid: _Grid, body: Sequence[int], column: int) -> np.ndarray | None
         return ["".join(grid.row(index)[column : column + 1]).strip("' ") for index in indices]
 
     (first,) = cells(body[:1])
-    if re.match(r"\d{4}-\d\d-\d\d", first):
+    if _ISO_DATE.match(first):
         with suppress(ValueError):
-            stamps = [re.sub(r"Z$|(?<=:\d\d)(\.\d+)? ?[+-]\d\d:?\d\d$", r"\1", cell) for cell in cells(body)]
+            stamps = [match[0] if (match := _ISO_DATE.match(cell)) else "NaT" for cell in cells(body)]
             dates = np.array(stamps, "datetime64[ns]")
             return (dates - dates[0]) / np.timedelta64(1, "s")
     if not _CLOCK.search(first):

@@ -90,3 +90,14 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
     window.workspace.signals.spectrograms.click()
     save(window, "recording.png")
     user.leave()
+
+
+def test_take_the_picture_of_data(qtbot, loopback, tmp_path, monkeypatch):
+    monkeypatch.setenv("BSSWORKBENCH_HOME", str(tmp_path))
+    user = User("lessons/17-eye-blink")
+    user.window.commands["dark"].setChecked(False)
+    user.finish()
+    user.window.workspace.signals.traces.ticked.emit((1,))
+    user.settle()
+    save(user.window, "data.png")
+    user.leave()
