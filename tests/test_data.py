@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from scipy.signal import lfilter
 from sklearn.decomposition import FastICA
 
@@ -146,6 +147,13 @@ def test_a_table_can_be_sound_and_fast_data_need_not_be(tmp_path):
     separate(x, 8_000, "jade", content="data").save(tmp_path / "data")
     assert (tmp_path / "sound/source-1.wav").exists()
     assert np.load(tmp_path / "data/components.npy").shape == (8_000, 2)
+
+
+def test_audio_named_dat_is_still_sound_and_a_table_may_have_any_name(tmp_path):
+    soundfile.write(tmp_path / "a.dat", x := mixed(2, 2)[2] / 50, 8_000, format="WAV")
+    np.savetxt(tmp_path / "a.log", x)
+    assert "components" not in separate(tmp_path / "a.dat", algorithm="jade").summary()
+    assert separate(tmp_path / "a.log", 100, "jade", content="data").cleaned() == pytest.approx(x)
 
 
 def test_the_command_writes_the_whole_recording_in_its_format_and_the_demixer_repeats_it(tmp_path, capsys):

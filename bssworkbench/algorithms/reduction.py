@@ -25,7 +25,7 @@ def on_data(method: Method, parameters: Settings, problem: Problem) -> "ReducedO
     if not method.takes_data:
         raise InputError(
             "this algorithm is for sound in a room, and this is other data; choose auto or a matrix method "
-            "such as fastica, or set the recording's content to sound"
+            "such as picard, or set the recording's content to sound"
         )
     require_memory(2 * problem.x.nbytes, "separating this recording")
     reduction = _reduction(mean_and_covariance(problem.x)[1], problem.n_sources, method.online)

@@ -1,5 +1,6 @@
 """Reading data that is not audio: text tables, NPY, MAT, EDF and BDF."""
 
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -14,11 +15,15 @@ from bssworkbench.io.tables import read_table
 
 EDF_SUFFIXES = (".edf", ".bdf")
 DATA_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc", ".npy", ".mat", *EDF_SUFFIXES)
+_AUDIO_SIGNATURES = (b"RIFF", b"RF64", b"riff", b"FORM", b"fLaC", b"OggS", b"caff", b".snd")
 _SPREADSHEETS = (".xlsx", ".xls", ".ods")
 
 
 def is_data_file(path: Path) -> bool:
     """By its name. A workbook counts, so that `read_data` can say what to do with it."""
+    if path.suffix.lower() == ".dat" and path.is_file():  # which audio files are called too
+        with suppress(OSError), path.open("rb") as file:
+            return not file.read(4).startswith(_AUDIO_SIGNATURES)
     return path.suffix.lower() in (*DATA_SUFFIXES, *_SPREADSHEETS)
 
 

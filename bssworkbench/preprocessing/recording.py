@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, MonoError
 from bssworkbench.base.settings import FilePath, Settings, setting
-from bssworkbench.io.audio import in_blocks, peak, read_side_by_side
+from bssworkbench.io.audio import AUDIO_SUFFIXES, in_blocks, peak, read_side_by_side
 from bssworkbench.io.data import checked_rate, is_data_file, read_data
 from bssworkbench.io.data_file import DataFile, named
 from bssworkbench.io.decoding import (
@@ -60,6 +60,8 @@ class Recording(Settings):
 
     @property
     def is_data_file(self) -> bool:
+        if self.content == "data" and self.files[0].suffix.lower() not in AUDIO_SUFFIXES:
+            return True
         return any(map(is_data_file, self.files))
 
     @model_validator(mode="after")

@@ -18,7 +18,8 @@ from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 
 # Between them they tell sources apart by distribution, by changing loudness and by spectrum.
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
-FOR_DATA = "fastica"  # for data that is not sound
+# For data that is not sound. It converges on real EEG, where FastICA may never settle.
+FOR_DATA = "picard"
 _MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
 _ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
 _IN_PHASE = 0.008  # the share of power out of phase that chance explains
@@ -55,14 +56,16 @@ class MatrixTrial:
 class DataIca(BatchAlgorithm[Any]):
     """For data that is not sound: one matrix, by ICA, with no search for rooms, talkers or noise."""
 
-    n_steps = 200
-
     def __init__(self, parameters: Settings, problem: Problem) -> None:
         super().__init__(parameters, problem)
         chosen = method(FOR_DATA)
         ica = chosen.start(chosen.parameters(), problem)
         assert isinstance(ica, BatchAlgorithm)
         self._ica, self.state = ica, ica.state
+
+    @property
+    def n_steps(self) -> int:
+        return self._ica.n_steps
 
     def _resumed(self) -> BatchAlgorithm[Any]:
         self._ica.state = self.state
@@ -81,7 +84,7 @@ class DataIca(BatchAlgorithm[Any]):
 
     def explanation(self) -> str:
         count = self.problem.n_sources
-        return f"This is not sound in a room, so FastICA finds one matrix, for {count} components."
+        return f"This is not sound in a room, so ICA (Picard) finds one matrix, for {count} components."
 
 
 def rank(excerpt: Excerpt) -> int:

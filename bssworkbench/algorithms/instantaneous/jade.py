@@ -40,7 +40,7 @@ def cumulant_matrices(z: np.ndarray) -> np.ndarray:
 
 def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Parameters]:
     if problem.n_sources > _MOST_SOURCES:
-        raise InputError(f"it takes {_MOST_SOURCES} sources at most; ask for fewer, or choose fastica")
+        raise InputError(f"it takes {_MOST_SOURCES} sources at most; ask for fewer, or choose picard")
     whitening, z = whiten(problem.x, problem.n_sources)
     return JointDiagonaliser(parameters, problem, whitening, cumulant_matrices(z))
 
