@@ -30,7 +30,7 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?")  
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d+)?)")
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+(?: [(\[]\S*[)\]])?))""")  # "Fp1 (uV)" is one
 _WITH_UNIT = re.compile(r"(.*\S) ?[(\[（]([^()\[\]]{1,16})[)\]）]")
-_QUANTITY = re.compile(r"[+-]?[\d.,]*\d ?[^\W\d]{1,3}")  # "1.2 mV"
+_QUANTITY = re.compile(r"[+-]?[\d.,]*\d ?([^\W\d]{1,3}|[,;|].*)")  # "1.2 mV", or "1.2;left" among spaces
 _UNIT = re.compile(r"[(\[].*[)\]]|[fpnuµμmk]?(V|T|A|s|g|Pa|Hz|m|N)(/\S+)?|sec(onds)?|volts?|%|°C|a\.u\.|-|")
 _RATE = re.compile(
     rf"\b(?:{RATE_NAME})\b(\W{{0,3}}(?:k?hz)?\W{{0,8}})(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(khz)?", re.I

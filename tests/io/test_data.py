@@ -119,6 +119,7 @@ def with_line(number, text):
         (CSV + CSV, "line 402, column 1: 'time' is not a plain number"),
         (HEAD + lines(TIMED).replace("\n", " mV\n"), "line 2, column 4: .* is not a plain number"),
         ("a\tb\n" + "1,234\t999\n12\t2,500\n" * 20, "line 2, column 1: .* decimals or thousands"),
+        (lines(TIMED, " ").replace("\n", ";left\n"), "line 1, column 4: .* is not a plain number"),
         ("a;b\n" + "1.234;999\n12;2.500\n" * 20, "decimals or thousands"),
         (HEAD + lines(np.c_[T + 5 * (T > 0.5), X]), "not evenly spaced, as at line 183"),
         (lines(np.c_[T + 5 * (T > 0.5), X]), "not evenly spaced, as at line 182"),
