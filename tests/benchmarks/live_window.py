@@ -35,6 +35,12 @@ def talkers_in_a_room():
     return resample(0.3 * x / np.abs(x).max(), lesson.sample_rate, RATE)
 
 
+def processor_seconds(window):
+    """Used so far by the thread that captures and separates, by the window's, and by all."""
+    runner = window.session.runner.ask(lambda _: time.thread_time()).result()
+    return np.array([runner, time.thread_time(), time.process_time()])
+
+
 @pytest.mark.timeout(60 * MINUTES + 600)
 def test_a_long_live_run_has_no_gap_a_smooth_window_and_flat_memory(qtbot, loopback):
     x, user, process = talkers_in_a_room(), User("lessons/14-live-demonstration"), psutil.Process()
@@ -55,15 +61,16 @@ def test_a_long_live_run_has_no_gap_a_smooth_window_and_flat_memory(qtbot, loopb
             user.click(window.workspace.live.headphones)
             user.hear("output", 0)
             until(lambda: user.snapshot.streaming)
-            first, used, started = user.run, sum(process.cpu_times()[:2]), time.monotonic()
+            first, used, started, paints = user.run, processor_seconds(window), time.monotonic(), 0
             for part in range(1, PARTS + 1):
                 with watching(user.lanes) as watch:
                     wait(max(started + 60 * MINUTES * part / PARTS - time.monotonic(), 0.1))
+                paints += watch.paints
                 frames.append(round(1 / watch.frame))
                 megabytes.append(process.memory_info().rss // 2**20)
                 assert user.snapshot.streaming, user.message
             seconds, last = time.monotonic() - started, user.run
-            whole_process = (sum(process.cpu_times()[:2]) - used) / seconds
+            runner, drawing, whole_process = (processor_seconds(window) - used) / seconds
             underruns, overruns = window.playback.underruns, user.snapshot.overruns
             user.click("run")
             until(lambda: not user.snapshot.running)
@@ -74,16 +81,16 @@ def test_a_long_live_run_has_no_gap_a_smooth_window_and_flat_memory(qtbot, loopb
         user.leave()
         for path in takes_folder().glob("live*.wav"):  # a gigabyte, in the test's own folder
             path.unlink()
-    algorithm = (last.seconds - first.seconds) / seconds
     behind = seconds - (last.position - first.position) / RATE
     print(
         f"\n{last.settings.algorithm.name}, {last.scene.x.shape[1]} channels at {last.scene.sample_rate} Hz, "
         f"{last.heard.shape[1]} talkers, {seconds:.0f} s\n"
         f"underruns {underruns}, input overruns {overruns}, behind by {behind:.2f} s, "
         f"samples not recorded {unrecorded}\n"
-        f"cores: algorithm {algorithm:.2f}, whole process {whole_process:.2f}\n"
+        f"cores: the run {runner:.2f}, the window {drawing:.2f} ({1_000 * drawing * seconds / paints:.1f} ms a "
+        f"frame), the whole process {whole_process:.2f}\n"
         f"frames a second {frames}\nMB {megabytes}"
     )
     assert (underruns, overruns, unrecorded) == (0, 0, 0) and behind < 1
-    assert algorithm <= 0.5 and min(frames) >= 30
+    assert runner <= 0.5 and min(frames) >= 30
     assert max(megabytes[PARTS // 2 :]) - max(megabytes[: PARTS // 2]) < 50
