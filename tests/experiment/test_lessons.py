@@ -6,6 +6,7 @@ import bssworkbench
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
 from bssworkbench.experiment.run.group import run_experiment
+from bssworkbench.figures.directions import path_differences
 from bssworkbench.preprocessing.clocks import ClockFindings
 
 
@@ -91,6 +92,12 @@ def test_both_the_start_and_the_drift_must_be_corrected_and_both_are_found():
     assert uncorrected < 3 and start_only + 10 < both and both > 20
     found = runs[2].scene.recording.found(ClockFindings).clocks[1]
     assert abs(found.start - 0.2) < 0.001 and abs(found.drift - 50) < 1
+
+
+def test_each_output_of_the_live_demonstration_finds_a_direction_within_seconds():
+    (run,) = lesson("14-live-demonstration", duration=6)
+    differences, evidence = path_differences(run)
+    assert sir(run) > 12 and np.ptp(differences[evidence.argmax(axis=1)]) > 10
 
 
 def test_a_fixed_filter_leaves_diffuse_noise_and_a_model_of_it_removes_some():

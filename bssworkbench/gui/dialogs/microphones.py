@@ -149,7 +149,7 @@ class MicrophoneDialog(QDialog):
         self.device.addItems([device.name for device in self._devices])
         if not self.algorithm.count():
             self.algorithm.addItems(found[1])
-            self.algorithm.setCurrentText("online-iva")
+            self.algorithm.setCurrentText("live")
         self._reopen()
 
     @property
