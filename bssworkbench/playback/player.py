@@ -106,11 +106,14 @@ class Player:
     def streaming(self) -> bool:
         return isinstance(self._source, _Stream)
 
-    def start_stream(self, sample_rate: int) -> None:
-        """From now on, `feed` what is `wanted` every few hundredths of a second; `stop` to pause."""
+    def start_stream(self, sample_rate: int, reserve: float = 0.0) -> None:
+        """From now on, `feed` what is `wanted` every few hundredths of a second; `stop` to pause.
+
+        A microphone cannot give more when it is wanted, so its stream begins with `reserve` seconds in hand.
+        """
         self.open()
         with self._lock:
-            self._change_to(_Stream(sample_rate, self._rate))
+            self._change_to(_Stream(sample_rate, self._rate, reserve))
 
     def wanted(self) -> int:
         """Samples to feed now. It is 0 when no stream is playing, as after `play`, `stop` or a failure."""
@@ -129,6 +132,8 @@ class Player:
             if self._buffered() > _MOST_BUFFERED:  # a microphone's clock may run faster
                 stream.skipped = True
                 return
+            if not stream.flowing:
+                self._queue.append(np.zeros(round(stream.reserve * self._rate)))
             if key != stream.key or stream.skipped or not stream.flowing:
                 self._queue.cross_fade()
                 stream.switch(key)
@@ -251,8 +256,8 @@ class _Clip:
 class _Stream:
     """Blocks as they are fed. Each key has its own gain control, which remembers its level."""
 
-    def __init__(self, sample_rate: int, device_rate: int) -> None:
-        self.sample_rate, self._device_rate = sample_rate, device_rate
+    def __init__(self, sample_rate: int, device_rate: int, reserve: float) -> None:
+        self.sample_rate, self._device_rate, self.reserve = sample_rate, device_rate, reserve
         self.flowing = False  # False before the first block, and while starved
         self.starved = False  # the next block is late
         self.skipped = False  # the next block does not follow on from the last

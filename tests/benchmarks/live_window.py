@@ -87,8 +87,8 @@ def test_a_long_live_run_has_no_gap_a_smooth_window_and_flat_memory(qtbot, loopb
         f"{last.heard.shape[1]} talkers, {seconds:.0f} s\n"
         f"underruns {underruns}, input overruns {overruns}, behind by {behind:.2f} s, "
         f"samples not recorded {unrecorded}\n"
-        f"cores: the run {runner:.2f}, the window {drawing:.2f} ({1_000 * drawing * seconds / paints:.1f} ms a "
-        f"frame), the whole process {whole_process:.2f}\n"
+        f"cores: the run {runner:.2f}, the window {drawing:.2f} "
+        f"({1_000 * drawing * seconds / paints:.1f} ms a frame), the whole process {whole_process:.2f}\n"
         f"frames a second {frames}\nMB {megabytes}"
     )
     assert (underruns, overruns, unrecorded) == (0, 0, 0) and behind < 1

@@ -95,7 +95,7 @@ def test_both_the_start_and_the_drift_must_be_corrected_and_both_are_found():
 
 
 def test_each_output_of_the_live_demonstration_finds_a_direction_within_seconds():
-    (run,) = lesson("14-live-demonstration", duration=6)
+    (run,) = lesson("14-live-demonstration", passes=0.6)
     differences, evidence = path_differences(run)
     assert sir(run) > 12 and np.ptp(differences[evidence.argmax(axis=1)]) > 10
 

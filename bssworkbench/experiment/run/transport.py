@@ -69,6 +69,7 @@ class Pacer:
 
 
 _REST_SECONDS = 0.008
+_LIVE_RESERVE = 0.1  # seconds of delay, since both the input and an algorithm's work come in bursts
 _INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
 
 
@@ -94,6 +95,7 @@ class Transport:
         self._cursor: int | None = None  # the earlier position being looked at
         self._pacer = Pacer()
         self._microphone: Microphone | None = None
+        self._backlog = 0.0
         self._take: LongTake | None = None  # records what the run hears of the microphones
         self._listening: tuple[Player, LaneKey, np.ndarray | None] | None = None
         self._stream: tuple[Player, int] | None = None  # the one being fed, and at what rate
@@ -107,7 +109,7 @@ class Transport:
     ) -> None:
         if self._microphone and self._microphone is not microphone:
             self._microphone.close()
-            self._take = None
+            self._take, self._backlog = None, 0.0
         self.group, self._microphone, self._cursor, self.running = group, microphone, None, running
         self.selected, self._pacer = 0, Pacer()
 
@@ -198,6 +200,7 @@ class Transport:
             running=self.running,
             real_time=self._in_real_time(),
             streaming=self._can_stream(),
+            backlog=self._backlog,
             capturing=self._microphone is not None,
             overruns=self._microphone.overruns if self._microphone else 0,
         )
@@ -218,6 +221,7 @@ class Transport:
             return _REST_SECONDS if self._microphone else None
         lead = self.group.lead
         if captured is not None:
+            self._backlog = len(captured) / lead.scene.sample_rate
             if self._take:
                 self._take.write(captured)
             ring = lead.scene.x
@@ -277,7 +281,7 @@ class Transport:
                 self._stream[0].stop()
             self._stream = None
             if wanted:
-                wanted[0].start_stream(wanted[1])
+                wanted[0].start_stream(wanted[1], _LIVE_RESERVE * self._live)
             self._stream = wanted
 
     def _capture(self) -> np.ndarray | None:

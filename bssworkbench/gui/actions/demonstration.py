@@ -20,6 +20,10 @@ from bssworkbench.gui.views.live_bar import LISTEN, LiveBar
 from bssworkbench.gui.views.signals_card import SignalsCard
 from bssworkbench.io.takes import LIVE_STEM, LongTake
 
+_MOST_BACKLOG = 1.0  # seconds
+_TOO_SLOW = InputCheck(
+    "doubtful", "The computer is falling behind.", "If this stays, use fewer channels or a lower sample rate."
+)
 _DYING_AWAY = 0.7  # seconds for the last of the playback to leave the loudspeaker, the room and the input
 
 
@@ -74,11 +78,12 @@ class Demonstration(QObject):
         cue = next(self._script, "") if self._script else ""
         if not cue:
             self._script, self._listening = None, False
-        self._bar.show_state(self._check if snapshot.running else None, cue, _situation(snapshot))
+        check = _TOO_SLOW if snapshot.backlog > _MOST_BACKLOG else self._check
+        self._bar.show_state(check if snapshot.running else None, cue, _situation(snapshot))
         self._bar.show_buttons(
             run.scene.live,
             "Play back now" if self._listening else "Stop playing back" if cue else LISTEN,
-            f"■ Stop {_clock(self.take.seconds)}" if self.take else "● Record",
+            f"■ Recording {_clock(self.take.seconds)}" if self.take else "● Record",
         )
 
     def _take_check(self, check: InputCheck) -> None:

@@ -19,6 +19,7 @@ from bssworkbench.gui.views.card import Card
 from bssworkbench.mixing.room import RoomMixing
 
 MOST_VIEWS = 6
+_LIVE_RATE = 10  # times a second that a live input's views are computed; the separation needs the processor
 
 
 def directivity_inputs(run: RunState) -> tuple[FirMatrix, int, list[int | None]]:
@@ -71,7 +72,9 @@ class ViewCard(Card):
                 self.show_content(content)  # type: ignore[arg-type]
 
         if name != "room" or not isinstance(room, RoomMixing):
-            presenter.want((self, name), snapshot, partial(build_view, name, snapshot), deliver)
+            run, live = snapshot.run, snapshot.running and snapshot.run.scene.live
+            key = run.position * _LIVE_RATE // run.scene.sample_rate if live else snapshot
+            presenter.want((self, name), key, partial(build_view, name, snapshot), deliver)
             return
         if self.floor_plan is None:
             self.floor_plan = FloorPlan()
