@@ -7,9 +7,9 @@ import html
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QPointF, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QPointF, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPalette, QPen, QPolygonF, QWheelEvent
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QSizePolicy, QToolButton, QToolTip, QWidget
 
 from bssworkbench.base.colours import colour
 from bssworkbench.gui.editors.base import column
@@ -30,7 +30,16 @@ CENTRED = Qt.AlignmentFlag.AlignCenter
 def describe(widget: QWidget, name: str, tip: str) -> None:
     """Name a widget for screen readers, and give it a tooltip in which no text is taken as markup."""
     widget.setAccessibleName(name)
-    widget.setToolTip("<qt>" + html.escape(tip).replace("\n", "<br>") + "</qt>")
+    widget.setToolTip(as_tip(tip))
+
+
+def as_tip(text: str) -> str:
+    return "<qt>" + html.escape(text).replace("\n", "<br>") + "</qt>" if text else ""
+
+
+def show_tip(widget: QWidget, point: QPoint, text: str) -> None:
+    """Say what is at a point of the widget. No text hides the tooltip."""
+    QToolTip.showText(widget.mapToGlobal(point), as_tip(text), widget)
 
 
 def configured(widget: Q, **properties: object) -> Q:

@@ -1,32 +1,30 @@
 """What the experiment shows, what to try, the update rule, and the paper's claims beside our numbers."""
 
-import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from html import escape
 from operator import setitem
 from typing import Any
 
-from PySide6.QtCore import QEvent, QPointF, QSize, Qt, QUrl
-from PySide6.QtGui import QColor, QFontInfo, QImage, QPainter, QPainterPath, QPolygonF, QTextDocument
-from PySide6.QtWidgets import QFrame, QTextBrowser
+from PySide6.QtCore import QSize
+from PySide6.QtWidgets import QFrame
 
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.evaluation.measures import lookup, mean, summary
 from bssworkbench.experiment.run.group import Snapshot
-from bssworkbench.figures.formulas import FORMULA, outline
+from bssworkbench.figures.glossary import explain_symbol, measure_meaning
 from bssworkbench.gui.editors.base import column
-from bssworkbench.gui.editors.controls import configured
+from bssworkbench.gui.editors.controls import as_tip, configured
 from bssworkbench.gui.model.findings import Conclusion
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
+from bssworkbench.gui.views.page import Page, typeset
 from bssworkbench.metrics.verdict import Verdict
 
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
-_FORMULA_SCALE = 1.3  # of the text's size: the serif letters of formulas are smaller
+_FIRST_MEASURES = ("sir", "sir-gain", "crosstalk", "sdr", "sdr-gain")  # the first three that are known show
 
 
 class NotesCard(QFrame):
@@ -36,7 +34,9 @@ class NotesCard(QFrame):
         super().__init__()
         self.setObjectName("card")
         self._presenter = presenter
-        self.words, self.numbers = _Page("Notes"), _Page("Results")
+        self.words, self.numbers = Page("Notes"), Page("Results")
+        self.all_measures = False
+        self.numbers.anchorClicked.connect(self._toggle_measures)
         self.waits = False  # to typeset the rule: importing matplotlib would slow the compiler
         self.brief = False  # when presenting, the small print is left out
         self.rule_only = False  # beside an algorithm's source
@@ -65,93 +65,34 @@ class NotesCard(QFrame):
             self._latest("summary", run, partial(summary, run))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
         rule = run.method.rule
-        typeset: Any = (
-            self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(_typeset, rule))
+        self.words.explain = lambda symbol: explain_symbol(symbol, run)
+        drawn: Any = (
+            self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(typeset, rule))
         )
-        ready = typeset and typeset[0] == rule
+        ready = drawn and drawn[0] == rule
         notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
         formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
         about = (notes, title, run.settings.algorithm.name, run.explanation, run.scene.recording)
         if (key := (about, conclusion, formulas, self.brief, self.rule_only, theme)) != self._key:
             self._key = key
-            shown_rule = self.words.with_formulas(rule, typeset[1], theme.text) if ready else ""
+            shown_rule = self.words.with_formulas(rule, drawn[1], theme.text) if ready else ""
             words = _words(snapshot, conclusion, shown_rule, self.brief, theme)
             self.words.show_html(_section("The update rule", shown_rule, theme) if self.rule_only else words)
-        self.numbers.show_html(_claims(claims, theme) + _results(values, run.config.label, theme))
+        results = _results(values, run.config.label, self.all_measures, theme)
+        self.numbers.show_html(_claims(claims, theme) + results)
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._divider):
             widget.setVisible(bool(claims or values) and not self.rule_only)
 
+    def _toggle_measures(self) -> None:
+        self.all_measures = not self.all_measures
+
     def _latest(self, name: str, key: object, compute: Callable[[], Any]) -> Any:
         """Have it computed if `key` is new, and meanwhile return the last value, if any."""
         self._presenter.want(name, key, compute, partial(setitem, self._computed, name), slow=True)
         return self._computed.get(name)
-
-
-class _Page(QTextBrowser):
-    def __init__(self, name: str) -> None:
-        super().__init__(openLinks=False)
-        self.setAccessibleName(name)
-        self._html = ""
-
-    def show_html(self, text: str) -> None:
-        if text != self._html:
-            self._html, scrolled = text, self.verticalScrollBar().value()
-            self.setHtml(text)
-            self.verticalScrollBar().setValue(scrolled)
-
-    def with_formulas(self, rule: str, shapes: dict[str, QPainterPath], colour: str) -> str:
-        """`rule` as HTML for this page, with a picture of each formula. Bad TeX is shown as it was typed."""
-        room = self.width() - self.verticalScrollBar().sizeHint().width() - 16
-        em = _FORMULA_SCALE * QFontInfo(self.font()).pixelSize()
-
-        def picture(found: re.Match[str]) -> str:
-            if (shape := shapes.get(found[0])) is None:
-                return escape(found[0])
-            size = min(em, max(room, 50) / shape.boundingRect().width())
-            name = f"formula:{found.start()}"
-            image = self._drawn(shape, size, colour)
-            self.document().addResource(QTextDocument.ResourceType.ImageResource, QUrl(name), image)
-            return f'<img src="{name}" style="vertical-align:middle">'
-
-        self._html = ""  # the same HTML may now stand for other pictures
-        return FORMULA.sub(picture, rule.strip()).replace("\n", "<br>").replace("Eq. ", "Eq.&nbsp;")
-
-    def _drawn(self, shape: QPainterPath, em: float, colour: str) -> QImage:
-        """At `em` pixels to the em, padded so that its baseline meets the text's when Qt centres it."""
-        box, scale = shape.boundingRect(), self.devicePixelRatio()
-        centre = self.fontMetrics().xHeight() / 4  # how far above the baseline Qt puts an image's middle
-        half = math.ceil(max(-em * box.top() - centre, em * box.bottom() + centre)) + 2
-        size = QSize(math.ceil(em * box.width()) + 2, 2 * half)
-        image = QImage(size * scale, QImage.Format.Format_ARGB32_Premultiplied)
-        image.setDevicePixelRatio(scale)
-        image.fill(Qt.GlobalColor.transparent)
-        with QPainter(image) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.translate(1 - em * box.left(), round(half + centre))
-            painter.scale(em, em)
-            painter.fillPath(shape, QColor(colour))
-        return image
-
-    def event(self, event: QEvent) -> bool:
-        return False if event.type() == QEvent.Type.ShortcutOverride else super().event(event)
-
-
-@cache
-def _typeset(rule: str) -> tuple[str, dict[str, QPainterPath]]:
-    """`rule`, and the shape in ems of each of its formulas that is good TeX."""
-    shapes = {}
-    for formula in FORMULA.findall(rule):
-        shape = QPainterPath()
-        shape.setFillRule(Qt.FillRule.WindingFill)
-        with suppress(ValueError):
-            for polygon in outline(formula):
-                shape.addPolygon(QPolygonF([QPointF(x, -y) for x, y in polygon.tolist()]))
-        if not shape.isEmpty():
-            shapes[formula] = shape
-    return rule, shapes
 
 
 def _heading(text: str, theme: Theme) -> str:
@@ -241,9 +182,18 @@ def _claims(results: list[ClaimResult], theme: Theme) -> str:
     return _table("Paper says", "We get", rows, theme)
 
 
-def _results(values: dict[str, list[float]], label: str, theme: Theme) -> str:
+def _results(values: dict[str, list[float]], label: str, everything: bool, theme: Theme) -> str:
+    first = [name for name in _FIRST_MEASURES if name in values][:3]
+    rest = [name for name in values if name not in first]
     rows = []
-    for name, per_source in values.items():
+    for name in first + rest * everything:
         title, unit = lookup(name).label, lookup(name).unit
-        rows.append((escape(title), f"<b>{shown(mean(per_source))}</b> {unit}"))
+        by_source = f"\nBy source: {', '.join(map(shown, values[name]))} {unit}" * (len(values[name]) > 1)
+        span = f'<span title="{escape(as_tip(measure_meaning(name) + by_source))}">'
+        rows.append(
+            (f"{span}{escape(title)}</span>", f"{span}<b>{shown(mean(values[name]))}</b> {unit}</span>")
+        )
+    if rest:
+        link = "Fewer measures" if everything else f"{len(rest)} more measure{'s' * (len(rest) > 1)}"
+        rows.append((f'<small><a href="measures" style="text-decoration:none">{link}</a></small>', ""))
     return _table(label[:40] or "Result", "Mean", rows, theme)

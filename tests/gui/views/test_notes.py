@@ -7,7 +7,7 @@ from PySide6.QtGui import QTextDocument
 
 from bssworkbench.algorithms.instantaneous import natural_gradient
 from bssworkbench.gui.theme import theme_of
-from bssworkbench.gui.views import notes
+from bssworkbench.gui.views import page as pages
 from tests.gui.user import until
 
 
@@ -53,7 +53,7 @@ def test_html_is_displayed_and_bad_tex_is_shown_as_typed(showing):
 
 def test_typesetting_stays_off_the_windows_thread(showing, monkeypatch):
     threads = []
-    monkeypatch.setattr(notes, "outline", lambda _: threads.append(threading.current_thread()) or [])
+    monkeypatch.setattr(pages, "outline", lambda _: threads.append(threading.current_thread()) or [])
     showing("$t + h + r$")
     assert len(threads) == 1
     assert threads[0] is not threading.main_thread()
