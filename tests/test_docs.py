@@ -42,7 +42,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_the_example_algorithm_separates():
-    exec(blocks(ROOT / "docs" / "adding-an-algorithm.md")[0][1], {})
+    exec(blocks(ROOT / "docs" / "adding-an-algorithm.md")[-1][1], {})
     assert (
         min(bssworkbench.run(experiment("batch-gradient", MATRIX)).runs[0].summary()["measures"]["sir"]) > 20
     )

@@ -3,6 +3,8 @@
 import numpy as np
 
 import bssworkbench
+from bssworkbench.algorithms.own.templates import template
+from bssworkbench.algorithms.registry import method
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
 from bssworkbench.experiment.run.group import run_experiment
@@ -121,3 +123,17 @@ def test_it_is_the_still_talker_who_suffers_while_the_other_walks():
     assert walking[0] < min(before[0], after[0]) - 3 and walking[1] > max(before[1] - 1, 18)
     assert (between(hasty, 9, 14) < walking - 1.5).all()
     assert run.scene.talkers_at(14 * 16_000)[1].tolist() == [5.0, 2.1, 1.4]
+
+
+def test_a_bounded_score_separates_the_cube_mixes_again_and_a_line_only_decorrelates():
+    def version(g):
+        bssworkbench.load_plugin("my_rule.py", code=template("per-sample").replace("np.tanh(y)", g))
+        return method("my-rule").plugin.version
+
+    swaps = [(200_000, "y**3"), (400_000, "np.sign(y)")]
+    edits = [{"at": at, "set": {"algorithm.version": version(g)}} for at, g in swaps]
+    version("np.tanh(y)")
+    (run,) = lesson("19-your-own-rule", algorithm="my-rule", edits=edits)
+    assert sir(run, 0.35, 0.6) < 8 and min(sir(run, 0.15, 0.3), sir(run, 0.8)) > 25
+    version("y")
+    assert sir(*lesson("19-your-own-rule", algorithm="my-rule"), 0.05, 1) < 8

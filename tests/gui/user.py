@@ -111,6 +111,16 @@ class User:
         self.type(self.setup.parameters.rows[parameter].control, text)
         self.settle()
 
+    def run_code(self, text=None):
+        """Press Ctrl+Enter in the rule editor, perhaps on other text. Returns what it then says."""
+        card = self.window.workspace.code
+        if text is not None:
+            card.editor.selectAll()
+            card.editor.insertPlainText(text)
+        QTest.keyClick(card.editor, Qt.Key.Key_Return, Qt.KeyboardModifier.ControlModifier)
+        self.settle()
+        return card.message.text()
+
     def pick(self, choice, text):
         """Open a drop-down list and click an entry."""
         index = choice.model().index(choice.findText(text, Qt.MatchFlag.MatchStartsWith), 0)

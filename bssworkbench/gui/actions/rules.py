@@ -49,6 +49,7 @@ class RuleActions(QObject):
         self._stamps: list[object] = []  # of the file at the last two looks
         self._follows_file = False
         self._source_shown = ""
+        self._promised: tuple[str, str] | None = None  # a version on its way in, and what to say then
         self._draft, self._drafted = home() / "unsaved-rule.py", ""
         self._worker = Worker(self)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS)
@@ -214,6 +215,7 @@ class RuleActions(QObject):
         if snapshot is None:
             return
         self._follows_file = True
+        self._promised = None
         self._card.say("Compiling…")
         self._worker.cancel()
         work = partial(_load_and_try, plugin, folder, snapshot.run, first)
@@ -223,12 +225,13 @@ class RuleActions(QObject):
         name, version, note = tried
         assert self._session.snapshot
         now, changes = self._session.snapshot.run.settings.algorithm, {"algorithm.version": version}
+        follows = f" Saving {self._file} in another editor swaps it again." if self._path else ""
+        self._promised = version, f"The experiment now uses {name}. {note}".strip() + follows
         if (now.name, now.version) != (name, version):
             self._session.edit(changes if now.name == name else {"algorithm.name": name, **changes})
         if start:
             self._session.command(_keep_running)
-        follows = f" Saving {self._file} in another editor swaps it again." if self._path else ""
-        self._card.say(f"The experiment now uses {name}. {note}".strip() + follows)
+        self._follow_algorithm()
 
     def _fail(self, error: BaseException) -> None:
         snapshot = self._session.snapshot
@@ -252,8 +255,11 @@ class RuleActions(QObject):
             self._card.say(f"{error}\n{outcome}", True)
 
     def _show_failure(self, error: BaseException) -> None:
-        """Of a rule that passed its trial, and failed later in the run."""
-        if isinstance(error, CodeError) and self._typed.version in error.filename:
+        """Of a rule that passed its trial: the session refused it, or it failed later in the run."""
+        if self._promised:
+            self._promised = None
+            self._fail(error)
+        elif isinstance(error, CodeError) and self._typed.version in error.filename:
             self._say_error(error, "The run stops here until the rule is mended.")
 
     # Experiments that hold code
@@ -319,6 +325,9 @@ class RuleActions(QObject):
 
     def _follow_algorithm(self) -> None:
         snapshot = self._session.snapshot
+        if snapshot and self._promised and self._promised[0] == snapshot.run.settings.algorithm.version:
+            self._card.say(self._promised[1])
+            self._promised = None
         if (
             snapshot
             and self._card.shows_source
