@@ -187,7 +187,7 @@ class Fingerprint:
             return
         module = getattr(value, "__module__", None) or type(value).__module__
         yield from (module, getattr(value, "__name__", None))
-        if _is_library(module) and not is_own_function(value):
+        if is_library(module) and not is_own_function(value):
             return
         # Extensions of numba register their code as their file is imported, so all of the file counts.
         file = getattr(sys.modules.get(module), "__file__", None)
@@ -210,30 +210,28 @@ class Fingerprint:
 def is_own_function(value: Any) -> bool:
     """Whether it is a Python function from outside those libraries. One made by exec may have no module."""
     return isinstance(value, FunctionType) and (
-        value.__module__ in (None, "builtins") or not _is_library(value.__module__)
+        value.__module__ in (None, "builtins") or not is_library(value.__module__)
     )
 
 
-def _is_library(module: str) -> bool:
+def is_library(module: str) -> bool:
     return module.partition(".")[0] in _LIBRARIES
 
 
 def _references(function: Any) -> Iterator[Any]:
     """A function's code, and every value that it names: defaults, closed-over variables and globals."""
     yield from (function.__module__, function.__code__, function.__defaults__, function.__kwdefaults__)
-    names = sorted(global_names(function.__code__))
+    names = sorted(_names(function.__code__))
     values = [cell.cell_contents for cell in function.__closure__ or ()]
     values += [function.__globals__[name] for name in names if name in function.__globals__]
     modules = set()
     for value in values:  # the list grows, for `module.name`
         yield value
-        if isinstance(value, ModuleType) and not _is_library(value.__name__) and value not in modules:
+        if isinstance(value, ModuleType) and not is_library(value.__name__) and value not in modules:
             modules.add(value)
             values += [vars(value)[name] for name in names if name in vars(value)]
 
 
-def global_names(code: CodeType) -> set[str]:
+def _names(code: CodeType) -> set[str]:
     """The global and attribute names in some code and in the functions defined within it."""
-    return set(code.co_names).union(
-        *(global_names(each) for each in code.co_consts if isinstance(each, CodeType))
-    )
+    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))

@@ -143,7 +143,7 @@ class _Symbol(_Symbolic, NDArrayOperatorsMixin):
         return self
 
 
-class _Array(_Symbolic, np.ndarray):  # type: ignore[misc]
+class _Array(_Symbolic, np.ndarray):
     """An array of symbols and numbers."""
 
     form: "tuple[_LowRank, list[Any]] | None" = None  # with the entries that it had then

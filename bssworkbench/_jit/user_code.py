@@ -6,18 +6,21 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from types import CellType, CodeType, FunctionType
+from numbers import Number
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core.errors import NumbaWarning
+from numba.extending import is_jitted
 
 from bssworkbench._jit import tracing
-from bssworkbench._jit.cache import INLINED, cached_njit, global_names, is_own_function
+from bssworkbench._jit.cache import INLINED, cached_njit, is_library, is_own_function
 
 # Advice such as that `@` is faster on contiguous arrays is about our layout, which users cannot change.
 warnings.filterwarnings("ignore", category=NumbaWarning, message=r"(?s).*faster on contiguous arrays")
+_CONSTANTS = (ModuleType, Number, str, np.ndarray, np.generic, np.ufunc, type(None))
 _BARE_MODULE = {
     "__name__": __name__,
     "__builtins__": builtins,
@@ -44,6 +47,7 @@ def has_loop(function: Any) -> bool:
 
 def _rebound(value: Any, convert: Callable[[Any], Any], copies: dict[Any, Any]) -> Any:
     """`convert(value)`. A user's function is first copied, with all that it names converted likewise."""
+    value = value.py_func if is_jitted(value) else value
     if not is_own_function(value):
         return convert(value)
     if value not in copies:
@@ -52,7 +56,8 @@ def _rebound(value: Any, convert: Callable[[Any], Any], copies: dict[Any, Any]) 
         copy = FunctionType(value.__code__, names, value.__name__, value.__defaults__, cells)
         copy.__kwdefaults__ = value.__kwdefaults__
         copies[value] = convert(copy)
-        for name in global_names(value.__code__) & value.__globals__.keys():
+        used = {step.argval for step in _instructions(value.__code__) if step.opname == "LOAD_GLOBAL"}
+        for name in used & value.__globals__.keys():
             names[name] = _rebound(value.__globals__[name], convert, copies)
         for cell, original in zip(cells, value.__closure__ or (), strict=True):
             cell.cell_contents = _rebound(original.cell_contents, convert, copies)
@@ -60,19 +65,19 @@ def _rebound(value: Any, convert: Callable[[Any], Any], copies: dict[Any, Any]) 
 
 
 def _require_no_memory(value: Any) -> Any:
-    """Compiled code takes globals as constants, so it could not remember anything between calls."""
+    """Compiled code takes globals as constants, so it cannot remember anything, or see an object change."""
     if is_own_function(value):
         for step in _instructions(value.__code__):
-            if step.opname == "STORE_GLOBAL" or (
-                step.opname == "STORE_DEREF" and step.argval in value.__code__.co_freevars
-            ):
+            closed_over = step.opname == "STORE_DEREF" and step.argval in value.__code__.co_freevars
+            if closed_over or step.opname == "STORE_GLOBAL":
                 raise NotCompiled(f"it assigns to '{step.argval}', which is outside the function")
             if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and step.argval == "random":
                 raise NotCompiled("it draws random numbers")
-    elif isinstance(value, np.random.Generator | np.random.RandomState):
-        raise NotCompiled("it draws random numbers")
-    elif (hasattr(value, "append") and not callable(value) and value is not np) or isinstance(
-        value, dict | set
+    elif isinstance(value, tuple):
+        for each in value:
+            _require_no_memory(each)
+    elif not isinstance(value, _CONSTANTS) and not (
+        callable(value) and is_library(getattr(value, "__module__", None) or "")
     ):
         raise NotCompiled(f"it uses a {type(value).__name__} from outside the function")
     return value

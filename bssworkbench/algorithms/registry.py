@@ -109,7 +109,10 @@ def recording() -> Iterator[list[str]]:
 def restore(names: list[str], before: dict[str, Entry]) -> None:
     """Give these names the entries that they have in an earlier copy of ALGORITHMS."""
     for name in names:
-        ALGORITHMS.pop(name, None) if name not in before else ALGORITHMS.update({name: before[name]})
+        if name in before:
+            ALGORITHMS[name] = before[name]
+        else:
+            ALGORITHMS.pop(name, None)
 
 
 def method(name: str, version: str = "") -> "Method":

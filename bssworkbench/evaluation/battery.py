@@ -205,7 +205,9 @@ class Battery:
         finally:
             pool.N_THREADS = usual
         _require(np.array_equal(x, self._excerpt), "it changes the mixture in place")
-        _require(np.array_equal(*results), "runs on 1 and 4 threads differ; seed any random numbers")
+        _require(
+            np.array_equal(results[0], results[1]), "runs on 1 and 4 threads differ; seed any random numbers"
+        )
 
     def resumes_from_a_copy_of_its_state(self) -> None:
         first, second = self._start(self._excerpt), self._start(self._excerpt)

@@ -103,7 +103,9 @@ class Workspace(QWidget):
         if what and (not was_shown or was_source != self.notes.rule_only):
             self._make_room_for_code()
         elif was_shown and not what and not self.setup.presenting:
-            self._across.restoreState(self._without_code) or self.reset_layout(self.width())
+            if self._without_code.isEmpty():  # it was opened while presenting
+                self.reset_layout(self.width())
+            self._across.restoreState(self._without_code)
 
     def _make_room_for_code(self) -> None:
         *left, middle, right = self._across.sizes()

@@ -30,7 +30,7 @@ class CodeError(InputError):
         # A plug-in is compiled as "NAME (version ...)". A notebook's cell has no name that its user knows.
         file = PurePath(filename.partition(" (version ")[0]).name
         in_cell = file.startswith("<") or file.removesuffix(".py").isdecimal()
-        place = ", ".join(filter(None, ["" if in_cell else file, line and f"line {line}"]))
+        place = ", ".join(filter(None, ["" if in_cell else file, f"line {line}" if line else ""]))
         text = linecache.getline(filename, line or 0).strip() if in_cell else ""
         super().__init__(f"{place}{f' ({text:.80})' if text else ''}: {cause}" if place else cause)
         self.cause, self.filename, self.line = cause, filename, line

@@ -173,19 +173,18 @@ class SampleRule(OnlineAlgorithm[Any]):
 
     def _trials(self) -> list[tuple[tuple[ndarray, ...], ndarray]]:
         """Some ordinary arguments, and what the rule makes of them. Most mistakes show here."""
-        random, shape, trials = np.random.default_rng(0), self.state.w.shape, []
-        identity = np.eye(len(self.state.w)).reshape(*shape[:2], *[1] * (len(shape) - 2))
+        random, shape = np.random.default_rng(0), self.state.w.shape
+        identity = first_weights(self.parameters.changed(start="identity"), self.problem, 1.0)
+        trials: list[tuple[tuple[ndarray, ...], ndarray]] = []
         for _ in range(_TRIAL_CALLS):
-            w = identity * np.eye(1, np.prod(shape[2:], dtype=int))[0] + random.normal(
-                0, 0.1 / shape[-1], shape
-            )
+            w = identity + random.normal(0, 0.1 / shape[-1], shape)
             x, y = random.laplace(0, 0.7, (2, *shape[1:]))
             arguments = w, x, w @ x if w.ndim == 2 else y, self._function.reals(self.parameters)
             new = w.copy()
             with interruptible(self._function.filename, _MOST_LINES):
                 self._checked_update(new, *arguments[1:])
             trials.append((arguments, new))
-        if all(np.linalg.norm(new) < 0.3 * np.linalg.norm(arguments[0]) for arguments, new in trials[:4]):
+        if all(np.linalg.norm(new) < 0.3 * np.linalg.norm(arguments[0]) for arguments, new in trials):
             raise self._function.mistake("this seems to be the change in w; return w plus the change", True)
         return trials
 

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFrame, QLabel, QWidget
 from bssworkbench.algorithms.registry import Plugin
 from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.code_editor import CodeEditor
-from bssworkbench.gui.editors.controls import em
+from bssworkbench.gui.editors.controls import configured, em
 
 _QUESTION = (
     "This experiment comes with Python code, which has not been run. Code can do all that you can on this "
@@ -26,7 +26,7 @@ class ConsentDialog(QDialog):
         self.code = CodeEditor()
         self.code.setReadOnly(True)
         self.code.setPlainText("\n\n".join(f"# ―― {each.file} ――\n{each.code}" for each in plugins))
-        card = QFrame(objectName="card")
+        card = configured(QFrame(), objectName="card")
         column(card, self.code, margins=(4, 4, 4, 4))
         buttons = QDialogButtonBox()
         self.agree = buttons.addButton("Run the code and open", QDialogButtonBox.ButtonRole.AcceptRole)

@@ -26,7 +26,8 @@ class RuleCard(QFrame):
         self.dismiss = Button("✕", "Hide the code.", "Hide the code", small=True)
         self.editor, self.source = CodeEditor(), CodeEditor()
         self.source.setReadOnly(True)
-        self.message = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText, objectName="outcome")
+        self.message = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.message.setObjectName("outcome")
         self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         top = row(

@@ -39,8 +39,9 @@ def by_hand(function, x, *parameters):
         (code("y = w @ x\nfor i in np.argsort(y)[:1]:\n    w[i] -= mu * y[i] * x\nreturn w"), ""),
         (code("from scipy.special import erf\n" + GRADIENT.format("erf(y)")), "Python, .* numba cannot"),
         (code("seen.append(1)\n" + GRADIENT.format("np.tanh(y)")) + "seen = []", "Python, .* a list"),
+        (code(GRADIENT.format("Own.a * np.tanh(y)")) + "class Own:\n    a = 2", "Python, .* from outside"),
     ],
-    ids=["unrolled", "numba", "python", "memory"],
+    ids=["unrolled", "numba", "python", "memory", "object"],
 )
 def test_a_rule_runs_as_it_is_written(text, note):
     name = load(text)
