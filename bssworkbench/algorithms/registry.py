@@ -119,9 +119,9 @@ def method(name: str, version: str = "") -> "Method":
     """The algorithm that is registered as `name`, or that a `version` of a plug-in registered so."""
     entries = PLUGINS.get(version, {}) if version else ALGORITHMS
     if name not in entries:
-        if version:
+        if version and not entries:
             raise InputError(f"the code of '{name}', version {version:.20}, has not been loaded")
-        raise unknown("algorithm", name, ALGORITHMS)
+        raise unknown("algorithm", name, entries)
     entry = entries[name][0]
     if isinstance(entry, EntryPoint):
         return _installed(entry)

@@ -36,14 +36,14 @@ def test_a_dropped_file_is_swapped_in_again_whenever_it_is_saved(start, tmp_path
     user.run_until(1_600)
     user.set("passes", "3")
 
-    faulty = EASI.replace("    y =", "    assert abs(w[0, 0] - 1) < 9 and x[0] < 8\n    y =")
+    faulty = EASI.replace("    y =", "    w += 1e-9 * np.sqrt(6 - x[0])\n    y =")
     path.write_bytes(faulty.replace("0.001", "0.0005").replace("\n", "\r\n").encode("utf-8-sig"))
     until(lambda: user.run.settings.algorithm.parameters.step_size == 0.0005)
     assert user.run.settings.algorithm.parameters.passes == 3
     assert user.run.config.experiment.edits[-1].at >= 1_600
     user.pick(user.window.timeline.pace, "Max")
     until(lambda: card.editor.error_line == 6)  # at a loud sample, long after its trial
-    assert "AssertionError" in card.message.text() and not user.run.done
+    assert "gives NaN" in card.message.text() and not user.run.done
     stopped = user.run.position
     assert "now uses easi" in user.run_code(EASI)
     until(lambda: user.run.position > stopped + 1_600)
