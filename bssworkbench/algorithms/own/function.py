@@ -131,7 +131,7 @@ class UserFunction:
                 return np.full_like(w, np.nan)
         new = self.numbers(result, "the next w", "biufc" if w.dtype.kind == "c" else "biuf")
         if new.shape != w.shape:
-            hint = "; for y yᵀ write np.outer(y, y), since y @ y.T is a single number" * (new.ndim < 2)
+            hint = "; return the next w, not the outputs, and write y yᵀ as np.outer(y, y)" * (new.ndim < 2)
             raise self.mistake(
                 f"the function returns shape {new.shape}, but w has shape {w.shape}{hint}", True
             )

@@ -1,11 +1,14 @@
 """Errors in a user's code, reported with their line and their likely cause."""
 
+import dis
 import linecache
 import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import PurePath
+from types import CodeType
 from typing import Any
 
 from bssworkbench.base.cancel import check_cancelled
@@ -65,6 +68,12 @@ def reported(filename: str) -> Iterator[None]:
         raise located(error, filename) from error
 
 
+@lru_cache(maxsize=256)
+def _jumps_to_itself(code: CodeType) -> bool:
+    """As `while True: pass` does, without ever starting a line."""
+    return any("JUMP" in step.opname and step.argval == step.offset for step in dis.get_instructions(code))
+
+
 @contextmanager
 def interruptible(filename: str, most_lines: float = float("inf")) -> Iterator[None]:
     """Let an endless loop in a file's code be cancelled, and stop it after `most_lines`."""
@@ -78,9 +87,15 @@ def interruptible(filename: str, most_lines: float = float("inf")) -> Iterator[N
             raise CodeError("this loop does not seem to end", filename, frame.f_lineno)
         return at_line
 
+    def at_call(frame: Any, _event: str, _argument: Any) -> Any:
+        if frame.f_code.co_filename != filename:
+            return None
+        frame.f_trace_opcodes = _jumps_to_itself(frame.f_code)
+        return at_line
+
     debugger = sys.gettrace()
     if debugger is None:
-        sys.settrace(lambda frame, *_: at_line if frame.f_code.co_filename == filename else None)
+        sys.settrace(at_call)
     try:
         yield
     finally:

@@ -152,6 +152,7 @@ BATCH, OUTSIDE = 'rule("mine", batch=True, mu=0.1)', 'separator("mine", mu=1)'
         (code("return w @ x", BATCH), "line 6: ValueError: matmul"),
         (code("for i in range(3):\n    w[i] *= 1\nreturn w"), "line 7: IndexError"),
         (code("while True:\n    pass"), "line [67]: this loop does not seem to end"),
+        (code("while True: pass"), "line 6: this loop does not seem to end"),
         (code("return w", 'rule("fastica", mu=1)'), "line 4: .*'fastica' is a built-in"),
         (code("return w") + code("return w"), "line 10: .*another algorithm called 'mine'"),
         (code("return w", 'rule("mine")'), "line 4: 'mu' has no value"),
