@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from scipy.linalg import hadamard
 from scipy.signal import lfilter
 from sklearn.decomposition import FastICA
 
 import bssworkbench
 from bssworkbench import InputError, read_data, separate
+from bssworkbench.algorithms.auto.matrix import retry_gaussian_rows
+from bssworkbench.algorithms.base import Problem
 from bssworkbench.base.locations import bundled
 from bssworkbench.cli import main
 from bssworkbench.experiment.files import save_experiment
@@ -89,6 +92,17 @@ def test_the_rank_is_found_through_rounding(stored):
     assert separate(stored(x), 100, "pca").sources.shape[1] == 6
     referenced = stored(x - x.mean(axis=1, keepdims=True))
     assert separate(np.c_[referenced, referenced[:, 0]], 100, "pca").sources.shape[1] == 5
+
+
+def test_components_left_as_nearly_gaussian_blends_are_retried_and_real_noise_is_left_alone():
+    s = mixed(40, 40, 10_000)[0]
+    blends = np.eye(40)
+    blends[8:, 8:] = hadamard(32) / np.sqrt(32)
+    w = retry_gaussian_rows(blends, Problem(s, 100, 40))
+    assert matches(s, s @ w.T).min() > 0.99
+    np.testing.assert_array_equal(w[:8], blends[:8])
+    noise = np.random.default_rng(0).normal(size=(5_000, 4))
+    np.testing.assert_array_equal(retry_gaussian_rows(np.eye(4), Problem(noise, 100, 4)), np.eye(4))
 
 
 def test_a_faint_source_is_not_taken_for_rounding():

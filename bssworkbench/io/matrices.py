@@ -164,7 +164,7 @@ def read_mat(path: Path, variable: str | None) -> DataFile:
         )
         data = _from_matrix(numeric[chosen[0]], names, units, rate)
     assert isinstance(data.layout, NpyLayout)
-    note = f"The channels are the variable{'s' * (len(chosen) > 1)} {', '.join(chosen)[:300]}."
+    note = f"The channels are the variable{'s' * (len(chosen) > 1)} {', '.join(map(repr, chosen))[:300]}."
     data = replace(data, layout=MatLayout(data.layout, variables, chosen), notes=(note, *data.notes))
     for name in () if data.sample_rate else called(_TIMES, numeric):
         if numeric[name].shape == (len(data.x),):

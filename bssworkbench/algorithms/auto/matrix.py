@@ -1,6 +1,6 @@
 """Recognising a mixture without delays or echoes, and finding the single matrix that it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +20,8 @@ from bssworkbench.dsp.whitening import mean_and_covariance, whiten
 METHODS = ("fastica", "multiple-decorrelation", "sobi")
 # For data that is not sound. It converges on real EEG, where FastICA may never settle.
 FOR_DATA = "picard"
+_NEARLY_GAUSSIAN = 0.5  # excess kurtosis
+_MOST_SAMPLES = 50_000  # that it is measured on
 _MOST_ITERATIONS = 30  # each converges in about ten if the mixture suits it
 _ROUNDING = 1e-7  # an eigenvalue below this, relative to the largest, is rounding error
 _IN_PHASE = 0.008  # the share of power out of phase that chance explains
@@ -53,38 +55,80 @@ class MatrixTrial:
         self.steps += 1
 
 
+@dataclass
+class DataState:
+    ica: Any  # the state of the ICA
+    steps: int = 0
+    final: FirDemixer | None = None
+
+
 class DataIca(BatchAlgorithm[Any]):
     """For data that is not sound: one matrix, by ICA, with no search for rooms, talkers or noise."""
 
+    state: DataState
+
     def __init__(self, parameters: Settings, problem: Problem) -> None:
         super().__init__(parameters, problem)
-        chosen = method(FOR_DATA)
-        ica = chosen.start(chosen.parameters(), problem)
-        assert isinstance(ica, BatchAlgorithm)
-        self._ica, self.state = ica, ica.state
+        self._ica = _start_ica(problem)
+        self.state = DataState(self._ica.state)
 
     @property
     def n_steps(self) -> int:
         return self._ica.n_steps
 
-    def _resumed(self) -> BatchAlgorithm[Any]:
-        self._ica.state = self.state
-        return self._ica
-
     def step(self) -> None:
-        self._resumed().step()
-        self.state = self._ica.state
+        self._ica.state = self.state.ica
+        self._ica.step()
+        self.state = DataState(self._ica.state, self.state.steps + 1)
+        if self._ica.converged or self.state.steps == self.n_steps:
+            w = retry_gaussian_rows(self._ica.demixer().filters().taps[..., 0], self.problem)
+            self.state.final = FirDemixer.from_matrix(w)
 
     @property
     def converged(self) -> bool:
-        return self._resumed().converged
+        self._ica.state = self.state.ica
+        return self.state.final is not None and self._ica.converged
 
     def demixer(self) -> Demixer:
-        return self._resumed().demixer()
+        self._ica.state = self.state.ica
+        return self.state.final or self._ica.demixer()
 
     def explanation(self) -> str:
         count = self.problem.n_sources
         return f"This is not sound in a room, so ICA (Picard) finds one matrix, for {count} components."
+
+
+def _start_ica(problem: Problem) -> BatchAlgorithm[Any]:
+    chosen = method(FOR_DATA)
+    ica = chosen.start(chosen.parameters(), problem)
+    assert isinstance(ica, BatchAlgorithm)
+    return ica
+
+
+def retry_gaussian_rows(w: np.ndarray, problem: Problem) -> np.ndarray:
+    """W, with the rows whose outputs are nearly Gaussian separated afresh, if that finds sources in them.
+
+    Among hundreds of components, dozens can settle on blends that chance makes slightly sub-Gaussian. On
+    their own, with fewer directions for chance to offer, they come apart.
+    """
+
+    def kurtoses(rows: np.ndarray) -> np.ndarray:
+        outputs = (y - y.mean() for y in rows @ problem.x[:: len(problem.x) // _MOST_SAMPLES + 1].T)
+        return np.array([np.mean(np.square(y * y)) / np.mean(y * y) ** 2 - 3 for y in outputs])
+
+    doubtful = np.flatnonzero(np.abs(kurtoses(w)) < _NEARLY_GAUSSIAN)
+    if len(doubtful) < 2:
+        return w
+    ica = _start_ica(replace(problem, x=problem.x @ w[doubtful].T, n_sources=len(doubtful)))
+    for _ in range(ica.n_steps):
+        check_cancelled()
+        if not ica.converged:
+            ica.step()
+    rows = ica.demixer().filters().taps[..., 0] @ w[doubtful]
+    if np.abs(kurtoses(rows)).mean() > _NEARLY_GAUSSIAN:
+        w = w.copy()
+        w[doubtful] = rows
+    return w
 
 
 def rank(excerpt: Excerpt) -> int:

@@ -150,7 +150,7 @@ class TracesView(LanesView):
             removed = is_component and lane.key.index + 1 in self.removed
             if lane.original:
                 self._paint_signal(painter, column, self._recoloured(lane.original, _ORIGINAL, 1), rect)
-            painter.setOpacity(0.4 if removed else 1)
+            painter.setOpacity(0.6 if removed else 1)
             self._paint_signal(
                 painter, column, lane if is_component else self._recoloured(lane, theme.text), rect
             )
