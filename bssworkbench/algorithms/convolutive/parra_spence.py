@@ -20,6 +20,7 @@ from bssworkbench.algorithms.base import (
     Problem,
     iterations_setting,
 )
+from bssworkbench.algorithms.convolutive.widening_taper import widening_taper
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.level import common_rms
 from bssworkbench.base.limits import require_memory
@@ -152,9 +153,8 @@ class ParraSpence(BatchAlgorithm[Parameters]):
         """A step that would raise J is not taken, and the next is shorter and has no momentum."""
         old = self.state
         old.iteration += 1
-        change = self.parameters.momentum * old.change - old.step_size * old.gradient * self._taper(
-            old.iteration
-        )
+        taper = widening_taper(old.taps.shape[2], self._origin, _FIRST_REACH, old.iteration / _DOUBLING)
+        change = self.parameters.momentum * old.change - old.step_size * taper * old.gradient
         cost, gradient = cost_and_gradient(self._r, old.taps + change, self._stft.fft_size)
         if cost < old.cost:
             self.state = State(
@@ -162,12 +162,6 @@ class ParraSpence(BatchAlgorithm[Parameters]):
             )
         else:
             old.change, old.step_size = np.zeros_like(change), max(old.step_size / 2, _LEAST_STEP)
-
-    def _taper(self, iteration: int) -> np.ndarray:
-        """Each tap's share of the step. Short lags go first, or bands would settle in different orders."""
-        q = self.state.taps.shape[2]
-        reach = q * _FIRST_REACH * 2 ** min(iteration / _DOUBLING, 20)
-        return 1 / (1 + ((np.arange(q, dtype=np.float32) - self._origin) / reach) ** 2)
 
     def demixer(self) -> FirDemixer:
         return FirDemixer(

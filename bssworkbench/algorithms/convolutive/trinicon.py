@@ -14,6 +14,7 @@ import numpy as np
 from bssworkbench._jit import simd
 from bssworkbench._jit.simd import abs2, as_complex, conj
 from bssworkbench.algorithms.base import Method, OnlineAlgorithm, Problem, passes_setting, step_size_setting
+from bssworkbench.algorithms.convolutive.widening_taper import widening_taper
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.spectral import multiply
 from bssworkbench.algorithms.level import common_rms
@@ -37,6 +38,8 @@ _FILTER = 0.064  # seconds
 _DELTA = 1e-3  # δ, as a share of the input's mean power
 _SILENCE = 1e-3  # of that power: a block below it is not learnt from
 _BEFORE = 1 / 4  # the share of the taps that come before lag 0
+_FIRST_REACH = 1 / 64  # of L: the lag at which the first step is halved
+_DOUBLING = 8  # blocks in which that lag doubles
 
 
 @kernel
@@ -126,9 +129,8 @@ class Trinicon(OnlineAlgorithm[Parameters]):
         taps = np.zeros((n, n, length), np.float32)
         taps[..., self._origin] = np.eye(n)
         spectra = tiles.to_tiles(np.zeros((parameters.blocks, n, 2 * length + 1), np.complex64))
-        self.state = State(
-            taps, self._transform(taps), spectra, *(np.zeros((n, k * length), np.float32) for k in (2, 4))
-        )
+        block, output = np.zeros((n, 2 * length), np.float32), np.zeros((n, 4 * length), np.float32)
+        self.state = State(taps, self._transform(taps), spectra, block, output)
 
     def process(self, block: np.ndarray, adapt: bool = True) -> np.ndarray:
         state, heard, done = self.state, np.empty(block.shape), 0
@@ -161,12 +163,12 @@ class Trinicon(OnlineAlgorithm[Parameters]):
         from scipy.fft import irfft
 
         state, p = self.state, self.parameters
-        old, n_bins = state.taps, state.responses.shape[2]
+        old, n_bins, length = state.taps, state.responses.shape[2], state.taps.shape[2]
+        taper = widening_taper(length, self._origin, _FIRST_REACH, state.n_learnt / _DOUBLING)
         for j in range(1, p.offline_iterations + 1):
             step = update(state.spectra, tiles.to_tiles(state.responses), n_bins, p.step_size)
-            state.taps = (
-                state.taps - irfft(tiles.complex_from_tiles(step, n_bins))[..., : old.shape[2]]
-            )  # (4)
+            change = irfft(tiles.complex_from_tiles(step, n_bins))
+            state.taps = state.taps - taper * change[..., :length]  # (4)
             if j == p.offline_iterations:
                 state.taps += p.forgetting * (old - state.taps)  # (5)
             state.responses = self._transform(state.taps)

@@ -170,12 +170,12 @@ def _apply_tanh(y: np.ndarray, tanh_y: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(y)):
         for first in range(0, y.shape[1], 512):
             row, out = y[i, first : first + 512], tanh_y[i, first:]
-            slopes, magnitudes, product = np.float32(0), np.float32(0), 1.0
+            slopes, magnitudes, product = np.float32(0), np.float32(0), np.float64(1)
             for t in range(len(row)):
                 out[t] = value = tanh(row[t])
                 slopes += one - value * value
                 magnitudes += abs(row[t])
-                product *= one + abs(value)
+                product *= np.float64(one + abs(value))
             sums[i, -2] += slopes
             sums[i, -1] += magnitudes - np.log(product)
 

@@ -139,7 +139,6 @@ def update_setting() -> Any:
         "How the demixing matrices are updated. ip (iterative projection) takes a row at a time; ip2 takes "
         "two, and needs fewer iterations; iss (iterative source steering) inverts no matrix.",
         label="Update rule",
-        live=True,
     )
 
 

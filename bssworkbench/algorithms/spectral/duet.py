@@ -182,8 +182,8 @@ class Duet(BatchAlgorithm[Parameters]):
         return np.tan(state.angles[:n]) * self._levels[1] / self._levels[0], state.delays[:n]
 
     def explanation(self) -> str:
-        peaks = [f"{a:.3g} and {delay:.2f}" for a, delay in zip(*self.peaks(), strict=True)]
-        return f"Gain and delay in samples, from microphone 1 to 2: {'; '.join(peaks)}." if peaks else ""
+        peaks = [f"gain {a:.3g}, delay {delay:.2f}" for a, delay in zip(*self.peaks(), strict=True)]
+        return f"From microphone 1 to 2, with delays in samples: {'; '.join(peaks)}." if peaks else ""
 
 
 METHOD = Method(
