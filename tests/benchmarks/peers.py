@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyroomacoustics as pra
 from scipy.signal import ShortTimeFFT, get_window
+from ssspy.bss.cacgmm import CACGMM
 from ssspy.bss.ilrma import GaussILRMA
 from ssspy.bss.iva import AuxLaplaceIVA
 
@@ -32,12 +33,17 @@ def pra_fastmnmf2(spectra, n_sources, iterations):
     return pra.bss.fastmnmf2(spectra.T, n_src=n_sources, n_iter=iterations).T
 
 
-def ssspy_auxiva(spectra, n_sources, iterations):
-    return AuxLaplaceIVA(record_loss=False)(spectra, n_iter=iterations)
+def ssspy_auxiva(spectra, n_sources, iterations, update="IP"):
+    return AuxLaplaceIVA(update, record_loss=False)(spectra, n_iter=iterations)
 
 
-def ssspy_ilrma(spectra, n_sources, iterations):
-    return GaussILRMA(n_basis=2, record_loss=False, rng=np.random.default_rng(0))(spectra, n_iter=iterations)
+def ssspy_ilrma(spectra, n_sources, iterations, update="IP"):
+    model = GaussILRMA(2, update, record_loss=False, rng=np.random.default_rng(0))
+    return model(spectra, n_iter=iterations)
+
+
+def ssspy_cacgmm(spectra, n_sources, iterations):
+    return CACGMM(n_sources, record_loss=False, rng=np.random.default_rng(0))(spectra, n_iter=iterations)
 
 
 PEERS = {
@@ -49,5 +55,16 @@ PEERS = {
         "pyroomacoustics fastmnmf2": pra_fastmnmf2,
         "ssspy auxiva": ssspy_auxiva,
         "ssspy ilrma": ssspy_ilrma,
+    }.items()
+}
+# The peers of one algorithm or update each, which `auto`'s quality is not measured against.
+OTHER_PEERS = {
+    name: partial(through_stft, separate)
+    for name, separate in {
+        "ssspy auxiva-ip2": partial(ssspy_auxiva, update="IP2"),
+        "ssspy auxiva-iss": partial(ssspy_auxiva, update="ISS"),
+        "ssspy ilrma-ip2": partial(ssspy_ilrma, update="IP2"),
+        "ssspy ilrma-iss": partial(ssspy_ilrma, update="ISS"),
+        "ssspy cacgmm": ssspy_cacgmm,
     }.items()
 }

@@ -1,16 +1,19 @@
 """The time-domain convolutive algorithms against real time, at their papers' sizes."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyroomacoustics as pra
 
 from bssworkbench.api import load_experiment
 from bssworkbench.io.audio import resample
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.metrics.separation import sir
-from tests.algorithms.trials import RATE, finish, own_mixing, read_sources, sir_gain, start
+from tests.algorithms.trials import RATE, finish, own_mixing, read_sources, separate, sir_gain, start
 from tests.benchmarks.harness import Row, timed
+from tests.benchmarks.mixtures import RECIPES, mixture
 
 REPORT_SIZES = {
     "adaptive-delay": ("adaptive-delay", {}),
@@ -26,6 +29,7 @@ def rows(data: Path) -> Iterator[Row]:
     paths = sorted((data / "speech").glob("*.flac"))
     yield from _report_rows(read_sources(paths[::12][:2], 9 * RATE))
     yield from _mdp_rows(read_sources(paths[::3][:8], 30 * RATE))
+    yield from room_rows(data)
 
 
 def _report_rows(sources):
@@ -65,6 +69,42 @@ def _mdp_rows(sources):
             target,
             quality,
         )
+
+
+def room_rows(data):
+    """Two voices at two microphones, in the held-out rooms."""
+    recipes = [
+        (recipe, seed)
+        for seed, recipe in enumerate(RECIPES)
+        if (recipe.microphones, recipe.sources) == (2, "vv")
+    ]
+    cases = [mixture(data, "held-out", *choice) for choice in recipes]
+    duration = np.mean([len(case.x) / RATE for case in cases])
+
+    def measure(run, repeats, first=0.0):
+        """The mean seconds, and the mean SIR gain from the fraction `first` of each mixture on."""
+        seconds, gains = [], []
+        for case in cases:
+            took, y = timed(partial(run, case.x), repeats, warm=repeats > 1)
+            part = slice(round(first * len(y)), len(y))
+            scorer = BssEval(case.images[part])
+            gains.append(scorer.evaluate(y[part]).sir.mean() - scorer.pairs(case.x[part, :1])[0].mean())
+            seconds.append(took)
+        return np.mean(seconds), np.mean(gains)
+
+    def heard(x, **parameters):
+        algorithm = start("trinicon", x, **parameters)
+        return algorithm.process(x)[algorithm.latency :]
+
+    theirs, peer_gain = measure(lambda x: pra.bss.trinicon(x.T).T[512:], 1, 0.5)  # its lag 0 is tap 512
+    peer_defaults = {"blocks": 8, "offline_iterations": 10, "step_size": 0.003}
+    for work, parameters in (("our defaults", {}), ("the peer's defaults", peer_defaults)):
+        seconds, gain = measure(partial(heard, **parameters), 3, 0.5)
+        quality = f"SIR gain {gain:.1f} dB as heard in the second half; peer {peer_gain:.1f}"
+        yield Row(f"trinicon, a pass, {work}", seconds, theirs, "pyroomacoustics", 20, quality)
+    for name in ("parra-spence", "duet"):
+        seconds, gain = measure(partial(separate, name), 3)
+        yield Row(f"{name}, 2×2", seconds, duration, "real time", quality=f"SIR gain {gain:.1f} dB")
 
 
 def _mean_sir(overall, sources):

@@ -1,4 +1,4 @@
-"""Speed of the instantaneous algorithms, signal in to signal out, beside scikit-learn and MNE."""
+"""Speed of the instantaneous algorithms, signal in to signal out, beside their peers."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from mne.preprocessing import infomax
+from picard import picard
 from sklearn.decomposition import FastICA
 
 from tests.algorithms.trials import RATE, finish, read_sources, start
@@ -19,7 +20,7 @@ ONLINE = {
     "natural-gradient, LP update": ("natural-gradient", {"lp_order": 4}),
     "infomax": ("infomax", {}),
 }
-BATCH = ("pca", "multiple-decorrelation", "sobi", "jade", "fastica")
+BATCH = ("pca", "multiple-decorrelation", "sobi", "jade", "fastica", "picard")
 
 
 def rows(data: Path) -> Iterator[Row]:
@@ -40,6 +41,7 @@ def rows(data: Path) -> Iterator[Row]:
             yield against_scikit_learn(x, mixing, size)
         if n >= 4 and seconds < 60:
             yield against_mne(x, mixing, size)
+    yield from picard_rows(paths)
 
 
 def ours(name, x, **parameters):
@@ -72,6 +74,30 @@ def against_scikit_learn(x, mixing, size):
     theirs, peer_w = min((timed(partial(peer, solver)) for solver in ("svd", "eigh")), key=lambda run: run[0])
     took, w = timed(partial(ours, "fastica", x, tolerance=1e-6))
     return Row(f"fastica, {size}", took, theirs, "scikit-learn", 4, quality(mixing, w, peer_w))
+
+
+def picard_rows(paths):
+    """Twelve voices among flat and peaked noises, at the sizes of EEG. Both stop at one gradient."""
+    for n, n_samples in ((32, 60_000), (64, 60_000), (256, 120_000)):
+        generator = np.random.default_rng([2018, n])
+        noises = [
+            generator.uniform(-1, 1, (n_samples, n // 4)),
+            generator.laplace(size=(n_samples, n - 12 - n // 4)),
+        ]
+        sources = np.hstack([read_sources(paths[1::2][:12], n_samples), *noises])
+        mixing = generator.normal(size=(n, n))
+        x = sources / sources.std(axis=0) @ mixing.T
+        for orthogonal in (True, False):
+            work = f"picard{', orthogonal' * orthogonal}, {n} channels"
+            took, w = timed(
+                partial(ours, "picard", x, orthogonal=orthogonal), repeats=3 if n < 256 else 1, warm=n < 256
+            )
+            if n == 256:
+                yield Row(work, took, quality=quality(mixing, w))
+                continue
+            peer = partial(picard, x.T, ortho=orthogonal, extended=True, tol=1e-6, random_state=0)
+            theirs, (whitening, peer_w, _) = timed(peer, repeats=1, warm=False)
+            yield Row(work, took, theirs, "python-picard", 4, quality(mixing, w, peer_w @ whitening))
 
 
 def against_mne(x, mixing, size):

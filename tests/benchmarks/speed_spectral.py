@@ -12,17 +12,22 @@ from bssworkbench.algorithms.registry import method
 from bssworkbench.metrics.bss_eval import BssEval
 from tests.benchmarks.harness import Row, timed
 from tests.benchmarks.mixtures import RECIPES, mixture
-from tests.benchmarks.peers import PEERS
+from tests.benchmarks.peers import OTHER_PEERS, PEERS
 
 SETTINGS = {"fft_size": 4096, "hop": 2048, "iterations": 50}
 # The peers neither look for faults in a recording nor choose a microphone.
 _SEARCHES = ("derived", "clipping", "clocks", "dropouts")
 PLAIN = {"microphone": 1, "preprocessing": {stage: {"enabled": False} for stage in _SEARCHES}}
-# name: (the settings that make it equal to its peers' defaults, the peers)
+# name and variant: (the settings that make it equal to its peers' defaults, the peers)
 CONTESTS = {
     "auxiva": ({"model": "laplace"}, ("pyroomacoustics auxiva", "ssspy auxiva")),
     "ilrma": ({"bases": 2}, ("pyroomacoustics ilrma", "ssspy ilrma")),
     "fastmnmf": ({"bases": 8}, ("pyroomacoustics fastmnmf2",)),
+    "auxiva ip2": ({"model": "laplace", "update": "ip2"}, ("ssspy auxiva-ip2",)),
+    "auxiva iss": ({"model": "laplace", "update": "iss"}, ("ssspy auxiva-iss",)),
+    "ilrma ip2": ({"bases": 2, "update": "ip2"}, ("ssspy ilrma-ip2",)),
+    "ilrma iss": ({"bases": 2, "update": "iss"}, ("ssspy ilrma-iss",)),
+    "cacgmm": ({}, ("ssspy cacgmm",)),
 }
 FEWEST_MIXTURES, MOST_MIXTURES = 3, 5  # of each size
 
@@ -30,8 +35,9 @@ FEWEST_MIXTURES, MOST_MIXTURES = 3, 5  # of each size
 def rows(data: Path) -> Iterator[Row]:
     for n_channels in (2, 3, 4, 8):
         cases = square_mixtures(data, n_channels)
-        for name in CONTESTS:
-            yield contest(name, cases)
+        for name, (_, peers) in CONTESTS.items():
+            if n_channels < 8 or peers[0] in PEERS:  # the others would take minutes
+                yield contest(name, cases)
     yield online(square_mixtures(data, 4)[0])
 
 
@@ -48,15 +54,20 @@ def square_mixtures(data, n):
 
 def contest(name, cases):
     own, peers = CONTESTS[name]
-    n = cases[0].x.shape[1]
+    n, algorithm = cases[0].x.shape[1], name.split()[0]
 
     def ours(case):
-        return bssworkbench.separate(case.x, case.sample_rate, name, n, **SETTINGS, **PLAIN, **own).sources
+        return bssworkbench.separate(
+            case.x, case.sample_rate, algorithm, n, **SETTINGS, **PLAIN, **own
+        ).sources
 
     seconds, gain = measure(ours, cases, repeats=3, warm=True)
     results = {
         peer: measure(
-            lambda case, peer=peer: PEERS[peer](case.x, n, **SETTINGS), cases, repeats=1, warm=False
+            lambda case, peer=peer: (PEERS | OTHER_PEERS)[peer](case.x, n, **SETTINGS),
+            cases,
+            repeats=1,
+            warm=False,
         )
         for peer in peers
     }
