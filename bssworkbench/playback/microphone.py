@@ -18,14 +18,20 @@ class Microphone:
         self._stream = Stream("input", device, channels, _BACKLOG_SECONDS)
         self._converter = RateConverter(self._stream.sample_rate, sample_rate, channels)
 
-    def read(self) -> np.ndarray:
-        """All that has arrived since the last call, at once: float32 (n, channels). For one thread only."""
-        captured = np.frombuffer(self._stream.ring.read(), np.float32).reshape(-1, self.channels)
+    def read(self, seconds: float | None = None) -> np.ndarray:
+        """What has arrived, or at most `seconds` of it, at once: float32 (n, channels). For one thread."""
+        size = -1 if seconds is None else round(seconds * self._stream.sample_rate)
+        captured = np.frombuffer(self._stream.ring.read(size), np.float32).reshape(-1, self.channels)
         self.overruns += self._stream.poll()
         pieces = np.array_split(np.nan_to_num(captured, posinf=0, neginf=0), len(captured) // 4096 + 1)
         block = np.concatenate([self._converter.convert(piece) for piece in pieces])  # in bounded memory
         self._latest = np.concatenate([self._latest, block])[-self.sample_rate // 10 :]
         return block
+
+    @property
+    def backlog(self) -> float:
+        """The seconds of sound that wait to be read."""
+        return self._stream.ring.read_available / self._stream.sample_rate
 
     @property
     def levels(self) -> np.ndarray:

@@ -42,7 +42,7 @@ class Snapshot:
     streaming: bool = False  # and the loudspeaker is playing it
     capturing: bool = False  # the microphones of a live input are open, whether or not it is paused
     overruns: int = 0  # times that they have lost sound
-    backlog: float = 0.0  # seconds of their sound that had piled up when they were last read
+    backlog: float = 0.0  # seconds of their sound that wait to be separated
     component: int = 0  # of data that is not sound: the one whose weights and spectrum are shown
 
     @property

@@ -69,6 +69,7 @@ class Pacer:
 
 
 _REST_SECONDS = 0.008
+_LIVE_TURN = 0.25  # the most seconds of input in one turn, so that a slow computer still answers Pause
 _LIVE_RESERVE = 0.1  # seconds of delay, since both the input and an algorithm's work come in bursts
 _INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
 
@@ -95,7 +96,6 @@ class Transport:
         self._cursor: int | None = None  # the earlier position being looked at
         self._pacer = Pacer()
         self._microphone: Microphone | None = None
-        self._backlog = 0.0
         self._take: LongTake | None = None  # records what the run hears of the microphones
         self._listening: tuple[Player, LaneKey, np.ndarray | None] | None = None
         self._stream: tuple[Player, int] | None = None  # the one being fed, and at what rate
@@ -109,7 +109,7 @@ class Transport:
     ) -> None:
         if self._microphone and self._microphone is not microphone:
             self._microphone.close()
-            self._take, self._backlog = None, 0.0
+            self._take = None
         self.group, self._microphone, self._cursor, self.running = group, microphone, None, running
         self.selected, self._pacer = 0, Pacer()
 
@@ -200,7 +200,7 @@ class Transport:
             running=self.running,
             real_time=self._in_real_time(),
             streaming=self._can_stream(),
-            backlog=self._backlog,
+            backlog=self._microphone.backlog if self._microphone else 0.0,
             capturing=self._microphone is not None,
             overruns=self._microphone.overruns if self._microphone else 0,
         )
@@ -221,13 +221,11 @@ class Transport:
             return _REST_SECONDS if self._microphone else None
         lead = self.group.lead
         if captured is not None:
-            self._backlog = len(captured) / lead.scene.sample_rate
             if self._take:
                 self._take.write(captured)
             ring = lead.scene.x
-            for block in np.array_split(captured, len(captured) // len(ring) + 1):  # a backlog may not fit
-                ring[np.arange(lead.position, lead.position + len(block)) % len(ring)] = block
-                self._advance(len(block))
+            ring[np.arange(lead.position, lead.position + len(captured)) % len(ring)] = captured
+            self._advance(len(captured))
         elif self._stream:
             self._advance(self._stream[0].wanted())
         elif steps := self._pacer.due(natural_rate(lead) * self.pace):
@@ -291,7 +289,7 @@ class Transport:
             self._microphone.close()
             self._microphone = None
             raise WorkbenchError(_INPUT_LOST)
-        return self._microphone.read()
+        return self._microphone.read(_LIVE_TURN if self.running else None)
 
 
 def _signal(run: Run, lane: LaneKey) -> np.ndarray:
