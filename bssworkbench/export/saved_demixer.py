@@ -14,6 +14,7 @@ from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemi
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.demixers.kinds import load_kind
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
+from bssworkbench.algorithms.demixers.tracking import TrackingDemixer
 from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError, MissingFileError, require_known_format
 from bssworkbench.base.saving import replacing
@@ -205,7 +206,7 @@ def _parsed(saved: CheckedArrays) -> SavedDemixer:
     n_channels = saved.integer("n_channels", 1, limits.MAX_DATA_CHANNELS if is_data else limits.MAX_CHANNELS)
     channels = saved.integers("channels", range(1, n_channels + 1), 1, n_channels)
     check_channels(channels, n_channels, "channels")
-    demixer = load_kind(saved, len(channels), PiecewiseDemixer, DereverberatingDemixer)
+    demixer = load_kind(saved, len(channels), PiecewiseDemixer, TrackingDemixer, DereverberatingDemixer)
     if is_data and not (isinstance(demixer, FirDemixer) and demixer.taps.shape[2] == 1):
         raise InputError("taps: a demixer for data should be a plain matrix")
     signature = saved.array("signature", 1 + _SIGNATURE_PARTS) if "signature" in saved else None

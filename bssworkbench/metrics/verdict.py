@@ -58,8 +58,11 @@ class Verdict:
         )
 
 
-def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
-    """The verdict on (samples, outputs) `y`, made by any algorithm from (samples, microphones) `x`."""
+def judge(x: np.ndarray, y: np.ndarray, sample_rate: int, tracked: bool = False) -> Verdict:
+    """The verdict on (samples, outputs) `y`, made by any algorithm from (samples, microphones) `x`.
+
+    `tracked` says that each output follows a talker whose own track was found, so that they do differ.
+    """
     with np.errstate(all="ignore"):
         pieces = excerpts(y, sample_rate, x.shape[1])
         heard, outputs = Signals.of(x, pieces, sample_rate), Signals.of(y, pieces, sample_rate)
@@ -88,6 +91,13 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int) -> Verdict:
         )
     if len(heard) <= len(outputs) and (verdict := _if_already_apart(heard, scores, steady)):
         return verdict
+    if tracked and _typical(scores) < _SEPARATED:
+        return Verdict(
+            "doubtful",
+            "the outputs seem to be only partly separated",
+            "Talkers who walk are harder to part, above all while they are in line with each other.",
+            "Use more microphones, or put them between the talkers.",
+        )
     denoised = ends.floor > _NOISY and outputs.floor < ends.floor - _QUIETER and not steady
     if not ((scores >= _FAILED).any() or denoised):
         reasons = _diagnosis(ends, outputs, by_matrix, masked)

@@ -125,21 +125,21 @@ CASES = {
 }
 
 
-def best_sdr(images, signals):
+def best_sdr(images, signals, unscored=UNSCORED):
     """(talkers, signals): against the talker's best-fitting image, among those within 6 dB of the loudest."""
 
     def sdr(image, signal):
         lag = np.abs(correlate(signal.astype("f4"), image.astype("f4"))).argmax() - len(image) + 1
         shifted = np.roll(np.pad(signal, (0, len(image))), 64 - lag)[: len(image)]  # the filter is causal
-        return BssEval(image[UNSCORED:, None]).evaluate(shifted[UNSCORED:, None]).sdr[0]
+        return BssEval(image[unscored:, None]).evaluate(shifted[unscored:, None]).sdr[0]
 
     loud = [each.T[each.std(axis=0) > each.std(axis=0).max() / 2] for each in images]
     return np.nan_to_num([[max(sdr(image, y) for image in own) for y in signals.T] for own in loud], nan=-50)
 
 
-def gains(images, y, before):
+def gains(images, y, before, unscored=UNSCORED):
     """Each talker's SDR above `before`. With too few outputs, talkers share them."""
-    after = best_sdr(images, y)
+    after = best_sdr(images, y, unscored)
     if y.shape[1] < len(images):
         return after.max(axis=1) - before
     return after[linear_sum_assignment(after, maximize=True)] - before

@@ -20,6 +20,7 @@ from bssworkbench.algorithms.demixers.low_rank import LowRankDemixer
 from bssworkbench.algorithms.demixers.mask import MaskDemixer
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
+from bssworkbench.algorithms.demixers.tracking import TrackingDemixer
 from bssworkbench.algorithms.demixers.wiener import WienerDemixer
 from bssworkbench.dsp.stft import Stft
 from bssworkbench.export.saved_demixer import SavedDemixer, _signature
@@ -46,6 +47,8 @@ LOCAL_GAUSSIAN = LocalGaussianDemixer(
 )
 MASK = MaskDemixer(WHITE, np.linalg.inv(WHITE), LOCAL_GAUSSIAN.covariances, np.ones((33, 3)), 0, 64, 16)
 PIECEWISE = PiecewiseDemixer((MATRIX, SPECTRAL, FILTERS), (2_000, 5_000), 400)
+PACKED = np.moveaxis(LOCAL_GAUSSIAN.covariances.real + LOCAL_GAUSSIAN.covariances.imag + np.eye(2), 0, -1)
+TRACKING = TrackingDemixer(np.float16([PACKED[:2], PACKED[1:]]), np.array([1.0, 2.0]), -24, 4_000, 64, 16)
 DEREVERBERATING = DereverberatingDemixer(
     Dereverberator(0.1 * LOW_RANK.matrices.reshape(11, 3, 2, 2), 2, Stft(64, 16)), PIECEWISE
 )
@@ -59,6 +62,7 @@ EXAMPLES = [
     LOCAL_GAUSSIAN,
     MASK,
     PIECEWISE,
+    TRACKING,
     DEREVERBERATING,
 ]
 SAVED = Path(__file__).parent / "saved"
@@ -77,7 +81,7 @@ def test_every_kind_of_demixer_can_be_read():
     ours = {cls.kind for cls in Demixer.__subclasses__() if cls.__module__.startswith(bssworkbench.__name__)}
     assert (
         ours
-        == {each.kind for each in (*KINDS, PiecewiseDemixer, DereverberatingDemixer)}
+        == {each.kind for each in (*KINDS, PiecewiseDemixer, TrackingDemixer, DereverberatingDemixer)}
         == {example.kind for example in EXAMPLES}
     )
 
@@ -180,6 +184,8 @@ def test_an_unstable_demixer_is_an_error():
         (FILTERS, {"microphones": [1, 3]}, "microphones: should be whole, from 1 to 2"),
         (SPECTRAL.project_back(1), {"mixing": np.ones((33, 2, 3))}, "mixing: its shape"),
         (PIECEWISE, {"changes": [5_000, 2_000]}, "changes: should be one rising"),
+        (TRACKING, {"covariances": -TRACKING.covariances}, "not positive definite"),
+        (TRACKING, {"hop": 15}, "hop of 2"),
         (PIECEWISE, {"pieces": 4}, "no 'piece4_kind'"),
         (PIECEWISE, {"piece1_taps": np.ones((3, 2, 1))}, "same outputs"),
         (PIECEWISE, {"piece1_kind": "piecewise"}, "kind of demixer"),

@@ -47,7 +47,8 @@ class Parameters(Settings):
     movement: Literal["still", "moving"] | None = setting(
         None,
         "Whether the talkers keep their places. Still gives one filter for the whole recording, and moving "
-        "one for each stretch between moves. Auto keeps whichever separates better.",
+        "one for each stretch between moves. Auto keeps whichever separates better. Talkers who walk are "
+        "followed unless it is still.",
     )
     moves: tuple[PositiveFloat, ...] = Field((), max_length=10_000)  # seconds; given, they are not sought
 

@@ -12,6 +12,7 @@ from bssworkbench.algorithms.demixers.kinds import load_kind
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.projection import Components
 from bssworkbench.algorithms.demixers.spectral import saved_stft
+from bssworkbench.algorithms.demixers.tracking import TrackingDemixer
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.stft import Stft
@@ -147,4 +148,4 @@ class DereverberatingDemixer(Demixer):
         shape = range(1, stft.n_bins + 1), range(1, MOST_TAPS + 1), n, n
         prediction = saved.array("prediction", *shape, kinds="cfiu")
         first = Dereverberator(prediction, saved.integer("delay", 1, MOST_DELAY), stft)
-        return cls(first, load_kind(saved.under("then_"), n, PiecewiseDemixer))
+        return cls(first, load_kind(saved.under("then_"), n, PiecewiseDemixer, TrackingDemixer))

@@ -46,32 +46,18 @@ class LocalGaussianDemixer(Demixer):
         return self.n_sources, self.to_white.shape[2]
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        stft, n_sources = Stft(self.fft_size, self.hop), self.n_sources
+        stft = Stft(self.fft_size, self.hop)
         to_white = np.ascontiguousarray(self.to_white.transpose(1, 2, 0), np.complex64)
         covariances = covariance_tiles(self.covariances)
-        rows = (self.from_white[:, self.microphones, None] @ self.covariances[:, :n_sources])[:, :, 0]
+        rows = (self.from_white[:, self.microphones, None] @ self.covariances[:, : self.n_sources])[:, :, 0]
         rows = tiles.to_tiles(rows.transpose(1, 2, 0).astype(np.complex64))
-        weights, no_sums = tile_weights(len(rows)), np.empty((0, *covariances.shape), np.float32)
 
         def separate(frames: slice) -> np.ndarray:
             wider = slice(max(frames.start - _MARGIN, 0), min(frames.stop + _MARGIN, stft.n_frames(len(x))))
-            white = multiply(to_white, stft.analyse_block(x, wider))
-            level = float(np.abs(white.view(np.float32)).max()) + 1e-15
-            z, n_frames = tiles.to_tiles(white / level), white.shape[1]
-            variances = local_gaussian.starting_variances(z, np.ones((covariances.shape[1], n_frames), "f4"))
-            evidence = np.empty((2, *variances.shape), np.float32)
-            for _ in range(_ITERATIONS):
-                check_cancelled()
-                local_gaussian.expectations(z, covariances, variances, 0, len(z), evidence, no_sums)
-                local_gaussian.update_variances(
-                    evidence, weights, n_sources, level**-2, 0, n_frames, variances
-                )
-            images = tiles.complex_from_tiles(
-                local_gaussian.wiener_filter(z, covariances, variances, rows), stft.n_bins
-            )
-            return level * images[:, frames.start - wider.start : frames.stop - wider.start]
+            images = wiener_images(multiply(to_white, stft.analyse_block(x, wider)), covariances, rows)
+            return images[:, frames.start - wider.start : frames.stop - wider.start]
 
-        return stft.synthesise_blocks(separate, len(x), n_sources)
+        return stft.synthesise_blocks(separate, len(x), self.n_sources)
 
     def filters(self) -> FirMatrix:
         return self.stationary().filters()
@@ -111,6 +97,27 @@ def saved_model(
     if np.linalg.eigvalsh(covariances.astype(complex)).min() <= 0:
         raise InputError("its covariances are not positive definite")
     return stft, (to_white, from_white, covariances)
+
+
+def wiener_images(
+    white: np.ndarray, covariances: np.ndarray, rows: np.ndarray, iterations: int = _ITERATIONS
+) -> np.ndarray:
+    """Fit the variances to (channels, frames, bins) spectra, and give the (sources, frames, bins) images.
+
+    `covariances` and `rows`, a microphone's row of each source's covariance, are tiles.
+    """
+    _, n_frames, n_bins = white.shape
+    level = float(np.abs(white.view(np.float32)).max()) + 1e-15
+    z, weights = tiles.to_tiles(white / level), tile_weights(len(rows))
+    variances = local_gaussian.starting_variances(z, np.ones((covariances.shape[1], n_frames), "f4"))
+    evidence, no_sums = np.empty((2, *variances.shape), np.float32), np.empty((0, *covariances.shape), "f4")
+    for _ in range(iterations):
+        check_cancelled()
+        local_gaussian.expectations(z, covariances, variances, 0, len(z), evidence, no_sums)
+        local_gaussian.update_variances(evidence, weights, rows.shape[1], level**-2, 0, n_frames, variances)
+    return level * tiles.complex_from_tiles(
+        local_gaussian.wiener_filter(z, covariances, variances, rows), n_bins
+    )
 
 
 def covariance_tiles(covariances: np.ndarray) -> np.ndarray:

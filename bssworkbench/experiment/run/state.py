@@ -226,7 +226,8 @@ class RunState:
             return judge_components(self.outputs)
         if not self.separates:
             return Verdict("doubtful", "this was dereverberation alone, so no sources were told apart")
-        own = judge(self.demixer.after_dereverberation(self.scene.x)[1], self.outputs, self.scene.sample_rate)
+        demixer, x = self.demixer.after_dereverberation(self.scene.x)
+        own = judge(x, self.outputs, self.scene.sample_rate, tracked=demixer.kind == "tracking")
         if not self.rejected or own.outcome == "separated":  # the input itself may be
             return own
         verdict, recording = self.rejected.verdict, self.scene.recording
