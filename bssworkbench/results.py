@@ -13,7 +13,7 @@ from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.base.memo import remembered
 from bssworkbench.evaluation import measures
 from bssworkbench.evaluation.claims import ClaimResult
-from bssworkbench.evaluation.comparison import Comparison
+from bssworkbench.evaluation.comparison import RESULTS, Comparison
 from bssworkbench.experiment.run.group import Snapshot, finish
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
@@ -24,6 +24,8 @@ from bssworkbench.export.audio import as_recorded, export_run, run_files
 from bssworkbench.export.data import cleaned
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.figures import render
+from bssworkbench.figures.comparison import main_figure
+from bssworkbench.figures.latex import as_latex
 from bssworkbench.figures.registry import VIEWS, build_view, opening_views, view
 
 
@@ -310,7 +312,14 @@ class Results:
         return self._first.curve(name)
 
     def plot(self, view: str | None = None, ax: Any = None) -> Any:
-        """As `Separation.plot`, with every run on one plot where the view allows."""
+        """As `Separation.plot`, with every run on one plot where the view allows.
+
+        A comparison draws its result against what it swept. `view` is then "sdr", "gain", "sir" or "seconds".
+        """
+        if self.comparison:
+            if view and view not in RESULTS:
+                raise unknown("result", view, RESULTS)
+            return render.plot(main_figure(self.comparison, view or "sdr"), ax)
         runs = (self._first, *self.runs[1:])
         return _plot(Snapshot(self.experiment, tuple(each.state for each in runs)), view, ax)
 
@@ -359,6 +368,7 @@ class Results:
         texts = {"results.json": as_json(self.summary()) + "\n"}
         if self.comparison:
             texts["comparison.csv"] = render.as_csv(self.comparison.table())
+            texts["comparison.tex"] = as_latex(self.comparison.table())
         files: export.Files = {name: export.text_writer(text) for name, text in texts.items()}
         notes = []
         for number, run in enumerate(self.runs, 1):

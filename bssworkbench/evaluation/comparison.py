@@ -7,17 +7,25 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.settings import Declaration
 from bssworkbench.evaluation.measures import mean, mean_curve, measure
 from bssworkbench.evaluation.table import Row, Table
 from bssworkbench.experiment.run.group import Progress, finish, for_each_run, warm_up
 from bssworkbench.experiment.run.loop import Run
-from bssworkbench.experiment.run_config import RunConfig, grouped, run_configs
+from bssworkbench.experiment.run_config import RunConfig, grouped, run_configs, sweepable
 from bssworkbench.experiment.scene import build_scene
 from bssworkbench.experiment.schema import Experiment
 
 FAILURE_DB = 3.0  # a smaller SDR gain is hardly audible as separation
 _SUMMARY = ("Run", "SDR gain (dB)", "Worst (dB)", "SIR (dB)", "Time (s)", "Failures")
 SUMMARY_COLUMNS = len(_SUMMARY)
+# What can be plotted against a swept setting: its label and unit.
+RESULTS = {
+    "sdr": ("SDR", "dB"),
+    "gain": ("SDR gain", "dB"),
+    "sir": ("SIR", "dB"),
+    "seconds": ("Computing time", "s"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,11 @@ class RunMetrics:
     progress: np.ndarray  # % of the run
     sir: np.ndarray  # mean over sources, at each `progress`
     problem: str = ""
+    sdr: float = np.nan  # mean, in dB
+
+    def result(self, name: str) -> float:
+        """One of `RESULTS`, at the end of the run."""
+        return np.nan if self.problem else float(self.sir[-1] if name == "sir" else getattr(self, name))
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -38,12 +51,13 @@ class RunMetrics:
             "status": "failed" if self.problem else "finished",
             "seconds": self.seconds,
             "notes": [self.problem] if self.problem else [],
-            "measures": {"sdr-gain": [self.gain], "sir": [float(self.sir[-1])]},
+            "measures": {"sdr": [self.sdr], "sdr-gain": [self.gain], "sir": [float(self.sir[-1])]},
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
+    experiment: Experiment
     outcomes: tuple[RunMetrics, ...]
     n_planned: int = 0  # more than there are outcomes while it runs, or if it was cancelled
 
@@ -55,6 +69,18 @@ class Comparison:
     def groups(self) -> dict[str, list[RunMetrics]]:
         return grouped(self.outcomes)
 
+    def variants(self) -> dict[str, list[RunMetrics]]:
+        """The outcomes of each algorithm, or other variant, over all swept values and seeds."""
+        found: dict[str, list[RunMetrics]] = {}
+        for outcome in self.outcomes:
+            found.setdefault(outcome.config.variant, []).append(outcome)
+        return found
+
+    def declaration(self, key: str) -> Declaration | None:
+        """Of a swept setting, for its label and unit."""
+        declared = (sweepable(outcomes[0].config.experiment) for outcomes in self.variants().values())
+        return next(filter(None, (each.get(Experiment.full_key(key)) for each in declared)), None)
+
     def _seeds(self) -> list[int]:
         return sorted({outcome.config.experiment.seed for outcome in self.outcomes})
 
@@ -65,10 +91,10 @@ class Comparison:
         for label, outcomes in self.groups().items():
             gains = {outcome.config.experiment.seed: outcome.gain for outcome in outcomes}
             summary = (
-                _median([outcome.gain for outcome in outcomes]),
+                quantile([outcome.gain for outcome in outcomes]),
                 float(np.min(list(gains.values()))),
-                _median([outcome.sir[-1] for outcome in outcomes]),
-                _median([outcome.seconds for outcome in outcomes]),
+                quantile([outcome.sir[-1] for outcome in outcomes]),
+                quantile([outcome.seconds for outcome in outcomes]),
                 float(sum(not outcome.gain >= FAILURE_DB for outcome in outcomes)),
             )
             rows.append((label, *summary, *(gains.get(seed, np.nan) for seed in seeds)))
@@ -85,10 +111,11 @@ class Comparison:
         return outcomes[0 if _SUMMARY[column] in ("Worst (dB)", "Failures") else len(outcomes) // 2]
 
 
-def _median(values: list[float]) -> float:
-    """Failed runs count as the worst."""
-    median = float(np.median(np.nan_to_num(values, nan=-np.inf)))
-    return median if np.isfinite(median) else np.nan
+def quantile(values: list[float], share: float = 0.5) -> float:
+    """Failed runs count as the worst, and a quantile that falls on one is NaN."""
+    worst = -1e300  # finite, so that it can be weighted by 0
+    found = float(np.quantile(np.nan_to_num(values, nan=worst), share))
+    return found if found > -1e100 else np.nan
 
 
 def compare(
@@ -112,7 +139,7 @@ def compare(
             arrived(outcome)
         return outcome
 
-    return Comparison(tuple(for_each_run(experiment, work, progress)))
+    return Comparison(experiment, tuple(for_each_run(experiment, work, progress)))
 
 
 def _outcome(config: RunConfig, report: Progress) -> RunMetrics:
@@ -123,7 +150,6 @@ def _outcome(config: RunConfig, report: Progress) -> RunMetrics:
     diverged = run.status == "diverged"
     length = run.end if diverged else max(run.position, 1)
     progress = 100 * run.positions / length
-    gain = np.nan if diverged else mean(measure(run, "sdr-gain"))
-    return RunMetrics(
-        config, gain, run.seconds, progress, mean_curve(run, "sir"), run.remedy if diverged else ""
-    )
+    gain, sdr = (np.nan if diverged else mean(measure(run, name)) for name in ("sdr-gain", "sdr"))
+    problem = run.remedy if diverged else ""
+    return RunMetrics(config, gain, run.seconds, progress, mean_curve(run, "sir"), problem, sdr)

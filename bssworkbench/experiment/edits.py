@@ -22,8 +22,9 @@ def scope(experiment: Experiment, changes: Mapping[str, Any], variant: str) -> s
     """The variant that a change belongs to if the runs differ in that setting; else "", for all of them."""
     if "algorithm.name" in changes:
         return ""
-    if experiment.sweep.key and _touches(changes, [experiment.sweep.key]):
-        raise InputError(f"{experiment.sweep.key} is being swept; open this run on its own to change it")
+    for key, _ in experiment.sweep.axes:
+        if _touches(changes, [key]):
+            raise InputError(f"{key} is being swept; open this run on its own to change it")
     return variant if any(_touches(changes, other.set) for other in experiment.runs) else ""
 
 
@@ -56,12 +57,13 @@ def with_algorithm(experiment: Experiment, name: str) -> Experiment:
 def with_overrides(experiment: Experiment, changes: Mapping[str, Any]) -> Experiment:
     """With changes made to every run, even to one that has its own value, as by `--set`."""
     shared, own, flat = {}, {}, spelt_out(changes)
-    swept = experiment.sweep.key and experiment.full_key(experiment.sweep.key)
-    for key in flat:
-        if swept and "sweep.key" not in flat and displaces(swept, experiment.full_key(key)):
-            raise InputError(
-                f"{key} would have no effect, as {swept} is being swept; set sweep.values instead"
-            )
+    for which, (swept, _) in zip(("sweep.", "sweep.second_"), experiment.sweep.axes, strict=False):
+        swept = experiment.full_key(swept)
+        for key in () if f"{which}key" in flat else flat:
+            if displaces(swept, experiment.full_key(key)):
+                raise InputError(
+                    f"{key} would have no effect, as {swept} is being swept; set {which}values instead"
+                )
     if "algorithm.name" in flat:
         experiment = with_algorithm(experiment, str(flat.pop("algorithm.name")))
     for key, value in flat.items():
@@ -85,10 +87,10 @@ def _algorithm_free(experiment: Experiment) -> Experiment:
     for run in experiment.runs:
         if all(rest(run.set) != kept.set for kept in runs):
             runs.append(run.changed(set=rest(run.set)))
-    sweep = experiment.sweep
+    axes = [axis for axis in experiment.sweep.axes if rest({axis[0]: None})]
     return experiment.changed(
         runs=runs if len(runs) > 1 else (),
-        sweep=sweep if not sweep.key or rest({sweep.key: None}) else Sweep(seeds=sweep.seeds),
+        sweep=Sweep.of(axes, experiment.sweep.seeds),
         edits=[
             edit.changed(set=rest(edit.set)) for edit in experiment.edits if rest(edit.set) and not edit.only
         ],

@@ -108,7 +108,7 @@ def plugins_of(experiment: Experiment) -> list[Plugin]:
     """The code of all its algorithms that are plug-ins', in order of use."""
     own, sweep = experiment.algorithm, experiment.sweep
     choices = [variant.set for variant in experiment.runs] + [edit.set for edit in experiment.edits]
-    choices += [spelt_out({sweep.key: value}) for value in sweep.values]
+    choices += [spelt_out({key: value}) for key, values in sweep.axes for value in values]
     versions = [own.version] + [
         each.get("algorithm.version") or (name != own.name and _latest(name))
         for each in choices

@@ -1,7 +1,9 @@
 """The experiment: all that a preset or a saved file holds, as one frozen value made of tables."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +18,7 @@ from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.base.limits import MAX_RUNS
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.experiment.changes import Changes, assigned, spelt_out, storable
+from bssworkbench.experiment.derived import DERIVED, with_derived
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.sources import Source
 from bssworkbench.preprocessing.pipeline import Preprocessing
@@ -132,19 +135,35 @@ class Variant(Settings):
 
 
 class Sweep(Settings):
-    """Repeats each run for every value of one setting, and for several seeds."""
+    """Repeats each run for every value of one or two settings, and for several seeds."""
 
     key: str = ""
     values: tuple[Any, ...] = Field(default=(), max_length=MAX_RUNS)
+    second_key: str = ""
+    second_values: tuple[Any, ...] = Field(default=(), max_length=MAX_RUNS)
     seeds: int = Field(default=1, ge=1, le=MAX_RUNS)
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
-        if bool(self.key) != bool(self.values):
+        if bool(self.key) != bool(self.values) or bool(self.second_key) != bool(self.second_values):
             raise InputError("needs both a key and its values")
-        for value in self.values:
-            storable({self.key: value})
+        if self.second_key and self.key in ("", self.second_key):
+            raise InputError("second_key needs a first key, and another one")
+        for key, values in self.axes:
+            for value in values:
+                storable({key: value})
         return self
+
+    @classmethod
+    def of(cls, axes: Iterable[tuple[str, Iterable[Any]]], seeds: int) -> Self:
+        """The inverse of `axes`."""
+        fields = ("key", "values", "second_key", "second_values")
+        return cls.parse(dict(zip(fields, chain(*axes), strict=False), seeds=seeds))
+
+    @property
+    def axes(self) -> list[tuple[str, tuple[Any, ...]]]:
+        """The key and values of each swept setting."""
+        return [axis for axis in ((self.key, self.values), (self.second_key, self.second_values)) if axis[0]]
 
 
 class Edit(Settings):
@@ -271,7 +290,11 @@ class Experiment(Settings):
             self.mixing.check(len(self.sources))
             if self.mixing.kind != "room" and self.preprocessing != Preprocessing():
                 raise InputError("preprocessing: is for a recording, or for a room with separate recorders")
-        n_runs = max(1, len(self.runs)) * max(1, len(self.sweep.values)) * self.sweep.seeds
+        n_runs = (
+            max(1, len(self.runs))
+            * math.prod(len(values) for _, values in self.sweep.axes)
+            * self.sweep.seeds
+        )
         if n_runs > limits.MAX_RUNS:
             raise InputError(f"sweep: {n_runs} runs are more than the limit of {limits.MAX_RUNS}")
         labels = [variant.label for variant in self.runs]
@@ -360,6 +383,9 @@ class Experiment(Settings):
         """A validated copy with dotted keys changed. Choosing another algorithm starts from its defaults."""
         algorithm = self.algorithm.table()
         flat = spelt_out(changes)
+        if key := next((key for key in flat if key in DERIVED), None):
+            value, rest = flat.pop(key), self.with_changes(flat)
+            return rest.changed(mixing=with_derived(rest.mixing, key, value, len(rest.sources), rest.seed))
         if "noise_db" in flat:  # a level for the noise means that there is some
             flat.setdefault("noise", True)
         if flat.get("algorithm.name", algorithm["name"]) != algorithm["name"]:

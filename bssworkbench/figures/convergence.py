@@ -1,12 +1,11 @@
-"""Curves against time, for the runs in the window and for a comparison."""
+"""Curves against time."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bssworkbench.base.colours import NEUTRAL, colour, graded, run_colour
-from bssworkbench.evaluation.comparison import Comparison
+from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.evaluation.measures import curve_values, lookup, mean_curve, outputs_over_time, with_unit
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
@@ -126,7 +125,7 @@ def _per_group(name: str, snapshot: Snapshot, axis: _TimeAxis) -> list[Series]:
         if len(runs) == 1:
             series.append(Series(*lines[0], label or ("This run" if snapshot.pinned else ""), shade))
             continue
-        band, median = _quartiles(lines, label or f"Median of {len(runs)} runs", shade)
+        band, median = quartiles(lines, label or f"Median of {len(runs)} runs", shade)
         if len(snapshot.runs) <= _MOST_FAINT_LINES:
             series += [
                 Series(*line, run.config.label, shade if label else NEUTRAL, "faint", in_legend=False)
@@ -138,7 +137,7 @@ def _per_group(name: str, snapshot: Snapshot, axis: _TimeAxis) -> list[Series]:
     return series
 
 
-def _quartiles(lines: list[tuple[np.ndarray, np.ndarray]], label: str, shade: str) -> list[Series]:
+def quartiles(lines: list[tuple[np.ndarray, np.ndarray]], label: str, shade: str) -> list[Series]:
     """The quartile band and the median of several (x, y) lines. A short line holds its last value."""
     x = max((line[0] for line in lines), key=lambda x: (x[-1], len(x)))
     with np.errstate(invalid="ignore"):
@@ -147,33 +146,3 @@ def _quartiles(lines: list[tuple[np.ndarray, np.ndarray]], label: str, shade: st
         Series(x, low, f"{label}, quartiles", shade, "band", high, in_legend=False),
         Series(x, median, label, shade),
     ]
-
-
-def _colours(comparison: Comparison) -> dict[str, str]:
-    """By group. An algorithm keeps one hue, in a grade for each swept value."""
-    families: dict[str, list[str]] = {}
-    for label, results in comparison.groups().items():
-        families.setdefault(results[0].config.variant, []).append(label)
-    return {
-        label: graded(run_colour(hue), grade, len(labels))
-        for hue, labels in enumerate(families.values())
-        for grade, label in enumerate(labels)
-    }
-
-
-def median_curves(comparison: Comparison) -> Figure:
-    series, colours = [], _colours(comparison)
-    for label, results in comparison.groups().items():
-        if lines := [(each.progress, each.sir) for each in results if len(each.sir) > 1]:
-            series += _quartiles(lines, label, colours[label])
-    x_label = comparison.marked("Progress (% of run)")
-    return Figure("Median SIR, with quartiles", x_label, "Mean SIR (dB)", series, x_range=(0, 100))
-
-
-def quality_against_time(comparison: Comparison) -> Figure:
-    series, colours = [], _colours(comparison)
-    for label, results in comparison.groups().items():
-        seconds, gains = np.array([(each.seconds, each.gain) for each in results]).T
-        series.append(Series(seconds, gains, label, colours[label], "markers"))
-    x_label = comparison.marked("Computing time (s)")
-    return Figure("Quality against time", x_label, "SDR gain (dB)", series, log_x=True)

@@ -14,6 +14,7 @@ from bssworkbench.base.numbers import shown
 from bssworkbench.base.saving import replacing
 from bssworkbench.base.spreadsheets import as_text
 from bssworkbench.evaluation.table import Table
+from bssworkbench.figures.latex import as_latex
 from bssworkbench.figures.model import Figure, Series
 
 FORMATS = ("png", "svg", "pdf", "csv")
@@ -37,6 +38,10 @@ matplotlib_lock = threading.Lock()  # its settings, fonts and TeX parser are glo
 def save_figure(figure: Figure | Table, path: Path) -> None:
     """The path's suffix chooses the format."""
     form = path.suffix.lower().lstrip(".")
+    if form == "tex" and isinstance(figure, Table):
+        with replacing(path) as scratch:
+            scratch.write_bytes(as_latex(figure).encode())
+        return
     if form not in FORMATS:
         raise InputError(f"{path.name}: the name should end in {', '.join('.' + each for each in FORMATS)}")
     content = as_csv(figure).encode("utf-8-sig") if form == "csv" else as_picture(figure, form)

@@ -72,7 +72,7 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
         view.form.algorithms.findItems(name, Qt.MatchFlag.MatchExactly)[0].setCheckState(
             Qt.CheckState.Checked
         )
-    user.type(view.form.fields["seeds"], "10")
+    user.pick(view.form.first.choice, "Duration")
     user.click(view.start)
     until(lambda: not view.running)
     save(view, "comparison.png")

@@ -81,7 +81,7 @@ def main(user):
     boxes = view.form.algorithms
     (item,) = boxes.findItems("natural-gradient", Qt.MatchFlag.MatchExactly)
     QTest.mouseClick(boxes.viewport(), LEFT, pos=boxes.visualItemRect(item).center())
-    user.type(view.form.fields["seeds"], "10")
+    user.type(view.form.seeds, "10")
     user.click(view.start)
     until(lambda: view.comparison and not view.running)
     groups = view.comparison.groups()

@@ -12,7 +12,7 @@ import bssworkbench
 from bssworkbench.api import parse_experiment
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.figures.convergence import median_curves, quality_against_time
+from bssworkbench.figures.comparison import main_figure, quality_against_time
 from bssworkbench.figures.render import as_csv
 from bssworkbench.metrics.bss_eval import bss_eval
 from tests.algorithms.dereverberation.rooms import reverberant, sdr
@@ -73,7 +73,7 @@ def test_a_student_compares_four_algorithms_over_ten_seeds(start, tmp_path):
     for name in ("natural-gradient", "fastica", "jade"):
         (item,) = ticks.findItems(name, Qt.MatchFlag.MatchExactly)
         QTest.mouseClick(ticks.viewport(), LEFT, pos=ticks.visualItemRect(item).center())
-    user.type(view.form.fields["seeds"], "10")
+    user.type(view.form.seeds, "10")
     user.click(view.start)
     until(lambda: not view.running)
     assert len(view.comparison.outcomes) == 40
@@ -110,8 +110,8 @@ def test_a_comparison_can_sweep_a_parameter_and_be_cancelled(start):
     user = start("lessons/01-cocktail-party")
     user.click("compare")
     view = user.window.dialogs.comparison
-    user.pick(view.form.swept, "Step size")
-    user.type(view.form.fields["seeds"], "300")
+    user.pick(view.form.first.choice, "Step size")
+    user.type(view.form.seeds, "300")
     user.click(view.start)
     until(lambda: view.comparison and len(view.comparison.groups()) == 5)
     user.click(view.start)
@@ -119,7 +119,7 @@ def test_a_comparison_can_sweep_a_parameter_and_be_cancelled(start):
     assert len(view.comparison.outcomes) < 1500
     assert f"Cancelled after {len(view.comparison.outcomes)} of 1500 runs" in view.banner.label.text()
     cut = view.comparison
-    for content in (cut.table(), median_curves(cut), quality_against_time(cut)):
+    for content in (cut.table(), main_figure(cut), quality_against_time(cut)):
         assert f"partial: {len(cut.outcomes)} of 1500 runs" in as_csv(content)
     assert next(iter(view.comparison.groups())) == "natural-gradient, step size 1e-05"
 
@@ -128,12 +128,12 @@ def test_results_outlast_a_change_and_a_saved_comparison_opens_as_it_was_saved(s
     user = start("lessons/02-pca-is-not-enough")
     user.click("compare")
     view = user.window.dialogs.comparison
-    user.type(view.form.fields["seeds"], "2")
+    user.type(view.form.seeds, "2")
     user.files = [tmp_path / "race.toml"]
     user.click(view.save)
     user.settle()
     for seeds in ("1", "300"):  # one that has ended, and one under way
-        user.type(view.form.fields["seeds"], seeds)
+        user.type(view.form.seeds, seeds)
         user.click(view.start)
         until(lambda: view.comparison)
         user.drop(tmp_path / "race.toml")

@@ -25,6 +25,7 @@ from bssworkbench.gui.views.banner import Banner
 from bssworkbench.preprocessing.recording import Recording
 
 _FIGURES = "PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf);;Its numbers, as CSV (*.csv)"
+_TABLES = "CSV (*.csv);;LaTeX (*.tex);;PNG picture (*.png);;SVG drawing (*.svg);;PDF (*.pdf)"
 
 
 class Exports(QObject):
@@ -59,7 +60,8 @@ class Exports(QObject):
 
     def export_figure(self, figure: Figure | Table, banner: Banner | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
-        self._write_file("Export view", f"{name}.png", _FIGURES, partial(save_figure, figure), banner)
+        suffix, patterns = ("csv", _TABLES) if isinstance(figure, Table) else ("png", _FIGURES)
+        self._write_file("Export view", f"{name}.{suffix}", patterns, partial(save_figure, figure), banner)
 
     def save_comparison(self, experiment: Experiment, banner: Banner) -> None:
         write = partial(save_experiment, experiment)
