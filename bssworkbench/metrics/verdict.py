@@ -14,6 +14,7 @@ Outcome = Literal["separated", "doubtful", "failed"]
 _SEPARATED = 2.75
 _WEAK = 2.1  # below which a result that looks like a known loss has failed
 _FAILED = 1.0
+_CLEAR = 3.5  # of contrast alone, which a faint output of a matrix needs
 _PERFECT = 7.0  # above which differences mean nothing
 _NOTICEABLE = 0.5  # a difference between the input's score and the outputs'
 _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
@@ -110,7 +111,12 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int, tracked: bool = False)
     if masked:  # masks cut a source that moves into pieces, which only their coherence gives away
         scores = scores - 8 * outputs.likeness.coherence
     apart = _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED
-    if apart and (by_matrix or _are_plausible(ends, outputs, sources, masked)):
+    plausible = (
+        (steady or not _has_faint_noise(outputs))
+        if by_matrix
+        else _are_plausible(ends, outputs, sources, masked)
+    )
+    if apart and plausible:
         return Verdict("separated", "the outputs have little sound in common")
     reasons = _diagnosis(ends, outputs, by_matrix, masked)
     return Verdict("doubtful", "the outputs seem to be only partly separated", *reasons)
@@ -149,6 +155,12 @@ def _without_leftovers(outputs: Signals, masked: bool) -> list[int]:
         for share in (_SPARE, _FAINT)
     )
     return strict if len(strict) > 1 and not masked else lenient
+
+
+def _has_faint_noise(outputs: Signals) -> bool:
+    """Whether a matrix may have parted the whole sound from a little noise, which is independent too."""
+    second, loudest = np.sort(outputs.levels)[-2:]
+    return bool(second < _SPLIT_OFF * loudest) and _typical(outputs.likeness.contrast) < _CLEAR
 
 
 def _are_plausible(heard: Signals, outputs: Signals, sources: list[int], masked: bool) -> bool:

@@ -108,6 +108,13 @@ def test_a_matrix_can_separate_steady_sources(kind):
     assert judge(s @ MATRIX, s @ [[1, -1], [1, 1]], RATE).outcome == "failed"
 
 
+def test_a_matrix_that_only_parts_the_sound_from_faint_noise_is_no_success():
+    rng = np.random.default_rng(0)
+    sound = bursts(1)[:, 0]
+    y = np.c_[sound / sound.std() + rng.normal(size=len(sound)), 0.2 * rng.normal(size=len(sound))]
+    assert judge(y @ MATRIX, y, RATE).outcome == "doubtful"
+
+
 def test_tone_generators_are_no_success_even_if_a_matrix_parts_them():
     tones = np.sin(2 * np.pi * np.arange(RATE)[:, None] / RATE * [440, 1_000])
     assert judge(tones @ MATRIX, tones, RATE).outcome == judge(tones, tones, RATE).outcome == "doubtful"
