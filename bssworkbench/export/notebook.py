@@ -12,7 +12,7 @@ from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.embedding import data_uri, filled, sound_uri
-from bssworkbench.figures.registry import build_view, opening_views
+from bssworkbench.figures.registry import build_view
 from bssworkbench.figures.render import as_picture
 
 _SECONDS = 30  # of each signal, which adds about 0.3 MB to the notebook
@@ -30,7 +30,7 @@ def run_html(run: RunState, summary: dict[str, Any], sources: np.ndarray) -> str
         tables.append(Table("", ("", *summary["references"]), tuple(rows)))
     if not run.scene.is_sound:
         snapshot = Snapshot(run.config.experiment, (run,))
-        picture = as_picture(build_view(opening_views(snapshot)[0], snapshot), "png", dpi=150)
+        picture = as_picture(build_view("waveforms", snapshot), "png", dpi=150)
         return _html(title, notes, tables, picture=data_uri("image/png", picture))
     signals = {"Mixture": run.scene.x[:, 0]}
     signals |= {f"Source {k}": source for k, source in enumerate(sources.T[:_MOST_PLAYERS], 1)}

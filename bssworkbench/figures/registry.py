@@ -19,6 +19,7 @@ from bssworkbench.figures import (
     signals,
     surfaces,
     tables,
+    waveforms,
 )
 from bssworkbench.figures.model import Figure
 
@@ -115,6 +116,8 @@ VIEWS = {
 } | {
     "component-weights": View("Component's weights", components.weights, _is_data, per_run=True),
     "component-spectrum": View("Component's spectrum", components.spectrum, _is_data, per_run=True),
+    "input-waveforms": View("Waveforms of the input", waveforms.inputs, per_run=True),
+    "waveforms": View("Waveforms of the outputs", waveforms.outputs, per_run=True),
 }
 
 

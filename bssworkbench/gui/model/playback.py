@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.transport import LaneKey
-from bssworkbench.gui.model.lanes import Lane
+from bssworkbench.figures.lanes import Lane
 from bssworkbench.gui.model.session import Session
 from bssworkbench.gui.model.worker import Worker
 from bssworkbench.playback.player import Player

@@ -18,8 +18,8 @@ from PySide6.QtGui import (
 )
 
 from bssworkbench.experiment.run.transport import LaneKey
+from bssworkbench.figures.lanes import Column, Lane
 from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded
-from bssworkbench.gui.model.lanes import Column, Lane
 from bssworkbench.gui.theme import boldness, icon, theme_of
 
 _RANGE_DB = 75

@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame
 
-from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.figures.model import Figure, Series
+from bssworkbench.figures.lanes import Column, data_columns, input_columns, output_column, pinned_columns
+from bssworkbench.figures.waveforms import stacked
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, CheckBox, Label
-from bssworkbench.gui.model.lanes import Column, data_columns, input_columns, output_column, pinned_columns
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.views.lanes import LanesView
@@ -126,19 +124,6 @@ class SignalsCard(QFrame):
 
     def _request_export(self) -> None:
         """Every lane, one above the other, over the stretch of time that is shown."""
-        series, data = [], []
-        ticks: list[tuple[float, str]] = []
         view = self.traces if self.lanes.isHidden() else self.lanes
-        for each in view.columns:
-            start, stop = (round(seconds * view.rate_of(each)) for seconds in view.seconds_shown)
-            for lane in each.lanes:
-                index, y = zigzag(lane.signal[start:stop], 1000)
-                seconds = (start + index) / view.rate_of(each)
-                series.append(Series(seconds, 0.48 * y / lane.peak - len(ticks), "", lane.colour, "thin"))
-                data.append(Series(seconds, np.asarray(y), f"{each.title}: {lane.label}"))
-                ticks.append((-float(len(ticks)), lane.label))
-        if series:
-            raw = Figure("Waveforms", "Time (s)", "Amplitude", data)
-            self.export_requested.emit(
-                Figure("Waveforms", "Time (s)", "", series, y_ticks=tuple(ticks), data=raw)
-            )
+        if lanes := [(lane, view.rate_of(each)) for each in view.columns for lane in each.lanes]:
+            self.export_requested.emit(stacked("Waveforms", lanes, view.seconds_shown))

@@ -9,8 +9,8 @@ from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QMouseEvent, Q
 from PySide6.QtWidgets import QApplication, QScrollBar
 
 from bssworkbench.experiment.run.transport import LaneKey
+from bssworkbench.figures.lanes import Column, Lane
 from bssworkbench.gui.editors.controls import ARROWS, ENTER, describe, em, faded, polygon
-from bssworkbench.gui.model.lanes import Column, Lane
 from bssworkbench.gui.theme import boldness, theme_of
 from bssworkbench.gui.views.lanes import LanesView
 

@@ -64,7 +64,9 @@ def _drawable(samples: np.ndarray) -> np.ndarray:
     return np.nan_to_num(samples.astype(float), copy=False, posinf=0, neginf=0)
 
 
-def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: list[str], rate: int) -> Column:
+def column_of(
+    title: str, kind: Any, x: np.ndarray, labels: list[str], colours: list[str], rate: int
+) -> Column:
     lows, highs = [], []
     for start in range(0, len(x), _CHUNK):
         check_cancelled()
@@ -86,11 +88,11 @@ def _column(title: str, kind: Any, x: np.ndarray, labels: list[str], colours: li
 def input_columns(scene: Scene) -> list[Column]:
     numbers = scene.recording.used if scene.recording else range(1, scene.x.shape[1] + 1)
     labels = [f"Microphone {number}" for number in numbers]
-    columns = [_column("Mixtures", "mixture", scene.x, labels, [NEUTRAL] * len(labels), scene.sample_rate)]
+    columns = [column_of("Mixtures", "mixture", scene.x, labels, [NEUTRAL] * len(labels), scene.sample_rate)]
     if sources := scene.sources:
         labels = [f"{i + 1} {label}" for i, label in enumerate(sources.labels)]
         colours = [colour(i) for i in range(len(labels))]
-        columns.insert(0, _column("Sources", "source", sources.samples, labels, colours, scene.sample_rate))
+        columns.insert(0, column_of("Sources", "source", sources.samples, labels, colours, scene.sample_rate))
     return columns
 
 
@@ -105,11 +107,11 @@ def output_column(run: RunState, as_heard: bool) -> Column:
     ]
     colours = [colour(source) for source in carried]
     if as_heard and run.heard is not None:
-        column = _column(
+        column = column_of(
             "Outputs, as they adapt", "output", run.heard, labels, colours, run.scene.sample_rate
         )
         return replace(column, filled=run.position)
-    column = _column("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
+    column = column_of("Outputs", "output", run.outputs, labels, colours, run.scene.sample_rate)
     if not (run.scene.recording and run.position):
         return column
     # Each lane is drawn at full height, so say when an output is only what was left over.
@@ -135,12 +137,14 @@ def data_columns(run: RunState) -> list[Column]:
         return [channels]
     parts, rate = run.decomposition, run.scene.sample_rate
     labels = [str(k + 1) for k in range(len(parts.variances))]
-    column = _column("Components", "output", run.outputs, labels, list(map(colour, range(len(labels)))), rate)
+    column = column_of(
+        "Components", "output", run.outputs, labels, list(map(colour, range(len(labels)))), rate
+    )
     shares = map(percent, parts.variances)
     lanes = tuple(replace(lane, remark=share) for lane, share in zip(column.lanes, shares, strict=True))
     if run.done and run.removed:
         names, x = [lane.label for lane in channels.lanes], parts.without(run.scene.x, run.removed)
-        cleaned = _column(
+        cleaned = column_of(
             "Cleaned channels, over the originals", "mixture", x, names, [NEUTRAL] * len(names), rate
         )
         pairs = zip(cleaned.lanes, channels.lanes, strict=True)
@@ -157,7 +161,7 @@ def channel_column(scene: Scene) -> Column:
     assert scene.recording
     infos = [scene.recording.channels[number - 1] for number in scene.recording.used]
     names = [info.name for info in infos]
-    column = _column("Channels", "mixture", scene.x, names, [NEUTRAL] * len(names), scene.sample_rate)
+    column = column_of("Channels", "mixture", scene.x, names, [NEUTRAL] * len(names), scene.sample_rate)
     scales = (
         f"{float(f'{lane.peak:.2g}'):g} {info.unit}" for lane, info in zip(column.lanes, infos, strict=True)
     )
