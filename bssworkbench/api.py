@@ -18,6 +18,7 @@ from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
+from bssworkbench.experiment.steps import check_steps
 from bssworkbench.figures.registry import view
 from bssworkbench.preprocessing.recording import Content, Recording, checked_array, could_be_sound, load_array
 from bssworkbench.preprocessing.synchronisation import MIN_SAMPLE_RATE
@@ -186,6 +187,7 @@ def checked(experiment: Experiment) -> Experiment:
         template(experiment.display.template)
     check_claims(experiment)
     check(experiment)
+    check_steps(experiment, checked)
     return experiment
 
 

@@ -21,6 +21,9 @@ MAX_RUNS = 2_000
 MAX_HOURS_OF_WORK = 1_000  # of sound, over all of an experiment's runs and passes
 MAX_AUDIO_FILE_BYTES = 8 * 2**30
 MAX_TEXT_BYTES = 8 * 2**20
+MAX_LESSONS = 500  # in a course
+MAX_COURSE_FILES = 5_000
+MAX_COURSE_BYTES = 2 * 2**30  # packed or unpacked
 
 _SMALL_BYTES = 2**26  # a smaller job is not worth the time that the check takes
 _filling = threading.RLock()

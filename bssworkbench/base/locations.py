@@ -1,5 +1,7 @@
-"""Where the bundled presets and resources are."""
+"""Where the bundled presets and resources are, and the order of files."""
 
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -14,3 +16,13 @@ def bundled(folder: Literal["presets", "resources"]) -> Path:
 
 def resource_text(name: str) -> str:
     return (bundled("resources") / name).read_text("utf-8")
+
+
+def by_name(paths: Iterable[Path]) -> list[Path]:
+    """mic2 comes before mic10. The order in which files were clicked or dropped is an accident."""
+
+    def natural(path: Path) -> list[str]:
+        parts = re.split(r"(\d+)", path.name.casefold())
+        return [part.zfill(12) if part.isdecimal() else part for part in parts]
+
+    return sorted(paths, key=natural)

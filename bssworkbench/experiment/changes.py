@@ -9,8 +9,8 @@ from pydantic import AfterValidator
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 
-_FILE_KEYS = {"path", "files", "references"}
-_OF_THE_WHOLE = {"runs", "sweep", "edits", "claims"}
+FILE_KEYS = {"path", "files", "references"}
+_OF_THE_WHOLE = {"runs", "sweep", "edits", "claims", "steps"}
 
 
 def spelt_out(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -30,7 +30,7 @@ def spelt_out(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def names_a_file(value: Any) -> bool:
     if isinstance(value, Mapping):
         return any(
-            key.rpartition(".")[2] in _FILE_KEYS or names_a_file(item)
+            key.rpartition(".")[2] in FILE_KEYS or names_a_file(item)
             for key, item in value.items()
             if "walks" not in key.split(".")  # whose paths are across a floor
         )

@@ -98,10 +98,14 @@ def _versioned(table: dict[str, Any], choose: Callable[[str, str], str]) -> dict
             return entry
         return {**entry, "set": chosen(spelt_out(entry["set"]), "algorithm.", follows=own.get("name"))}
 
-    lists = {
-        key: list(map(changed, table[key])) for key in ("runs", "edits") if isinstance(table.get(key), list)
-    }
-    return {**table, "algorithm": chosen(own, ""), **lists}
+    def within(part: Any) -> Any:
+        """The experiment, or one of its steps, with each of its lists of changes done."""
+        if not isinstance(part, dict):
+            return part
+        lists = [key for key in ("runs", "edits", "steps") if isinstance(part.get(key), list)]
+        return part | {key: [within(changed(entry)) for entry in part[key]] for key in lists}
+
+    return {**within(table), "algorithm": chosen(own, "")}
 
 
 def plugins_of(experiment: Experiment) -> list[Plugin]:
@@ -109,6 +113,8 @@ def plugins_of(experiment: Experiment) -> list[Plugin]:
     own, sweep = experiment.algorithm, experiment.sweep
     choices = [variant.set for variant in experiment.runs] + [edit.set for edit in experiment.edits]
     choices += [spelt_out({key: value}) for key, values in sweep.axes for value in values]
+    for step in experiment.steps:
+        choices += [step.set, *(run.set for run in step.runs or ()), *(edit.set for edit in step.edits or ())]
     versions = [own.version] + [
         each.get("algorithm.version") or (name != own.name and _latest(name))
         for each in choices

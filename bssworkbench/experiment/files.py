@@ -75,6 +75,8 @@ def _from_format_1(table: dict[str, Any]) -> dict[str, Any]:
         implied["preprocessing"] = pipeline.FORMAT_1
     if isinstance(algorithm := table.get("algorithm"), dict) and algorithm.get("name") == "auto":
         table = table | {"algorithm": {"movement": "still"} | algorithm}
+    if isinstance(notes := table.get("notes"), dict):
+        table = table | {"notes": {"markdown": False} | notes}
     return implied | table
 
 
@@ -97,6 +99,10 @@ def experiment_text(experiment: Experiment, folder: Path | None = None, with_cod
         del table[key]
         if key in brief:
             table[key] = brief[key]
+    if steps := table.pop("steps"):
+        table["steps"] = [
+            {key: step[key] for key in short} for step, short in zip(steps, brief["steps"], strict=True)
+        ]
     for key in OF_SOURCES if experiment.recording else ():
         del table[key]
     if experiment.mixing and not (experiment.has_recorders or "preprocessing" in brief):
@@ -126,4 +132,5 @@ def relocated(experiment: Experiment, missing: Path, found: Path) -> Experiment:
             return {key: moved(value) for key, value in node.items()}
         return [moved(item) for item in node] if isinstance(node, tuple) else node
 
-    return experiment.changed(**moved(experiment.model_dump(include={"sources", "mixing", "recording"})))
+    parts = {"sources", "mixing", "recording", "steps"}
+    return experiment.changed(**moved(experiment.model_dump(include=parts)))

@@ -34,6 +34,12 @@ def list_presets() -> list[Preset]:
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         notes = table["notes"]
         summary = " ".join((notes.get("question") or notes["shows"]).split())
-        text = " ".join([name, table["title"], table["algorithm"]["name"], *notes.values()])
+        words = [
+            value
+            for part in (notes, *table.get("steps", ()))
+            for value in part.values()
+            if type(value) is str
+        ]
+        text = " ".join([name, table["title"], table["algorithm"]["name"], *words])
         presets.append(Preset(name, table["title"], summary, text))
     return presets

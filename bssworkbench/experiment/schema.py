@@ -109,7 +109,9 @@ AlgorithmField = Annotated[
 
 
 class Notes(Settings):
+    markdown: bool = True  # with maths between dollar signs; the notes of format 1 are plain text
     question: str = ""
+    text: str = ""  # shown with no heading
     shows: str = ""
     to_try: str = ""
     to_notice: str = ""
@@ -212,6 +214,30 @@ class Claim(Settings):
 
 
 MAX_EDITS = 20_000
+MAX_STEPS = 100
+
+
+class Step(Settings):
+    """One step of a lesson. It starts from the lesson's settings, not from those of the step before."""
+
+    title: str = ""
+    text: str = ""  # this, the question and the answer are Markdown
+    question: str = ""
+    answer: str = ""
+    run: Literal["with-answer", "at-once", "by-hand"] = "with-answer"  # when the window starts the run
+    show_run: str = ""  # the label of the run that is seen and heard; by default the first
+    views: tuple[str, ...] = Field(default=(), max_length=6)  # none: the lesson's
+    controls: tuple[str, ...] = ()  # none: the lesson's
+    set: Changes = Field(default_factory=dict)
+    # What changes cannot express. Each replaces the lesson's own.
+    sources: tuple[Source, ...] | None = Field(default=None, max_length=limits.MAX_SOURCES)
+    mixing: Mixing | None = None
+    recording: Recording | None = None
+    runs: tuple[Variant, ...] | None = None
+    sweep: Sweep | None = None
+    edits: tuple[Edit, ...] | None = Field(default=None, max_length=MAX_EDITS)
+
+
 LIVE_KEYS = ("mixing", "noise", "noise_db", "algorithm", "frozen")
 OF_SOURCES = ("sample_rate", "duration", "level", "noise", "noise_db")  # which a recording brings with it
 
@@ -274,6 +300,7 @@ class Experiment(Settings):
     sweep: Sweep = Field(default_factory=Sweep)
     edits: tuple[Edit, ...] = Field(default=(), max_length=MAX_EDITS)
     claims: tuple[Claim, ...] = ()
+    steps: tuple[Step, ...] = Field(default=(), max_length=MAX_STEPS)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

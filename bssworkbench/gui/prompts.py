@@ -1,12 +1,12 @@
 """Questions and file dialogs: all that blocks the window until it is answered."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
+from bssworkbench.base.locations import by_name
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 from bssworkbench.io.data import DATA_SUFFIXES
 
@@ -71,16 +71,6 @@ def choose_files(
         return by_name(map(Path, QFileDialog.getOpenFileNames(parent, title, str(folder), patterns)[0]))
     name = QFileDialog.getOpenFileName(parent, title, str(folder), patterns)[0]
     return [Path(name)] if name else []
-
-
-def by_name(paths: Iterable[Path]) -> list[Path]:
-    """mic2 comes before mic10. The order in which files were clicked or dropped is an accident."""
-
-    def natural(path: Path) -> list[str]:
-        parts = re.split(r"(\d+)", path.name.casefold())
-        return [part.zfill(12) if part.isdecimal() else part for part in parts]
-
-    return sorted(paths, key=natural)
 
 
 def name_files(paths: tuple[Path, ...]) -> tuple[str, str]:

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu
 
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
+from bssworkbench.base.locations import by_name
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
@@ -43,10 +44,10 @@ class FileActions(QObject):
     def open(self, paths: list[Path], dropped: bool = False) -> None:
         """Several files are one microphone each, in the order of their names."""
         if code := [path for path in paths if path.suffix.lower() == ".py"]:
-            self.code_chosen.emit(prompts.by_name(code), dropped)
+            self.code_chosen.emit(by_name(code), dropped)
             paths = [path for path in paths if path not in code]
         if paths and self.may_leave():
-            self._session.open_files(prompts.by_name(paths))
+            self._session.open_files(by_name(paths))
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
