@@ -72,6 +72,9 @@ class Algorithm(ABC, Generic[P]):
     ----------
     state : dataclass
         All that a step changes. Putting back a deep copy of it must resume exactly.
+    given_start : ndarray or None
+        A demixing matrix that the user chose. It stands for the demixer until the first step, since a batch
+        algorithm's own state may be held to a rotation.
     latency : int
         Samples by which an online algorithm's output lags its input.
     samples_per_update : int
@@ -79,6 +82,7 @@ class Algorithm(ABC, Generic[P]):
     """
 
     state: Any
+    given_start: np.ndarray | None = None
     latency: int = 0
     samples_per_update: int = 1
 

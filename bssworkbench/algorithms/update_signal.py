@@ -66,6 +66,7 @@ def lp_window_setting() -> Any:
         high=16_384,
         unit="samples",
         label="LP window",
+        only_if="lp_order",
         advanced=True,
         role="lp_window",
     )

@@ -1,4 +1,4 @@
-"""Where the bundled presets and resources are, and the order of files."""
+"""Where the bundled presets, resources and manual are, and the order of files."""
 
 import re
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import Literal
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
-def bundled(folder: Literal["presets", "resources"]) -> Path:
+def bundled(folder: Literal["presets", "resources", "docs"]) -> Path:
     """A bundled folder: inside the package when installed from a wheel, beside it in a checkout."""
     installed = _PACKAGE / folder
     return installed if installed.is_dir() else _PACKAGE.parent / folder

@@ -44,6 +44,7 @@ class Declaration:
     live: bool
     advanced: bool
     role: Role | None
+    only_if: str
 
 
 def setting(
@@ -59,6 +60,7 @@ def setting(
     live: bool = False,
     advanced: bool = False,
     role: Role | None = None,
+    only_if: str = "",
 ) -> Any:
     """Declare a field of a `Settings` class: a bool, int, float or Literal.
 
@@ -82,6 +84,8 @@ def setting(
         Fold it away in the form.
     role : Role, optional
         What it means to the run, such as "seed". A field that is named after a role has that role.
+    only_if : str, optional
+        Forms show it only while another setting is on, as in "noise", or has a value: "solver=gradient".
 
     Examples
     --------
@@ -91,7 +95,7 @@ def setting(
     1
     """
     extra = {"low": low, "high": high, "unit": unit, "log": log, "live": live, "advanced": advanced}
-    more = {"linear": linear, "role": role}
+    more = {"linear": linear, "role": role, "only_if": only_if}
     return Field(default, title=label, description=help, ge=low, le=high, json_schema_extra={**extra, **more})
 
 

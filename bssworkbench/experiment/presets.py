@@ -7,6 +7,7 @@ from pathlib import Path
 from bssworkbench.base.locations import bundled
 
 DEFAULT_PRESET = "der-2001/fig-14"
+FIRST_LESSON = "lessons/01-cocktail-party"  # on which the very first launch opens
 RULE_LESSON = "lessons/19-your-own-rule"  # on which the window opens a plug-in
 COLLECTIONS = {"lessons": "Lessons", "der-2001": "Der (2001)", "matsuoka": "Matsuoka"}
 

@@ -264,6 +264,7 @@ class Experiment(Settings):
         high=20,
         unit="dB",
         label="Noise level",
+        only_if="noise",
         live=True,
     )
     outputs: Literal["best-microphone", "all-microphones", "first-microphone", "raw"] = setting(

@@ -1,5 +1,7 @@
 """Who speaks when: a row of bars for each output. While an online run goes on, they are of what is heard."""
 
+from functools import partial
+
 import numpy as np
 
 from bssworkbench.evaluation.activity import find_turns
@@ -28,11 +30,20 @@ def activity_figure(snapshot: Snapshot) -> Figure:
         x = np.r_[span[0], edges.repeat(2), span[1]]
         speaking = np.r_[0, np.tile([0, 1, 1, 0], len(edges) // 2), 0]
         label, foot = f"Output {k + 1}", np.full(len(x), -k - _HEIGHT / 2)
+        read = partial(_turn_at, label, edges.reshape(-1, 2))
         bars += [
-            Series(x, foot, label, shade, "band", foot + _HEIGHT * speaking, in_legend=False),
-            Series(x, foot + _HEIGHT * speaking, label, shade, "thin", in_legend=False),
+            Series(x, foot, label, shade, "band", foot + _HEIGHT * speaking, in_legend=False, read=read),
+            Series(x, foot + _HEIGHT * speaking, label, shade, "thin", in_legend=False, read=read),
         ]
         rows.append(Series(x, speaking, label))
         ticks.append((-k, label))
     data = Figure(title, axis, "Speaking", tuple(rows))
     return Figure(title, axis, "", tuple(bars), span, (0.5 - len(rows), 0.5), y_ticks=tuple(ticks), data=data)
+
+
+def _turn_at(label: str, turns: np.ndarray, point: int) -> str:
+    """Each turn is four points of the outline, after the first."""
+    if not len(turns):
+        return f"{label} is silent."
+    start, end = turns[np.clip((point - 1) // 4, 0, len(turns) - 1)]
+    return f"{label} speaks from {start:.1f} s to {end:.1f} s."

@@ -1,8 +1,11 @@
 """One component of data that is not sound: its weight in each channel, and its spectrum."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bssworkbench.base.colours import NEUTRAL, colour
+from bssworkbench.base.numbers import shown
 from bssworkbench.dsp.fir import power_of_two
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.model import Figure, Series, Ticks, per_run_title
@@ -40,6 +43,10 @@ def weights(snapshot: Snapshot) -> Figure:
     x, y = np.add.outer(places, [-0.36, -0.36, 0.36, 0.36]).ravel(), np.outer(heights, [0, 1, 1, 0]).ravel()
     about = f"Component {k + 1}: {percent(parts.variances[k])} of the variance"
     series = [Series(x, np.zeros_like(y), "", colour(k), "band", y), Series(x, y, about, colour(k), "thin")]
+    readings = [
+        f"{info.name}: {shown(float(height))}, {label}" for info, height in zip(infos, heights, strict=True)
+    ]
+    series = [replace(each, read=lambda point: readings[point // 4]) for each in series]
     table = [Series(places[[m]] + 1, heights[[m]], info.name) for m, info in enumerate(infos)]
     return Figure(
         title,

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.evaluation.measures import curve_values, lookup, mean_curve, outputs_over_time, with_unit
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import describe, grouped
-from bssworkbench.figures.model import Figure, Series, Style, Ticks
+from bssworkbench.figures.model import Figure, Series, Style, Ticks, limits
+from bssworkbench.mixing.system import MixingSystem
 
 _TRACK_UNITS = {"delay": "samples"}
 _MOST_FAINT_LINES = 40
+_OF_SEPARATION = ("sir", "attenuation", "fidelity", "clarity")  # whose axes reach at least from 0 to _GOOD_DB
+_GOOD_DB = 20
+_WITH_UNPROCESSED = (*_OF_SEPARATION, "crosstalk", "overlap", "prediction-error")
+_ROUGH = 0.015  # the typical zigzag, as a share of the axis, above which a curve is smoothed
+_SMOOTHING = 0.022  # the kernel's standard deviation, as a share of the time axis
 
 
 class _TimeAxis:
@@ -46,7 +53,57 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     label = curve.heading
     if curve.per_source and not by_source:
         label = with_unit(f"Mean {curve.label if curve.label.isupper() else curve.label.lower()}", curve.unit)
-    return _figure(curve.title, label, series, snapshot, axis, from_zero=name == "crosstalk")
+    unprocessed = _unprocessed(name, snapshot.run, axis) if name in _WITH_UNPROCESSED else []
+    figure = _figure(curve.title, label, series + unprocessed, snapshot, axis)
+    values = np.concatenate([np.zeros(1), *(line.y[np.isfinite(line.y)] for line in figure.series)])
+    if name == "crosstalk":
+        figure = replace(figure, y_range=(0, max(values.max() * 1.05, 1e-3)))
+    elif name in _OF_SEPARATION:
+        low, high = 5 * np.floor(values.min() / 5 + 0.05), 5 * np.ceil(values.max() / 5)
+        figure = replace(figure, y_range=(low, max(high, _GOOD_DB)))
+    if all(run.online for run in snapshot.runs):
+        height, edits = np.ptp(limits(figure)[1]), [position for position, _ in figure.marks]
+        series = [
+            _smoothed(line, axis.end, height, edits) if line.style != "faint" else line for line in series
+        ]
+    return replace(figure, series=series + unprocessed)
+
+
+def _unprocessed(name: str, run: RunState, axis: _TimeAxis) -> list[Series]:
+    """The measure of the microphones themselves, found again wherever the mixing has changed."""
+    history, identity = run.history, FirDemixer.from_matrix(np.eye(run.scene.x.shape[1]))
+    changes = run.online and run.scene.truth and type(run.scene.truth.mixing) is not MixingSystem
+    points = [
+        point
+        for i, point in enumerate(history)
+        if not i or point.truth is not history[i - 1].truth or (changes and i % 8 == 0)
+    ]
+    for point in (point for point in points if "unprocessed" not in point.measured):
+        twin = replace(point, demixer=identity, tracks={"prediction-error": 0.0}, measured={})
+        point.measured["unprocessed"] = twin
+    values = mean_curve(replace(run, history=tuple(point.measured["unprocessed"] for point in points)), name)
+    x = np.append(axis.at(run, np.array([point.position for point in points])), axis.end)
+    x, y = (x, np.append(values, values[-1])) if changes else (x.repeat(2)[1:-1], values.repeat(2))
+    if not np.isfinite(y).any() or np.nanmax(y) > 100:  # nothing is mixed, so there is no level to beat
+        return []
+    return [Series(x, y, "Unprocessed", NEUTRAL, "dashed")]
+
+
+def _smoothed(line: Series, width: float, height: float, edits: list[float]) -> Series:
+    """If it is noisy. A straight line is fitted around each point, so that the ends and slopes are kept."""
+    x, y = line.x, line.y
+    if len(y) < 16 or line.style == "band" or not np.isfinite(y).all():
+        return line
+    if np.percentile(np.abs(np.diff(y, 2)), 60) / 2 < _ROUGH * height:
+        return line
+    offsets, stretch = x - x[:, None], np.searchsorted(edits, x)
+    weights = np.exp(-0.5 * (offsets / (_SMOOTHING * width)) ** 2) * (stretch == stretch[:, None])
+    weights /= weights.sum(axis=1, keepdims=True)
+    centres = np.sum(weights * offsets, axis=1)
+    offsets -= centres[:, None]
+    slopes = (weights * offsets) @ y / (np.sum(weights * offsets**2, axis=1) + 1e-12 * width**2)
+    fitted = (weights @ y - slopes * centres).clip(y.min(), y.max())
+    return replace(line, smoothed=np.r_[y[0], fitted[1:]])  # the start is known exactly
 
 
 def track_figure(quantity: str, snapshot: Snapshot) -> Figure:
@@ -72,11 +129,8 @@ def assignment_figure(snapshot: Snapshot) -> Figure:
     return replace(figure, y_range=(0.5, n + 0.5), y_ticks=tuple((i, str(i)) for i in range(1, n + 1)))
 
 
-def _figure(
-    title: str, label: str, series: list[Series], snapshot: Snapshot, axis: _TimeAxis, from_zero: bool = False
-) -> Figure:
+def _figure(title: str, label: str, series: list[Series], snapshot: Snapshot, axis: _TimeAxis) -> Figure:
     run = snapshot.run
-    values = np.concatenate([np.zeros(0), *(line.y[np.isfinite(line.y)] for line in series)])
     looking_back = run.position < run.history[-1].position
     return Figure(
         title,
@@ -84,7 +138,6 @@ def _figure(
         label,
         series,
         x_range=(0, axis.end),
-        y_range=(0, max(values.max() * 1.05, 1e-3)) if from_zero and len(values) else None,
         marks=_marks(run, axis),
         cursor=float(axis.at(run, run.position)) if looking_back else None,
     )

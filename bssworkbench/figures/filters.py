@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from bssworkbench.base import numbers
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.dsp.fir import FirMatrix
@@ -60,6 +62,19 @@ def _grid(title: str, filters: FirMatrix, rows: str, columns: str, row_colours: 
     largest = np.abs(taps).max(axis=(1, 2) if rows == "Output" else None, keepdims=True)
     scaled = taps / np.maximum(largest, 1e-30)
     cells = {(i, j): row_colours[i] if row_colours else colour(j) for i, j in np.ndindex(n_rows, n_columns)}
+    path = f"{columns} {{}} to {rows.lower()} {{}}".format
+    places = np.zeros(1)  # of each point that is drawn, in taps
+
+    def read(i: int, j: int, point: int) -> str:
+        """The largest tap under that point, which may stand for many."""
+        start = int(places[point])
+        stop = int(places[places > start].min(initial=filters.n_taps))
+        k = start + int(np.abs(taps[i, j, start:stop]).argmax())
+        of_whom = "the largest in its row" if rows == "Output" else "the largest"
+        lag = f" at lag {lags[k]:,}" if filters.n_taps > 1 else ""
+        share = f"{100 * abs(scaled[i, j, k]):.3g}% of {of_whom}"
+        return f"{path(j + 1, i + 1)}: {numbers.shown(float(taps[i, j, k]))}{lag}\n{share}"
+
     if filters.n_taps == 1:
         sides = _CELL * np.sign(scaled) * np.sqrt(np.abs(scaled))  # the area shows the size
         series = [
@@ -69,9 +84,11 @@ def _grid(title: str, filters: FirMatrix, rows: str, columns: str, row_colours: 
     else:
         shown = _occupied(scaled)
         x, y = zigzag(scaled[..., shown], _POINTS_ACROSS // n_columns)
+        places = shown.start + x
         x = (1 - _CELL) / 2 + _CELL * x / max(x[-1], 1)
         series = [Series(j + x, 0.48 * y[i, j] - i - 0.5, "", cells[i, j], "thin") for i, j in cells]
         columns += f" (lags {lags[shown][0]:,} to {lags[shown][-1]:,})"
+    series = [replace(each, read=partial(read, *cell)) for each, cell in zip(series, cells, strict=True)]
     raw = [Series(lags, taps[i, j], f"Row {i + 1}, column {j + 1}") for i, j in cells]
     return Figure(
         title,

@@ -1,8 +1,8 @@
 """What a view shows, without saying how to draw it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 
 _CARRIED = 0.8  # the share of an output's power above which it is one source's
+_BY_MORE_THAN_LUCK = 0.999  # the same for one of several Gaussian noises, which nothing can tell apart
+_LEAST_DB = 10  # that an axis spans, so that a small change looks small
 
 Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
 Range = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
+EditAt = Callable[[float, float], dict[str, Any]]  # from a point on the axes to changes of settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,8 @@ class Series:
     style: Style = "line"
     extra: np.ndarray | None = None
     in_legend: bool = True
+    smoothed: np.ndarray | None = None  # drawn over a faint `y`
+    read: Callable[[int], str] | None = None  # what a point says on hovering, if not its place on the axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,21 @@ class Image:
     x_range: Range
     y_range: Range
     levels: Range
+    label: str = ""  # of its colour bar
+    colours: Literal["cividis", "magma"] = "cividis"
+
+
+@dataclass(frozen=True, eq=False)
+class Handle:
+    """A point that can be dragged in the window."""
+
+    x: float
+    y: float
+    label: str
+    colour: str
+    moved: EditAt
+    about: str
+    heard: int | None = None  # the output, from 0, that it changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +77,55 @@ class Figure:
     image: Image | None = None
     message: str = ""  # said in place of data
     data: "Figure | None" = None  # the numbers for CSV, where `series` are shifted for display
+    meaning: str = ""  # said on hovering
+    handles: Sequence[Handle] = ()
+    start_at: EditAt | None = None  # what a click changes, before it starts the run
+    hint: str = ""  # on what can be done with the mouse
+
+
+def layers(figure: Figure) -> list[Series]:
+    """The series as they are drawn: a smoothed one is two."""
+    drawn = []
+    for series in figure.series:
+        if series.smoothed is not None:
+            drawn.append(replace(series, style="faint", in_legend=False, smoothed=None))
+            series = replace(series, y=series.smoothed, smoothed=None)
+        drawn.append(series)
+    return drawn
+
+
+def on_axes(series: Series, figure: Figure) -> Series:
+    """With the logarithm of whatever is on a log axis."""
+    if not (figure.log_x or figure.log_y):
+        return series
+    with np.errstate(all="ignore"):
+        heights = {name: getattr(series, name) for name in ("y", "extra", "smoothed") if figure.log_y}
+        logs: dict[str, Any] = {name: np.log10(y) for name, y in heights.items() if y is not None}
+        return replace(series, x=np.log10(series.x) if figure.log_x else series.x, **logs)
+
+
+def limits(figure: Figure) -> tuple[Range, Range]:
+    """Of both axes, in decades on a log axis."""
+    lines = [on_axes(series, figure) for series in figure.series]
+    tops = [line.extra for line in lines if line.style == "band" and line.extra is not None]
+    return (
+        _limits(figure.x_range, figure.log_x, figure.x_label, [line.x for line in lines]),
+        _limits(figure.y_range, figure.log_y, figure.y_label, [line.y for line in lines] + tops),
+    )
+
+
+def _limits(stated: Range | None, log: bool, label: str, values: list[np.ndarray]) -> Range:
+    """The stated range, or else the data's, widened to round numbers so that it seldom has to change."""
+    if stated:
+        return (float(np.log10(stated[0])), float(np.log10(stated[1]))) if log else stated
+    known = np.concatenate([np.zeros(0), *values])
+    known = known[np.isfinite(known)]
+    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
+    if label.endswith("(dB)") and (short := _LEAST_DB - (high - low)) > 0:
+        low, high = low - short / 2, high + short / 2
+    span = max(high - low, 1e-3 * abs(high)) if high - low > 1e-9 * abs(high) else max(abs(high), 1.0)
+    step = 10 ** np.floor(np.log10(span)) / (2 if span >= 2 * 10 ** np.floor(np.log10(span)) else 5)
+    return float(np.floor(low / step - 0.1) * step), float(np.ceil(high / step + 0.1) * step)
 
 
 def kilohertz(run: RunState, n_fft: int) -> np.ndarray:
@@ -74,8 +143,11 @@ def carried_sources(run: RunState) -> list[int | None]:
     if run.scene.truth:
         power = source_powers(run.now)
         carried: list[int | None] = [None] * len(power)
+        gaussian = [each.kind == "signal" and each.name == "gaussian" for each in run.settings.sources]
+        lucky = [source for source, is_one in enumerate(gaussian) if is_one and sum(gaussian) > 1]
         for source, output in enumerate(output_of_each_source(run.now)):
-            if output >= 0 and power[output, source] > _CARRIED * power[output].sum():
+            least = _BY_MORE_THAN_LUCK if source in lucky else _CARRIED
+            if output >= 0 and power[output, source] > least * power[output].sum():
                 carried[output] = source
         return carried
     if run.scene.sources:  # only BSS Eval can tell, which is too slow to follow a run

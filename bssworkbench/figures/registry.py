@@ -16,11 +16,13 @@ from bssworkbench.figures import (
     convergence,
     directions,
     filters,
+    geometry,
     signals,
     surfaces,
     tables,
     waveforms,
 )
+from bssworkbench.figures.glossary import measure_meaning
 from bssworkbench.figures.model import Figure
 
 
@@ -72,9 +74,13 @@ VIEWS = {
     "bands": View("Output 1, band by band", filters.bands, _has_interference, per_run=True),
     "demixer-gain": View("Demixer gain by frequency", filters.demixer_gain),
     "room": View("Room and directivity", filters.floor_plan, _in_room, per_run=True),
-    "mixture-scatter": View("Scatter of the mixtures", signals.mixture_scatter, per_run=True),
+    "mixture-scatter": View("Scatter of the mixtures", geometry.mixture_scatter, per_run=True),
+    "contrast": View("Contrast against angle", geometry.contrast, geometry.is_two_by_two, per_run=True),
+    "mixing-arrows": View(
+        "Mixing A as arrows", geometry.mixing_arrows, geometry.has_mixing_matrix, per_run=True
+    ),
     "output-scatter": View("Scatter of the outputs", signals.output_scatter, per_run=True),
-    "cost-surface": View("Cost surface", surfaces.cost_surface, surfaces.suits_cost_surface),
+    "cost-surface": View("Cost surface", surfaces.cost_surface, geometry.is_two_by_two),
     "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
     "histogram": View("Output histograms", signals.histogram, per_run=True),
     "assignment": View(
@@ -120,6 +126,76 @@ VIEWS = {
     "waveforms": View("Waveforms of the outputs", waveforms.outputs, per_run=True),
 }
 
+# The window's list of views: each group, and a line on each of its views.
+GROUPS = {
+    "How well it separates": {
+        "sir": "Each source's power over the others', as the run goes",
+        "crosstalk": "How far P = W A is from one entry to a row",
+        "attenuation": "The wanted path's largest tap over the others'",
+        "fidelity": "Whether an output sounds as its microphone does",
+        "overlap": "How alike the outputs' spectrograms are",
+        "clarity": "Direct sound over late echoes",
+        "prediction-error": "What is left when the echoes are removed",
+        "assignment": "Shows when sources swap outputs",
+        "bands": "Which source wins at each frequency",
+    },
+    "Geometry": {
+        "mixture-scatter": "Each source lies along one arm of the cloud",
+        "contrast": "It peaks where an axis lies along a source",
+        "mixing-arrows": "Each column of A is one source's direction",
+        "output-scatter": "Independent outputs lie along the axes",
+        "cost-surface": "The hills that a 2 × 2 matrix climbs",
+        "delay-surface": "The true peak among the false ones",
+        "room": "Talkers, microphones and where each output listens",
+        "directions": "Where the demixer takes each talker to be",
+    },
+    "Matrices and filters": {
+        "overall": "From sources to outputs; one entry to a row is the aim",
+        "demixer": "From microphones to outputs",
+        "mixing": "From sources to microphones",
+        "overall-response": "Wanted and leaked sound at each frequency",
+        "demixer-gain": "Where the demixer amplifies noise",
+        "peak-gain": "The demixer's largest gain, as the run goes",
+        "noise-gain": "Its mean gain for noise, as the run goes",
+    },
+    "Inside the algorithm": {
+        "cost": "What the algorithm itself minimises",
+        "delays": "The cross paths' delays, as they adapt",
+        "weights": "The cross paths' weights, as they adapt",
+        "feedback-error": "Their distance from the exact solution",
+        "densities": "The sources as each score function takes them",
+        "squashing": "The integrals of those densities",
+    },
+    "Signals": {
+        "component-weights": "How much of it is in each channel",
+        "component-spectrum": "Its power at each frequency",
+        "activity": "The turns of each output",
+        "spectra": "Before and after; whitening flattens them",
+        "autocorrelation": "Whitening narrows its peak",
+        "histogram": "Separated speech is more peaked than a Gaussian",
+        "source-histogram": "The true sources beside the assumed densities",
+        "residual-histogram": "Speech is more peaked after linear prediction",
+        "residual-waveform": "Speech before and after linear prediction",
+    },
+    "Tables": {
+        "results": "The measures of each source or run",
+        "dry-sdr": "With the room's echoes counted as distortion",
+        "correlation-factors": "How much each run whitens the speech",
+        "convergence-times": "Updates and computing time",
+        "recorders": "True and corrected starts and drifts",
+    },
+}
+LINES = {name: line for group in GROUPS.values() for name, line in group.items()}
+_IN_FULL = {
+    "contrast": "For the output that cancels this angle, 1 − E|u| / E|Gaussian| at unit variance. It is "
+    "furthest from 0 where one source is cancelled, since a mixture is nearer to Gaussian than its parts.",
+    "cost-surface": "How likely the mixtures are, for Laplacian sources and these rows of W, relative to "
+    "the best. The brightest points separate.",
+    "delay-surface": "The outputs' entropy with the right weights and these delays, ranked among all the "
+    "delays shown. Only the brightest peak separates.",
+}
+_SQUARES = "A square's area is its entry's size, and a hollow one is negative."
+
 
 def view(name: str) -> View:
     if name not in VIEWS:
@@ -131,7 +207,12 @@ def build_view(name: str, snapshot: Snapshot) -> Figure | Table:
     chosen = view(name)
     if not chosen.suits(snapshot.run):
         return Figure(chosen.title, message="This view does not apply to this run.")
-    return chosen.build(snapshot)
+    content = chosen.build(snapshot)
+    if isinstance(content, Table):
+        return content
+    meaning = measure_meaning(name) or _IN_FULL.get(name) or (f"{LINES[name]}." if name in LINES else "")
+    is_hinton = any(series.style == "squares" for series in content.series)
+    return replace(content, meaning=f"{meaning} {_SQUARES}" if is_hinton else meaning)
 
 
 def opening_views(snapshot: Snapshot) -> tuple[str, ...]:

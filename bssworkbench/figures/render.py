@@ -2,6 +2,7 @@
 
 import csv
 import io
+import textwrap
 import threading
 from itertools import repeat
 from pathlib import Path
@@ -15,7 +16,7 @@ from bssworkbench.base.saving import replacing
 from bssworkbench.base.spreadsheets import as_text
 from bssworkbench.evaluation.table import Table
 from bssworkbench.figures.latex import as_latex
-from bssworkbench.figures.model import Figure, Series
+from bssworkbench.figures.model import Figure, Series, layers, limits
 
 FORMATS = ("png", "svg", "pdf", "csv")
 _LINES: dict[str, dict[str, Any]] = {
@@ -50,7 +51,7 @@ def save_figure(figure: Figure | Table, path: Path) -> None:
 
 
 def as_csv(figure: Figure | Table) -> str:
-    """A table as it stands; a figure with one row per point."""
+    """A table as it stands; a figure with one row per point; a lone image as a grid."""
     if isinstance(figure, Table):
         rows: list[Any] = [figure.header, *figure.rows]
     else:
@@ -62,6 +63,12 @@ def as_csv(figure: Figure | Table) -> str:
                 lines = {f"{series.label}, lower": series.y, f"{series.label}, upper": series.extra}
             for label, y in lines.items():
                 rows += zip(repeat(label or figure.title), series.x.tolist(), y.tolist())
+        if (image := figure.image) and not figure.series:
+            n_rows, n_columns = image.values.shape
+            xs = np.linspace(*image.x_range, 2 * n_columns + 1)[1::2].tolist()
+            ys = np.linspace(*image.y_range, 2 * n_rows + 1)[1::2].tolist()
+            rows = [(f"{image.label}: {figure.y_label} by {figure.x_label}", *xs)]
+            rows += [(y, *values) for y, values in zip(ys, image.values.tolist(), strict=True)]
     text = io.StringIO()
     csv.writer(text).writerows([_inert(cell) for cell in row] for row in rows)
     return text.getvalue()
@@ -113,26 +120,25 @@ def _draw(axes: Any, figure: Figure) -> None:
     if image := figure.image:
         low, high = image.levels
         extent = (*image.x_range, *image.y_range)
-        axes.imshow(
-            image.values, "cividis", aspect="auto", vmin=low, vmax=high, origin="lower", extent=extent
+        picture = axes.imshow(
+            image.values, image.colours, aspect="auto", vmin=low, vmax=high, origin="lower", extent=extent
         )
-    drawn = [(series, _draw_series(axes, series)) for series in figure.series]
-    for position, label in figure.marks:
-        axes.axvline(position, color="grey", linestyle=":", linewidth=1)
-        along_x = axes.get_xaxis_transform()  # x in data units, and y as a share of the height
-        axes.text(position, 0.98, label, transform=along_x, rotation=90, ha="right", va="top", size=8)
+        axes.figure.colorbar(picture, axes.inset_axes((1.03, 0, 0.035, 1)), label=image.label)
+    drawn = [(series, _draw_series(axes, series)) for series in layers(figure)]
+    if figure.cursor is not None:
+        axes.axvline(figure.cursor, color="white" if image else "black", linewidth=1.5)
     axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
+    x_limits, y_limits = limits(figure)
     sides = (
-        ("x", axes.xaxis, figure.log_x, figure.x_range, figure.x_ticks),
-        ("y", axes.yaxis, figure.log_y, figure.y_range, figure.y_ticks),
+        ("x", axes.xaxis, figure.log_x, x_limits, figure.x_ticks),
+        ("y", axes.yaxis, figure.log_y, y_limits, figure.y_ticks),
     )
-    for name, axis, log, limits, ticks in sides:
+    for name, axis, log, ends, ticks in sides:
         if log:
             axes.set(**{f"{name}scale": "log"})
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
-        if limits:
-            axes.set(**{f"{name}lim": limits})
+        axes.set(**{f"{name}lim": np.power(10.0, ends) if log else ends})
         if ticks:
             axis.set_ticks(*zip(*ticks, strict=True))
     if figure.square:
@@ -140,8 +146,47 @@ def _draw(axes: Any, figure: Figure) -> None:
     if not figure.x_ticks and not image:
         axes.grid(alpha=0.25)
     axes.text(0.5, 0.5, figure.message, transform=axes.transAxes, ha="center")
+    _draw_marks(axes, figure)
     if named := [(artist, series.label) for series, artist in drawn if series.label and series.in_legend]:
-        axes.legend(*zip(*named, strict=True), fontsize=8, ncols=1 + len(named) // 7)
+        _draw_legend(axes, named)
+
+
+def _letters_across(axes: Any) -> int:
+    """About how many letters of small type fit the axes' width."""
+    return round(1.9 * 72 * axes.get_position().width * axes.figure.bbox.width / axes.figure.dpi / _small())
+
+
+def _small() -> float:
+    import matplotlib
+
+    return 0.8 * matplotlib.rcParams["font.size"]
+
+
+def _draw_marks(axes: Any, figure: Figure) -> None:
+    """Their labels go above the axes, each on the lowest line that has room for it."""
+    (low, high), across = axes.get_xlim(), _letters_across(axes)
+    ends: list[float] = []  # of the last label on each line, in letters
+    for position, label in figure.marks:
+        axes.axvline(position, color="grey", linestyle=":", linewidth=1)
+        label = textwrap.shorten(label, max(across // 2, 12), placeholder="…")
+        start = min(across * (position - low) / (high - low), across - len(label))
+        line = next((line for line, end in enumerate(ends) if end < start), len(ends))
+        ends[line : line + 1] = [start + len(label)]
+        offset = (0, 2 + 1.2 * _small() * line)
+        where = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        axes.annotate(label, (start / across, 1), offset, va="bottom", size=_small(), color="0.3", **where)
+    if ends:
+        axes.set_title(figure.title, pad=6 + 1.2 * _small() * len(ends))
+
+
+def _draw_legend(axes: Any, named: list[tuple[Any, str]]) -> None:
+    """Under the x axis's label, where it hides no data."""
+    from matplotlib.transforms import offset_copy
+
+    columns = max(_letters_across(axes) // (max(len(label) for _, label in named) + 6), 1)
+    below = offset_copy(axes.transAxes, axes.figure, y=-4.2 * _small(), units="points")
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    axes.legend(*zip(*named, strict=True), fontsize=_small(), ncols=columns, frameon=False, **place)
 
 
 def _draw_series(axes: Any, series: Series) -> Any:

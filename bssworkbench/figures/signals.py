@@ -18,7 +18,6 @@ from bssworkbench.experiment.scene import Sources
 from bssworkbench.figures.model import (
     Figure,
     Series,
-    Style,
     frequency_figure,
     kilohertz,
     output_colours,
@@ -29,7 +28,7 @@ from bssworkbench.metrics.separation import decibels
 
 _DOTS = 2_500
 _EXCERPT = 160_000  # samples that are enough for a histogram or a spectrum
-_REACH = 4.0  # standard deviations shown
+REACH = 4.0  # standard deviations shown
 AMPLITUDES = np.linspace(-5, 5, 81)  # the centres of a histogram's bins, in standard deviations
 
 
@@ -49,38 +48,22 @@ def _outputs(run: RunState) -> np.ndarray:
     ]
 
 
-def _thinned(x: np.ndarray) -> np.ndarray:
+def thinned(x: np.ndarray) -> np.ndarray:
     return x[np.random.default_rng(0).integers(len(x), size=_DOTS)]
 
 
-def _scatter(title: str, name: str, points: np.ndarray, *lines: Series) -> Figure:
+def scatter(title: str, name: str, points: np.ndarray, *lines: Series) -> Figure:
     """The first two columns of `points` against each other, or a lone one against itself."""
     dots = Series(points[:, 0], points[:, :2][:, -1], "Samples", run_colour(0), "dots", in_legend=False)
-    reach = (-_REACH, _REACH)
+    reach = (-REACH, REACH)
     return Figure(title, f"{name} 1 (× RMS)", f"{name} 2 (× RMS)", [dots, *lines], reach, reach, square=True)
-
-
-def mixture_scatter(snapshot: Snapshot) -> Figure:
-    """With the demixer's estimate of each source's direction: the columns of its inverse."""
-    run = snapshot.run
-    x = _thinned(run.scene.x)[:, :2]
-    x = x / (x.std() + 1e-300)
-    series = []
-    w = run.now.demixer.filters()
-    if w.n_taps == 1:
-        shades = output_colours(run)
-        for i, axis in enumerate(np.linalg.pinv(w.taps[..., 0]).T):
-            ends = np.outer(axis[:2] / (np.hypot(*axis[:2]) + 1e-300), [-_REACH, _REACH])
-            style: Style = "dashed" if i % 2 else "line"
-            series.append(Series(ends[0], ends[1], f"Demixing axis {i + 1}", shades[i], style))
-    return _scatter(per_run_title("Mixtures and demixing axes", snapshot), "Microphone", x, *series)
 
 
 def output_scatter(snapshot: Snapshot) -> Figure:
     run = snapshot.run
     w = run.now.demixer.filters()
-    y = statistics.standardised(w.apply(_thinned(run.scene.x)) if w.n_taps == 1 else _thinned(_outputs(run)))
-    return _scatter(per_run_title("Outputs", snapshot), "Output", y)
+    y = statistics.standardised(w.apply(thinned(run.scene.x)) if w.n_taps == 1 else thinned(_outputs(run)))
+    return scatter(per_run_title("Outputs", snapshot), "Output", y)
 
 
 def histogram(snapshot: Snapshot) -> Figure:

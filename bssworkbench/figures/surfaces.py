@@ -1,7 +1,9 @@
 """For two sources: the cost surface that an algorithm climbs, and the path that it takes."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -10,17 +12,14 @@ from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.scene import Scene
+from bssworkbench.figures.geometry import is_two_by_two, starting_at, starts_by_hand
 from bssworkbench.figures.model import Figure, Image, Series, Style
 
 _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
-_BRIGHTEST = "#FDE737"  # of the colour map
 _DELAY_EXCERPT = 16_384
 _DELAY_COLUMNS = 48
 _MOST_PATHS = 6
-
-
-def suits_cost_surface(run: RunState) -> bool:
-    return run.now.demixer.filters().taps.shape == (2, 2, 1)
+_HINT = "Click to start there."
 
 
 def suits_delay_surface(run: RunState) -> bool:
@@ -34,7 +33,8 @@ def _likelihood_by_angle(scene: Scene) -> Image:
     spread = np.log(np.abs(x @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).mean(axis=0) + 1e-300)
     determinant = np.abs(np.sin(_ANGLES[:, None] - _ANGLES)) + 1e-3
     values = np.log(determinant) - spread[:, None] - spread
-    return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), values.max()))
+    values -= values.max()
+    return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), 0), "Log-likelihood (nats)")
 
 
 def _runs_on_surface(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
@@ -54,25 +54,25 @@ def _paths(runs: dict[int, RunState], points: list[np.ndarray]) -> tuple[Series,
         style: Style = "thin" if series else "line"
         series.append(Series(path[:, 0], path[:, 1], run.config.label or "Path", run_colour(i), style))
         series.append(Series(path[-1:, 0], path[-1:, 1], "Now", run_colour(i), "markers", in_legend=False))
-    key = Series(np.zeros(0), np.zeros(0), "Brighter is better", _BRIGHTEST, "markers")
-    return (*series, key)
+    return tuple(series)
 
 
 def cost_surface(snapshot: Snapshot) -> Figure:
-    runs, points = _runs_on_surface(snapshot, suits_cost_surface), []
+    runs, points = _runs_on_surface(snapshot, is_two_by_two), []
     for run in runs.values():
         taps = [point.demixer.filters().taps for point in run.history_until(run.position)]
         rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
         angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
         points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
     image = _likelihood_by_angle(snapshot.run.scene)
-    # The view widens in coarse steps as the paths go.
-    everywhere = np.vstack(points)
+    # The view has a whole period, and widens in coarse steps as the paths go.
+    everywhere = np.vstack([*points, [[-15, -15], [105, 105]]])
     low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
     high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
     x_label, y_label = (f"Angle of row {row} of W (°)" for row in (1, 2))
     x_range, y_range = zip(low, high, strict=True)
-    return Figure("Likelihood", x_label, y_label, _paths(runs, points), x_range, y_range, image=image)
+    figure = Figure("Likelihood", x_label, y_label, _paths(runs, points), x_range, y_range, image=image)
+    return replace(figure, start_at=starting_at, hint=_HINT) if starts_by_hand(snapshot.run) else figure
 
 
 @lru_cache(maxsize=2)
@@ -98,7 +98,7 @@ def _entropy_by_delay(scene: Scene) -> Image:
     span = (step / 2, delays[-1] + step / 2)
     # Ranks in place of the values make the local maxima visible.
     ranks = values.argsort(axis=None).argsort().reshape(values.shape) / values.size
-    return Image(ranks**2, span, span, (0, 1))
+    return Image(100 * ranks, span, span, (30, 100), "Entropy (percentile)")
 
 
 def delay_surface(snapshot: Snapshot) -> Figure:
@@ -111,6 +111,11 @@ def delay_surface(snapshot: Snapshot) -> Figure:
     ]
     image = _entropy_by_delay(snapshot.run.scene)
     labels = "Delay d12 (samples)", "Delay d21 (samples)"
-    return Figure(
-        "Entropy by delay", *labels, _paths(runs, points), image.x_range, image.y_range, image=image
-    )
+    longest = dict(snapshot.run.settings.algorithm.parameters).get("longest_delay") or image.x_range[1]
+    figure = Figure("Entropy by delay", *labels, _paths(runs, points), image.x_range, image.y_range)
+    return replace(figure, image=image, start_at=partial(_starting_delays, longest), hint=_HINT)
+
+
+def _starting_delays(longest: float, d12: float, d21: float) -> dict[str, Any]:
+    d12, d21 = np.clip([d12, d21], 0, min(longest, 4096)).round().tolist()
+    return {"algorithm.initial_delay": d12, "algorithm.initial_delay_21": d21}

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.plugins import load_plugins
-from bssworkbench.experiment.presets import DEFAULT_PRESET, RULE_LESSON, preset_paths
+from bssworkbench.experiment.presets import DEFAULT_PRESET, FIRST_LESSON, RULE_LESSON, preset_paths
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.theme import apply_theme
@@ -65,7 +65,11 @@ def launch(target: str | None = None, plugins: Sequence[Path] = ()) -> int:
             "there is no display to open the window on; see 'bssworkbench --help' for what works without"
         )
     app = configured(QApplication(["bssworkbench"]), applicationName="BSS Workbench")
-    window = open_window(target, plugins)
+    is_first = not (target or plugins or Preferences().get("welcomed", ""))
+    window = open_window(FIRST_LESSON if is_first else target, plugins)
+    if is_first:
+        Preferences().set("welcomed", "yes")
+        window.help.tour.start()
     tune_process()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -1,21 +1,24 @@
 """The left column: the signal, its mixing and the algorithm, in the order that sound passes through them."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from bssworkbench.algorithms.registry import ALGORITHMS
+from bssworkbench.algorithms import catalogue
+from bssworkbench.algorithms.instantaneous.start import ANGLES
+from bssworkbench.algorithms.registry import ALGORITHMS, methods
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.experiment.changes import differences, spelt_out
 from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, DropDown, Fold, em
 from bssworkbench.gui.editors.findings_editor import FindingsEditor, FoundSourcesEditor
+from bssworkbench.gui.editors.grouped import GroupedDropDown
 from bssworkbench.gui.editors.mixing_editor import MixingEditor
 from bssworkbench.gui.editors.recording_editor import RecordingEditor
 from bssworkbench.gui.editors.settings_form import PreprocessingEditor, SettingsForm
@@ -46,6 +49,7 @@ class SetupPanel(QScrollArea):
     edited = Signal(object)  # changes, by dotted key
     rejected = Signal(str)
     run_selected = Signal(int)
+    view_wanted = Signal(str)
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
@@ -57,6 +61,7 @@ class SetupPanel(QScrollArea):
         self._loaded: LoadedRecording | None = None
         self._key: tuple = ()
         self._labels: list[str] = []
+        self._listed: tuple = ()
         self._algorithm_name = ""  # as last shown or chosen; a choice takes a moment to reach the run
         self.run = DropDown("Run", "This experiment has several runs. Choose the one to see, hear and edit.")
         self.sources, self.mixing, self.recording = SourcesEditor(), MixingEditor(), RecordingEditor()
@@ -64,7 +69,7 @@ class SetupPanel(QScrollArea):
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
         self.dereverberation = SettingsForm()
-        self.algorithm = DropDown("Algorithm", "The separation method.")
+        self.algorithm = GroupedDropDown("Algorithm", "The separation method.")
         self.code_buttons = {
             "show_source": Button("Show source", "See this algorithm's code beside its equations (Ctrl+U)."),
             "new_rule": Button("New rule", "Write your own update rule, and hear it run (Ctrl+N)."),
@@ -105,6 +110,7 @@ class SetupPanel(QScrollArea):
         self.algorithm.activated.connect(self._choose_algorithm)
         self.sources.edited.connect(self._change_sources)
         self.mixing.edited.connect(self.change_mixing)
+        self.mixing.arrows_wanted.connect(lambda: self.view_wanted.emit("mixing-arrows"))
         self.recording.edited.connect(self._change_recording)
         self.findings.edited.connect(self._change_page)
         self.found_sources.edited.connect(self._change_page)
@@ -138,7 +144,7 @@ class SetupPanel(QScrollArea):
 
     def show_snapshot(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
         run = snapshot.run
-        self._list_algorithms()
+        self._list_algorithms(run)
         # Dereverberation comes before the count, and has an output for each microphone.
         n_outputs = None if run.settings.dereverberates else run.now.demixer.shape[0]
         n_outputs = conclusion.n_sources if conclusion else n_outputs
@@ -190,6 +196,7 @@ class SetupPanel(QScrollArea):
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
         self._code_row.setVisible(controls is None)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
+        self.parameters.leave_out(() if run.now.demixer.shape == (2, 2) else ANGLES)
         self.dereverberation.show_value(settings, ("dereverberate",))
         offered = (
             settings.may_reverberate and not run.scene.live
@@ -206,14 +213,27 @@ class SetupPanel(QScrollArea):
             if controls is not None and wanted[name]:
                 section.set_open(True)
 
-    def _list_algorithms(self) -> None:
-        """Plug-ins add to them."""
-        if self.algorithm.count() != len(ALGORITHMS):
-            self.algorithm.clear()
-            for index, (name, (_, summary)) in enumerate(list(ALGORITHMS.items())):
-                self.algorithm.addItem(name, name)
-                self.algorithm.setItemData(index, f"<qt>{escape(summary)}</qt>", Qt.ItemDataRole.ToolTipRole)
-            self.algorithm.show_key(self._algorithm_name)
+    def _list_algorithms(self, run: RunState) -> None:
+        """Those that can take this kind of signal. Plug-ins add to them."""
+        is_live, is_sound = run.scene.live, run.scene.is_sound
+        if (key := (tuple(ALGORITHMS), is_live, is_sound)) == self._listed:
+            return
+        self._listed, families = key, catalogue.families()
+        if is_live:
+            usable = [name for name, each in methods() if each.online or each.online_with]
+        elif is_sound:
+            usable = list(ALGORITHMS)
+        else:
+            usable = ["auto", *families[catalogue.MATRIX_FAMILY], *families.get(catalogue.OWN_FAMILY, ())]
+        self.algorithm.show_groups(
+            {
+                family: [
+                    (name, catalogue.title(name), ALGORITHMS[name][1]) for name in names if name in usable
+                ]
+                for family, names in families.items()
+            }
+        )
+        self.algorithm.show_key(self._algorithm_name)
 
     def _show_page(self, n_outputs: int | None, conclusion: Conclusion | None) -> None:
         """The editors of a recording."""

@@ -2,19 +2,42 @@
 
 import time
 
-from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
+from PySide6.QtWidgets import QFrame, QProgressBar, QPushButton, QStatusBar, QWidget
 
 from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.gui.editors.base import column
 from bssworkbench.gui.editors.controls import Label, configured
 from bssworkbench.gui.model.findings import Conclusion
 
 _PATIENCE_SECONDS = 0.3  # of work, before the progress bar appears
 _NEWS_SECONDS = 6.0  # for which an announcement stays
+_COMPILING = "Compiling this algorithm for your processor. This happens once."
+
+
+class BusySign(QFrame):
+    """Over the views, where it is seen even when presenting, which hides the status bar."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setObjectName("busy")
+        self.label = Label()
+        bar = configured(QProgressBar(textVisible=False, maximum=0), maximumHeight=10, accessibleName="Busy")
+        column(self, self.label, bar, margins=(14, 10, 14, 12))
+        self.hide()
+
+    def say(self, text: str) -> None:
+        self.setVisible(bool(text))
+        if text and (parent := self.parentWidget()):
+            self.label.show_text(text)
+            self.resize(self.sizeHint().boundedTo(parent.size()))
+            self.move(parent.rect().center() - self.rect().center())
+            self.raise_()
 
 
 class Status(QStatusBar):
-    def __init__(self) -> None:
+    def __init__(self, views: QWidget) -> None:
         super().__init__(sizeGripEnabled=False)
+        self.sign = BusySign(views)
         self.label = Label(dim=True)
         self.label.setContentsMargins(6, 0, 0, 0)
         self.bar = configured(
@@ -27,7 +50,7 @@ class Status(QStatusBar):
         for widget in (self.bar, self.cancel):
             self.addPermanentWidget(widget)
             widget.hide()
-        self._idle_at = time.monotonic()
+        self._idle_at = self._moving_at = time.monotonic()
         self._news = ("", 0.0)
 
     def announce(self, text: str) -> None:
@@ -47,9 +70,16 @@ class Status(QStatusBar):
             self.bar.setMaximum(100 if separating and not doing else 0)
             self.bar.setValue(100 * separating.position // separating.end if separating else 0)
         text = self._news[0] if now < self._news[1] else _state(snapshot, conclusion)
-        if compiling and snapshot and snapshot.running and not snapshot.run.position:
-            text = "Compiling this algorithm for your processor. This happens once."
+        if not (snapshot and snapshot.running and not snapshot.runs[snapshot.lead].position):
+            self._moving_at = now
+        stalled = now - self._moving_at > _PATIENCE_SECONDS
+        if stalled and compiling:
+            text = _COMPILING
         self.label.show_text(f"{doing}…" if doing and waiting else text)
+        if stalled and (compiling or self.isHidden()):
+            self.sign.say(_COMPILING if compiling else "Starting…")
+        else:
+            self.sign.say(f"{doing}…" if doing and waiting and self.isHidden() else "")
 
 
 def _state(snapshot: Snapshot | None, conclusion: Conclusion | None) -> str:

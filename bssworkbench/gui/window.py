@@ -10,6 +10,7 @@ from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.demonstration import Demonstration
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
+from bssworkbench.gui.actions.help import Help
 from bssworkbench.gui.actions.rules import RuleActions
 from bssworkbench.gui.actions.run_controls import RunControls, Timeline
 from bssworkbench.gui.collector import Collector
@@ -36,7 +37,7 @@ class Window(QMainWindow):
         self.playback = Playback(session, preferences.get("loudspeaker", "") or None)
         self.preparation = Preparation(session, self.playback)
         self.workspace = workspace = Workspace(self.presenter, self.playback)
-        self.timeline, self.status = Timeline(), Status()
+        self.timeline, self.status = Timeline(), Status(workspace.views)
         self.toolbar = Toolbar(commands, self.timeline)
         context = WindowContext(
             self, commands, session, self.playback, workspace.banner, self.status, preferences
@@ -46,6 +47,7 @@ class Window(QMainWindow):
         self.rules = RuleActions(context, workspace)
         self.dialogs = Dialogs(context, self.files, self.exports)
         self.demonstration = Demonstration(context, workspace.live, workspace.signals, self.presenter)
+        self.help = Help(context, workspace, self.toolbar)
         self.setCentralWidget(workspace)
         self.addToolBar(self.toolbar)
         self.setStatusBar(self.status)
@@ -68,6 +70,10 @@ class Window(QMainWindow):
         for name, button in workspace.setup.code_buttons.items():
             button.clicked.connect(self.commands[name].trigger)
         workspace.setup.edited.connect(session.edit)
+        workspace.setup.view_wanted.connect(workspace.views.show_view)
+        workspace.views.edited.connect(session.edit)
+        workspace.views.start_chosen.connect(self.controls.start_from)
+        workspace.views.output_grabbed.connect(self.controls.hear_output)
         workspace.signals.traces.ticked.connect(lambda numbers: session.edit({"remove": numbers}))
         workspace.signals.traces.selected.connect(session.show_component)
         workspace.setup.run_selected.connect(
@@ -108,6 +114,8 @@ class Window(QMainWindow):
     def _escape(self) -> None:
         if self.status.cancel.isVisibleTo(self.status):
             self._cancel()
+        elif self.help.tour.isVisible():
+            self.help.tour.end()
         elif self.workspace.banner.isVisible():
             self.workspace.banner.hide()
         else:
@@ -141,6 +149,7 @@ class Window(QMainWindow):
             self.playback,
             self.session,
             self.dialogs,
+            self.help,
             self.presenter,
             self.preparation,
             self.collector,

@@ -14,7 +14,7 @@ def noise(path):
     return path
 
 
-def launched(body):
+def launched(body, first=False):
     """The real `launch` in a process of its own. `body(window)` runs once the first experiment is open."""
     script = f"""
 import os, sys
@@ -27,6 +27,8 @@ def opening(*arguments, original=app.open_window):
     window.session.opened.connect(lambda: QTimer.singleShot(50, lambda: body(window)))
     return window
 app.open_window = opening
+if not {first}:
+    app.Preferences().set("welcomed", "yes")
 sys.exit(app.launch())
 """
     return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=200)

@@ -83,8 +83,8 @@ def test_every_view_can_be_chosen_for_every_kind_of_run(user):
         user.settle()
         user.click("step")
         card = user.window.workspace.views.cards[0]
-        for view in {card.choice.itemData(index) for index in range(card.choice.count())} - seen:
-            user.pick(card.choice, VIEWS[view].title + "  ▾" * (view == card.name))
+        for view in {card.choice.itemData(index) for index in range(card.choice.count())} - seen - {None}:
+            user.pick(card.choice, view)
             user.settle()
             until(lambda card=card: card.content)
             seen.add(card.name)

@@ -122,8 +122,11 @@ class User:
         return card.message.text()
 
     def pick(self, choice, text):
-        """Open a drop-down list and click an entry."""
-        index = choice.model().index(choice.findText(text, Qt.MatchFlag.MatchStartsWith), 0)
+        """Open a drop-down list and click an entry, given its key or the start of its text."""
+        row = choice.findData(text)
+        index = choice.model().index(
+            choice.findText(text, Qt.MatchFlag.MatchStartsWith) if row < 0 else row, 0
+        )
         assert index.isValid(), text
         choice.showPopup()
         view = choice.view()

@@ -14,6 +14,7 @@ from numpy import ndarray
 
 from bssworkbench.algorithms.base import OnlineAlgorithm, Problem, passes_setting, step_size_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.instantaneous.start import start_angle_setting, start_matrix
 from bssworkbench.algorithms.level import normalise_setting, silence_gate_setting
 from bssworkbench.algorithms.scores import Score, ScoreName, alpha_setting, phi, score_setting, switch_shape
 from bssworkbench.algorithms.update_signal import UpdateSignal, calibrate, lp_order_setting, lp_window_setting
@@ -62,6 +63,8 @@ class Parameters(Settings):
         live=True,
         advanced=True,
     )
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 @dataclass
@@ -86,6 +89,8 @@ class MatrixLoop(OnlineAlgorithm[Parameters]):
         signal, score, covariance = calibrate(p, problem, p.lp_order, p.lp_window)
         self._covariance = signal.gain**2 * covariance
         w = signal.rms * whitening_matrix(covariance, n) if p.start == "whitening" else np.eye(n)
+        if (given := start_matrix(p, problem)) is not None:
+            w = signal.rms * given
         self.state = State(w, signal, score, np.zeros(n))
 
     def process(self, block: ndarray, adapt: bool = True) -> ndarray:

@@ -76,6 +76,15 @@ class Parameters(NetworkParameters):
         high=_LONGEST_DELAY,
         unit="samples",
     )
+    initial_delay_21: float | None = setting(
+        None,
+        "Where d21 starts, if not with the others.",
+        low=0,
+        high=_LONGEST_DELAY,
+        unit="samples",
+        label="Initial d21",
+        advanced=True,
+    )
     longest_delay: int | None = setting(
         None,
         "The delays stay below this. Automatically it is 16 ms.",
@@ -87,8 +96,9 @@ class Parameters(NetworkParameters):
 
     @model_validator(mode="after")
     def _starts_within_reach(self) -> Self:
-        if self.longest_delay and (self.initial_delay or 0) > self.longest_delay:
-            raise ValueError(f"initial_delay: should be at most longest_delay, which is {self.longest_delay}")
+        for name in ("initial_delay", "initial_delay_21"):
+            if self.longest_delay and (getattr(self, name) or 0) > self.longest_delay:
+                raise ValueError(f"{name}: should be at most longest_delay, which is {self.longest_delay}")
         return self
 
 
@@ -96,12 +106,18 @@ class AdaptiveDelay(Network[Parameters]):
     def __init__(self, parameters: Parameters, problem: Problem) -> None:
         n, start = problem.n_sources, parameters.initial_delay
         longest = parameters.longest_delay or int(
-            max(_DEFAULT_SECONDS * problem.sample_rate, 2 * (start or 0))
+            max(
+                _DEFAULT_SECONDS * problem.sample_rate,
+                2 * (start or 0),
+                2 * (parameters.initial_delay_21 or 0),
+            )
         )
         super().__init__(parameters, problem, (output, update), longest + 1, np.zeros((2, n, n)))
         self._start = cross_delays(problem.x, longest) if start is None else np.full((n, n), start)
         self._paths = list(permutations(range(n), 2))
         self.state.weights[1] = self._start
+        if parameters.initial_delay_21 is not None and n > 1:
+            self.state.weights[1, 1, 0] = parameters.initial_delay_21
 
     def tracks(self) -> dict[str, float]:
         weights, delays = self.state.weights.tolist()
@@ -114,7 +130,8 @@ class AdaptiveDelay(Network[Parameters]):
     def explanation(self) -> str:
         if self.parameters.initial_delay is not None:
             return ""
-        found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in self._paths)
+        paths = [path for path in self._paths if path != (1, 0) or self.parameters.initial_delay_21 is None]
+        found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in paths)
         return f"GCC-PHAT started the delays at {found} samples."
 
     def _steps(self) -> tuple:

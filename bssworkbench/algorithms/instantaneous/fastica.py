@@ -13,6 +13,7 @@ from bssworkbench.algorithms._kernels.vectors import aligned_empty, dot, multipl
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import time_average
+from bssworkbench.algorithms.instantaneous.start import first_rotation, start_angle_setting, start_matrix
 from bssworkbench.algorithms.scores import tanh
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import inline_kernel, kernel
@@ -73,6 +74,8 @@ class Parameters(Settings):
     seed: int = setting(
         0, "Chooses the random first rotation.", low=0, high=2**31 - 1, advanced=True, role="seed"
     )
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 @dataclass
@@ -89,7 +92,8 @@ class FastIca(BatchAlgorithm[Parameters]):
         n = problem.n_sources
         self._z = aligned_empty(n * (len(problem.x) // 16 + 1) * 16).reshape(n, -1)  # each row is aligned
         self._whitening, _ = whiten(problem.x, n, out=self._z[:, : len(problem.x)])
-        self.state = State(nearest_rotation(np.random.default_rng(parameters.seed).normal(size=(n, n))))
+        self.given_start = start_matrix(parameters, problem)
+        self.state = State(first_rotation(self.given_start, self._whitening, parameters.seed))
 
     def step(self) -> None:
         old = self.state.rotation

@@ -4,6 +4,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Method, Problem, iterations_setting
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser, time_average
+from bssworkbench.algorithms.instantaneous.start import start_angle_setting
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.whitening import whiten
@@ -19,6 +20,8 @@ Rotate $U$ until every $U Q_{kl} U^T$ is nearly diagonal.
 
 class Parameters(Settings):
     iterations: int = iterations_setting(50)
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 def cumulant_matrices(z: np.ndarray) -> np.ndarray:

@@ -16,10 +16,10 @@ from bssworkbench.algorithms.base import (
     Method,
     Problem,
     iterations_setting,
-    step_size_setting,
 )
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
+from bssworkbench.algorithms.instantaneous.start import start_angle_setting, start_matrix
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
@@ -77,7 +77,16 @@ class Parameters(Settings):
         "rotations whitens, then diagonalises the covariances jointly. gradient is the report's Eqs 3 and 4: "
         "it needs one microphone per source and an RMS near 0.06, and even then it often fails.",
     )
-    step_size: float = step_size_setting(80.0, "For the gradient solver only.", low=1e-6, high=1e6)
+    step_size: float = setting(
+        80.0,
+        "For the gradient solver only.",
+        low=1e-6,
+        high=1e6,
+        label="Step size μ",
+        log=True,
+        live=True,
+        only_if="solver=gradient",
+    )
     iterations: int = iterations_setting(8000)
     window: int = setting(400, "The length of each measurement.", low=8, high=1_000_000, unit="samples")
     measurements: int | None = setting(
@@ -95,6 +104,8 @@ class Parameters(Settings):
         unit="samples",
         advanced=True,
     )
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 def covariances(x: np.ndarray, p: Parameters) -> np.ndarray:
@@ -136,6 +147,10 @@ class Descent(BatchAlgorithm[Parameters]):
             raise InputError("solver: gradient needs one microphone per source; rotations can use more")
         self._r = covariances(problem.x.T.astype(float), parameters)
         self.state = State(np.eye(n), np.eye(n + 1, n))
+        if (given := start_matrix(parameters, problem)) is not None:
+            a = np.linalg.inv(given)
+            self.state.a[:] = a / np.copysign(np.abs(a.diagonal()).clip(1e-3 * np.abs(a).max()), a.diagonal())
+            self.state.w[:-1] = np.linalg.inv(self.state.a)
 
     def step(self) -> None:
         _descend(self._r, self.state.a, self.state.w, self.parameters.step_size)

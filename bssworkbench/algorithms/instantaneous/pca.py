@@ -8,6 +8,7 @@ import numpy as np
 from bssworkbench.algorithms.base import Method, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
+from bssworkbench.algorithms.instantaneous.start import start_angle_setting
 from bssworkbench.base.settings import Settings
 from bssworkbench.dsp.whitening import mean_and_covariance
 
@@ -19,6 +20,8 @@ Rotate $W$ until $W R W^T$ is diagonal.
 
 class Parameters(Settings):
     iterations: int = iterations_setting(20)
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 class Pca(JointDiagonaliser[Parameters]):

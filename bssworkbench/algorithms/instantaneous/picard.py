@@ -15,11 +15,12 @@ import numpy as np
 from bssworkbench.algorithms.base import BatchAlgorithm, Method, Problem, iterations_setting
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import time_average
+from bssworkbench.algorithms.instantaneous.start import first_rotation, start_angle_setting, start_matrix
 from bssworkbench.algorithms.scores import tanh
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp import tiles
 from bssworkbench.dsp.kernel import kernel
-from bssworkbench.dsp.whitening import nearest_rotation, whiten
+from bssworkbench.dsp.whitening import whiten
 
 RULE = r"""
 Whiten $x$ to $z$. With $y = W z$:
@@ -67,6 +68,8 @@ class Parameters(Settings):
     seed: int = setting(
         0, "Chooses the random first rotation.", low=0, high=2**31 - 1, advanced=True, role="seed"
     )
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 class Moments(NamedTuple):
@@ -196,7 +199,8 @@ class Picard(BatchAlgorithm[Parameters]):
         super().__init__(parameters, problem)
         n = problem.n_sources
         self._whitening, self._z = whiten(problem.x, n)
-        self._restart(nearest_rotation(np.random.default_rng(parameters.seed).normal(size=(n, n))), True)
+        self.given_start = start_matrix(parameters, problem)
+        self._restart(first_rotation(self.given_start, self._whitening, parameters.seed), True)
 
     def _restart(self, w: np.ndarray, orthogonal: bool) -> None:
         m = self._moments(w, orthogonal)

@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.base import BatchAlgorithm, P, Problem
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.algorithms.instantaneous.start import rotation_near, start_matrix
 from bssworkbench.base.cancel import check_cancelled
 
 _CHUNK = 16_384  # samples
@@ -34,7 +35,11 @@ class JointDiagonaliser(BatchAlgorithm[P]):
         super().__init__(parameters, problem)
         self._whitening = whitening
         scaled = matrices / (np.linalg.norm(matrices) or 1.0)
-        self.state = State(np.eye(len(whitening)), np.ascontiguousarray(scaled.transpose(1, 2, 0), float))
+        rotation, self.given_start = np.eye(len(whitening)), start_matrix(parameters, problem)
+        if self.given_start is not None:
+            rotation = rotation_near(self.given_start, whitening)
+            scaled = rotation @ scaled @ rotation.T
+        self.state = State(rotation, np.ascontiguousarray(scaled.transpose(1, 2, 0), float))
 
     def step(self) -> None:
         rotation, m = self.state.rotation, self.state.matrices

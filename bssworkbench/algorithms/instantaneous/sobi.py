@@ -8,6 +8,7 @@ import numpy as np
 from bssworkbench.algorithms._kernels.vectors import dot
 from bssworkbench.algorithms.base import Method, Problem, iterations_setting
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser, time_average
+from bssworkbench.algorithms.instantaneous.start import start_angle_setting
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
@@ -28,6 +29,8 @@ class Parameters(Settings):
         1, "The first lag, and the gap between lags.", low=1, high=1000, unit="samples"
     )
     iterations: int = iterations_setting(50)
+    start_angle_1: float | None = start_angle_setting(1)
+    start_angle_2: float | None = start_angle_setting(2)
 
 
 def build(parameters: Parameters, problem: Problem) -> JointDiagonaliser[Parameters]:

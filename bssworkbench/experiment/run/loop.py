@@ -10,6 +10,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import BatchAlgorithm, OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.dereverberation.chain import OnlineChain
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
@@ -70,9 +71,13 @@ class Run:
 
     def _set_norm_limit(self) -> Demixer:
         """For an algorithm that has just started. Returns its demixer."""
-        demixer = self.algorithm.demixer()
+        demixer = self._demixer()
         self._norm_limit = _RUNAWAY * max(demixer.norm, 1 / max(self.scene.peak, 1e-30))
         return demixer
+
+    def _demixer(self) -> Demixer:
+        given = None if self.position else self.algorithm.given_start
+        return self.algorithm.demixer() if given is None else FirDemixer.from_matrix(given)
 
     @property
     def end(self) -> int:
@@ -175,7 +180,7 @@ class Run:
         if self._diverged or self._interrupted:
             return None
         try:
-            demixer = self.algorithm.demixer()
+            demixer = self._demixer()
         except np.linalg.LinAlgError:
             return None
         return demixer if demixer.norm < self._norm_limit else None

@@ -58,6 +58,9 @@ COMMANDS = {
     "previous_preset": Command("Pre&vious preset", "Ctrl+PgUp"),
     "reset_layout": Command("&Reset the layout"),
     "escape": Command("Cancel, dismiss, or leave presentation mode", "Esc"),
+    "manual": Command("&Manual", "Shift+F1"),
+    "glossary": Command("&Glossary"),
+    "tour": Command("Take the &tour"),
     "shortcuts": Command("&Keyboard shortcuts", "F1"),
     "about": Command("&About"),
 }
@@ -69,7 +72,7 @@ MENUS = {
     "&Run": "run step reset freeze loop faster slower - pin unpin compare",
     "&Sound": "next_output hear_mixture silence - listen record - loudspeaker",
     "&View": "present dark - next_preset previous_preset - add_view reset_layout",
-    "&Help": "shortcuts about",
+    "&Help": "manual glossary tour shortcuts - about",
 }
 TOOLBAR = "presets open - run step reset freeze loop - timeline - pin compare export present"
 _USE_THE_SETTINGS = ("run", "step", "reset", "freeze", "save", "save_as", "copy_python", "compare")

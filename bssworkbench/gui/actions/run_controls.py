@@ -1,6 +1,7 @@
 """Controlling the run: the timeline, and the Run and Sound menus."""
 
 from functools import partial
+from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
@@ -137,9 +138,22 @@ class RunControls(QObject):
         for name, on in enabled.items():
             self._actions[name].setEnabled(bool(on))
         if snapshot and run:
+            self._actions["freeze"].setVisible(run.online)
+            self._actions["step"].setVisible(not live)
             self._timeline.show_snapshot(snapshot)
             if not session.doing:
                 self._actions["freeze"].setChecked(run.settings.frozen)
+
+    def start_from(self, changes: dict[str, Any]) -> None:
+        self._session.edit(changes)
+        self._session.command(Transport.run)
+
+    def hear_output(self, index: int) -> None:
+        """Unless it is being heard already, or there is nothing to hear it through."""
+        playback, key = self._playback, LaneKey("output", index)
+        found = self._lanes.lane_for(key)
+        if found and playback.ready and not (playback.sounding and playback.chosen == key):
+            playback.click(*found)
 
     def _set_pace(self, pace: float) -> None:
         self._timeline.show_pace(pace)

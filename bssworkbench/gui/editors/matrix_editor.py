@@ -36,6 +36,7 @@ class MatrixEditor(Editor):
         )
         self.randomise = Button("Randomise", "Draw new entries between 0 and 1.")
         self.identity = Button("Identity", "No mixing: each microphone hears one source.")
+        self.arrows = Button("Arrows", "Show the columns as arrows, and drag them.")
         self.copy = Button("Copy", "Copy the matrix, for a spreadsheet or MATLAB (Ctrl+C).")
         self.paste = Button("Paste", "Paste a matrix from a spreadsheet, MATLAB or numpy (Ctrl+V).")
         self.load = Button("Import…", "Read a matrix from a CSV or text file.")
@@ -46,7 +47,7 @@ class MatrixEditor(Editor):
             self._layout,
             self.grid,
             row(self.condition, self.drifts, stretch=[self.condition]),
-            row(self.randomise, self.identity),
+            row(self.randomise, self.identity, self.arrows),
             row(self.copy, self.paste, self.load),
             self._drift_caption,
             self.drift_grid,

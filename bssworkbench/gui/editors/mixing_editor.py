@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from bssworkbench.base.errors import InputError
@@ -85,6 +86,8 @@ _KINDS: dict[str, tuple[str, Callable[[], Editor]]] = {
 class MixingEditor(Editor):
     """Its context is the number of sources, the sample rate and the seed."""
 
+    arrows_wanted = Signal()
+
     def __init__(self) -> None:
         super().__init__()
         names = [(kind, name) for kind, (name, _) in _KINDS.items()]
@@ -101,6 +104,8 @@ class MixingEditor(Editor):
         if kind not in self.parts:
             self.parts[kind] = part = _KINDS[kind][1]()
             self._host(part, self._take)
+            if isinstance(part, MatrixEditor):
+                part.arrows.clicked.connect(self.arrows_wanted)
             self._layout.addWidget(part)
             self._reorder_tabs()
         context = {"matrix": (n_sources, seed), "delays": (sample_rate,), "measured": (n_sources,)}

@@ -77,6 +77,7 @@ class SettingsForm(Editor):
         super().__init__()
         self.rows: dict[str, SettingRow] = {}
         self._shape: tuple = ()
+        self._left_out: Sequence[str] = ()
         self._plain = column()
         self.advanced = Fold("Advanced", "Settings that seldom need changing.")
         stack(self._layout, self._plain, self.advanced)
@@ -89,6 +90,20 @@ class SettingsForm(Editor):
             self._rebuild(*self._context)
         for name, setting_row in self.rows.items():
             setting_row.show_value(getattr(self.value, name))
+            setting_row.setVisible(name not in self._left_out and self._applies(setting_row.declared))
+        folded = (each for each in self.rows.values() if self.advanced.isAncestorOf(each))
+        self.advanced.setVisible(any(not each.isHidden() for each in folded))
+
+    def _applies(self, declared: Declaration) -> bool:
+        """A setting stays in view if what would switch it on is not."""
+        name, _, wanted = declared.only_if.partition("=")
+        if name not in self.rows:
+            return True
+        return getattr(self.value, name) == wanted if wanted else bool(getattr(self.value, name))
+
+    def leave_out(self, names: Sequence[str]) -> None:
+        self._left_out = names
+        self._display()
 
     def _rebuild(self, only: Sequence[str] | None = None) -> None:
         for old in self.rows.values():
@@ -102,7 +117,6 @@ class SettingsForm(Editor):
         for name, setting_row in self.rows.items():
             self._bind(setting_row, name)
             (self.advanced.body if name in folded else self._plain).addWidget(setting_row)
-        self.advanced.setVisible(bool(folded))
         self._reorder_tabs()
 
 

@@ -20,9 +20,10 @@ from PySide6.QtWidgets import (
 
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.table import Table
+from bssworkbench.figures.glossary import heading_meaning
 from bssworkbench.figures.model import Figure
 from bssworkbench.gui.editors.base import column, row
-from bssworkbench.gui.editors.controls import Button, Label, em
+from bssworkbench.gui.editors.controls import Button, Label, as_tip, em
 from bssworkbench.gui.views.plot import FigurePlot
 
 _SAMPLES = {"dashed": "╍╍", "markers": "●", "dots": "●", "band": "■", "faint": "──", "thin": "──"}
@@ -65,8 +66,14 @@ class TableView(QTableWidget):
         for j in range(len(table.header)):
             side = Qt.AlignmentFlag.AlignRight if j else Qt.AlignmentFlag.AlignLeft
             self.model().setHeaderData(j, Qt.Orientation.Horizontal, side, Qt.ItemDataRole.TextAlignmentRole)
+            meaning = heading_meaning(table.header[j])
+            self.model().setHeaderData(
+                j, Qt.Orientation.Horizontal, as_tip(meaning), Qt.ItemDataRole.ToolTipRole
+            )
             for i, cells in enumerate(table.rows):
-                self.setItem(i, j, _Cell(cells[j], side))
+                cell = _Cell(cells[j], side)
+                cell.setToolTip(as_tip(meaning or heading_meaning(str(cells[0]))))
+                self.setItem(i, j, cell)
         self.setSortingEnabled(True)
         self.verticalHeader().setDefaultSectionSize(round(1.6 * em(self)))
         self._fit_columns()
@@ -155,4 +162,7 @@ def _legend(figure: Figure) -> str:
         if series.label and series.in_legend
     ]
     more = [f"and {len(entries) - _MOST_IN_LEGEND} more"] if len(entries) > _MOST_IN_LEGEND else []
-    return f"<small>{' &nbsp; '.join(entries[:_MOST_IN_LEGEND] + more)}</small>" if entries else ""
+    if any(series.smoothed is not None for series in figure.series):
+        more.append("(smoothed)")
+    more += [f"<i>{html.escape(figure.hint).replace(' ', '&nbsp;')}</i>"] * bool(figure.hint)
+    return f"<small>{' &nbsp; '.join(entries[:_MOST_IN_LEGEND] + more)}</small>" if entries or more else ""

@@ -1,14 +1,13 @@
 """Sources, mixtures and outputs as waveforms or spectrograms on one time axis. Click one to hear it."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
+    QHelpEvent,
     QImage,
     QKeyEvent,
     QMouseEvent,
@@ -17,23 +16,29 @@ from PySide6.QtGui import (
     QWheelEvent,
 )
 
+from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.figures.lanes import Column, Lane
-from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, faded
+from bssworkbench.figures.spectrograms import LEVEL_LABEL, LEVELS_DB
+from bssworkbench.gui.editors.controls import ARROWS, ENTER, Canvas, em, show_tip
 from bssworkbench.gui.theme import boldness, icon, theme_of
+from bssworkbench.gui.views.colour_bar import (
+    colour_bar_width,
+    colour_table,
+    draw_colour_bar,
+    indexed_image,
+    round_ticks,
+)
 
-_RANGE_DB = 75
 _GAP = 10
 _SHORTEST_SECONDS = 0.002
+_MEANINGS = {
+    "source": "A true source, which the algorithm never sees.",
+    "mixture": "What one microphone hears.",
+    "output": "What the demixer makes of the mixtures. It is grey while it is still a blend.",
+    "pinned": "An output of a pinned run.",
+}
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
-
-
-def _indexed(pixels: np.ndarray, colours: list[int]) -> QImage:
-    pixels = np.ascontiguousarray(pixels, np.uint8)
-    height, width = pixels.shape
-    image = QImage(pixels.data, width, height, width, QImage.Format.Format_Indexed8)
-    image.setColorTable(colours)
-    return image.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
 
 def waveform(lane: Lane, start: int, stop: int, width: int, height: int) -> QImage:
@@ -44,18 +49,13 @@ def waveform(lane: Lane, start: int, stop: int, width: int, height: int) -> QIma
         np.rint((0.5 - 0.47 * edge.clip(-2, 2)) * (height - 1)).astype(np.int16) for edge in (high, low)
     )
     rows = np.arange(height, dtype=np.int16)[:, None]
-    return _indexed((rows >= top) & (rows <= bottom), [0, QColor(lane.colour).rgba()])
-
-
-@lru_cache(maxsize=1)
-def _heat() -> list[int]:
-    table = pg.colormap.get("magma").getLookupTable(nPts=256, alpha=False)
-    return [QColor(*rgb).rgba() for rgb in table.tolist()]
+    return indexed_image((rows >= top) & (rows <= bottom), [0, QColor(lane.colour).rgba()])
 
 
 def spectrogram(lane: Lane, start: int, stop: int, width: int, height: int) -> QImage:
     level = lane.spectrogram(start, stop, min(width, 500), 512 if height > 80 else 256)[::-1]
-    return _indexed((255 * (1 + (level + 6) / _RANGE_DB)).clip(0, 255), _heat())
+    shares = (level - LEVELS_DB[0]) / (LEVELS_DB[1] - LEVELS_DB[0])
+    return indexed_image((255 * shares).clip(0, 255), colour_table("magma"))
 
 
 class LanesView(Canvas):
@@ -115,11 +115,31 @@ class LanesView(Canvas):
     def seconds_shown(self) -> tuple[float, float]:
         return self._window or (0.0, self._duration())
 
+    def _is_roomy(self, column: Column) -> bool:
+        """Whether each lane has the height for its name above it. If not, its number goes beside it."""
+        return (self.height() - 2 * em(self)) / len(column.lanes) >= 2.3 * em(self)
+
+    def _gutter(self) -> int:
+        """Left of each column, for frequencies or the lanes' numbers."""
+        if not all(map(self._is_roomy, self.columns)):
+            return round(0.9 * em(self))
+        return round(1.15 * em(self)) * self.spectrograms
+
     def _column_rect(self, index: int) -> QRect:
-        width = (self.width() + _GAP) // max(1, len(self.columns))
-        return QRect(index * width, em(self) + 4, width - _GAP, self.height() - 2 * em(self) - 7)
+        across = self.width() - (colour_bar_width(self) + 6) * self.spectrograms
+        width, gutter = (across + _GAP) // max(1, len(self.columns)), self._gutter()
+        return QRect(
+            index * width + gutter,
+            em(self) + 4,
+            max(width - _GAP - gutter, 1),
+            self.height() - 2 * em(self) - 7,
+        )
+
+    def _name_height(self, column: Column) -> int:
+        return round(0.85 * em(self)) * self._is_roomy(column)
 
     def lane_rects(self) -> Iterator[tuple[Column, Lane, QRect]]:
+        """Each includes the line with its name."""
         for index, column in enumerate(self.columns):
             area, count = self._column_rect(index), len(column.lanes)
             for row, lane in enumerate(column.lanes):
@@ -139,8 +159,13 @@ class LanesView(Canvas):
         focused = self._focused() if self.hasFocus() and self._by_keys else None
         for column, lane, rect in self.lane_rects():
             painter.fillRect(rect, QColor(theme.tint if lane.key == chosen else theme.window))
-            self._paint_signal(painter, column, lane, rect)
-            self._paint_label(painter, lane, rect, sounding and lane.key == chosen)
+            picture = rect.adjusted(0, self._name_height(column), 0, 0)
+            self._paint_signal(painter, column, lane, picture)
+            self._paint_label(painter, column, lane, rect, sounding and lane.key == chosen)
+            if self.spectrograms and self._is_roomy(column):
+                self._paint_frequencies(painter, column, picture)
+            if playhead is not None and rect.left() <= (x := self._x(playhead, rect)) <= rect.right():
+                self._paint_playhead(painter, x, picture)
             if lane.key == chosen or (focused and lane is focused[0]):
                 style = Qt.PenStyle.SolidLine if lane.key == chosen else Qt.PenStyle.DashLine
                 painter.setPen(QPen(QColor(theme.accent), 1.5 * boldness(self), style))
@@ -148,15 +173,37 @@ class LanesView(Canvas):
         for index, column in enumerate(self.columns):
             area = self._column_rect(index)
             self._paint_axis(painter, area)
-            if playhead is not None and area.left() <= (x := self._x(playhead, area)) <= area.right():
-                painter.setPen(QPen(faded(theme.text, 0.7), boldness(self)))
-                painter.drawLine(QPointF(x, area.top()), QPointF(x, area.bottom() - 2))
             painter.save()
             painter.setFont(self.font())
             painter.setPen(QColor(theme.text))
-            title = self.fontMetrics().elidedText(column.title, Qt.TextElideMode.ElideRight, area.width())
+            title = f"{column.title} (kHz)" if self.spectrograms and self._is_roomy(column) else column.title
+            title = self.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, area.width())
             painter.drawText(QRect(area.left(), 0, area.width(), em(self) + 2), _LEFT, title)
             painter.restore()
+        if self.spectrograms and self.columns:
+            area, width = self._column_rect(0), colour_bar_width(self)
+            beside = QRectF(self.width() - width, area.top(), width, area.height() - 3)
+            draw_colour_bar(painter, self, beside, "magma", LEVELS_DB, LEVEL_LABEL)
+
+    def _paint_playhead(self, painter: QPainter, x: float, rect: QRect) -> None:
+        """A line with a contrasting edge, so that it shows on any colour."""
+        theme = theme_of(self)
+        edge, core = ("black", "white") if self.spectrograms else (theme.base, theme.text)
+        for shade, width in ((edge, 4), (core, 2)):
+            painter.fillRect(
+                QRectF(x - width * boldness(self) / 2, rect.top(), width * boldness(self), rect.height()),
+                QColor(shade),
+            )
+
+    def _paint_frequencies(self, painter: QPainter, column: Column, rect: QRect) -> None:
+        """In kHz."""
+        highest, unit, right = column.sample_rate / 2000, em(self), Qt.AlignmentFlag.AlignRight
+        painter.setPen(QColor(theme_of(self).dim))
+        for tick in round_ticks(0, highest, max(rect.height() / (1.5 * unit), 1)):
+            y = rect.bottom() - (rect.height() - 1) * tick / highest
+            top = min(max(y - 0.4 * unit, rect.top() - 0.2 * unit), rect.bottom() - 0.7 * unit)
+            painter.drawLine(QPointF(rect.left() - 3, y), QPointF(rect.left(), y))
+            painter.drawText(QRectF(rect.left() - 2 * unit - 4, top, 2 * unit, unit), right, f"{tick:g}")
 
     def _paint_signal(self, painter: QPainter, column: Column, lane: Lane, rect: QRect) -> None:
         start, stop = (round(seconds * self.rate_of(column)) for seconds in self.seconds_shown)
@@ -172,30 +219,31 @@ class LanesView(Canvas):
             self._images[lane.key] = (key, draw(lane, start, end, *size))
         painter.drawImage(QRect(rect.left(), rect.top(), width, rect.height()), self._images[lane.key][1])
 
-    def _paint_label(self, painter: QPainter, lane: Lane, rect: QRect, sounding: bool) -> None:
-        theme, metrics = theme_of(self), painter.fontMetrics()
-        roomy = rect.height() >= 2.5 * metrics.height()
-        text = metrics.elidedText(
-            lane.label, Qt.TextElideMode.ElideRight, rect.width() - 2 * metrics.height()
-        )
-        text = text if roomy else str(lane.key.index + 1)
-        height = min(metrics.height(), rect.height())
-        box = QRect(rect.left(), rect.top(), metrics.horizontalAdvance(text) + 8, height)
-        painter.fillRect(box, faded(theme.window, 0.8))
-        painter.setPen(QColor(theme.text))
-        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, text)
-        if sounding:
+    def _paint_label(
+        self, painter: QPainter, column: Column, lane: Lane, rect: QRect, sounding: bool
+    ) -> None:
+        theme, height = theme_of(self), self._name_height(column)
+        if height:
+            box = QRect(rect.left() + 4, rect.top() + 1, rect.width() - height - 10, height)
+            text = painter.fontMetrics().elidedText(lane.label, Qt.TextElideMode.ElideRight, box.width())
             badge = QRect(rect.right() - height - 3, rect.top(), height + 4, height)
+        else:
+            box, text = (
+                QRect(rect.left() - self._gutter(), rect.top(), self._gutter(), rect.height()),
+                str(lane.key.index + 1),
+            )
+            badge = box
+        painter.setPen(QColor(theme.text))
+        painter.drawText(box, _LEFT, text)
+        if sounding:
             painter.fillRect(badge, QColor(theme.accent))
             icon("speaker", "white").paint(painter, badge)
 
     def _paint_axis(self, painter: QPainter, area: QRect) -> None:
         start, stop = self.seconds_shown
-        least = (stop - start) * max(3.2, 0.55 * len(f"{stop:.0f} s")) * em(self) / max(1, area.width())
-        steps = 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10])
-        step = steps[steps >= least][0]
+        most = area.width() / (max(3.2, 0.55 * len(f"{stop:.0f} s")) * em(self))
         painter.setPen(QColor(theme_of(self).dim))
-        for tick in step * np.arange(np.ceil(start / step), stop / step):
+        for tick in round_ticks(start, stop, most):
             x, text = round(self._x(tick, area)), f"{abs(tick):.8g} s"
             if x + painter.fontMetrics().horizontalAdvance(text) + 3 <= area.right():
                 painter.drawLine(QPointF(x + 0.5, area.bottom()), QPointF(x + 0.5, area.bottom() + 6))
@@ -209,8 +257,35 @@ class LanesView(Canvas):
 
     def _seconds_at(self, x: float) -> float:
         start, stop = self.seconds_shown
-        width = self._column_rect(0).width()
-        return start + (stop - start) * min(1.0, x % (width + _GAP) / width)
+        first = self._column_rect(0)
+        into_column = x % (first.width() + first.left() + _GAP) - first.left()
+        return start + (stop - start) * min(max(into_column / first.width(), 0.0), 1.0)
+
+    def _reading(self, point: QPoint) -> str:
+        for column, lane, rect in self.lane_rects():
+            seconds = self._seconds_at(point.x())
+            sample = round(seconds * self.rate_of(column))
+            if rect.contains(point) and sample < len(lane.signal):
+                return f"{lane.label}, at {seconds:.3f} s\n{self._value(column, lane, rect, point, sample)}"
+        return ""
+
+    def _value(self, column: Column, lane: Lane, rect: QRect, point: QPoint, sample: int) -> str:
+        value = f"Amplitude: {shown(float(lane.signal[sample]))}"
+        if self.spectrograms:
+            share = min((rect.bottom() - point.y()) / max(rect.height() - self._name_height(column), 1), 1)
+            level = lane.spectrogram(sample, sample + 1, 1, 512)[round(256 * share), 0]
+            value = f"{share * column.sample_rate / 2:,.0f} Hz: {level:.0f} dB from the signal's peak"
+        return f"{value}\n\n{_MEANINGS[lane.key.column]} Click to hear it; the wheel zooms."
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            event.type() == QEvent.Type.ToolTip
+            and isinstance(event, QHelpEvent)
+            and (text := self._reading(event.pos()))
+        ):
+            show_tip(self, event.pos(), text)
+            return True
+        return super().event(event)
 
     def _move_window(self, start: float, length: float) -> None:
         length = min(max(length, self._shortest()), self._duration())

@@ -1,22 +1,24 @@
 """Draws any Figure, live. Items are reused, and lines that look alike are drawn as one."""
 
 import html
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRectF, Qt
-from PySide6.QtGui import QMouseEvent, QPainterPath
-from PySide6.QtWidgets import QGraphicsPathItem
+from PySide6.QtCore import QEvent, QMarginsF, QPointF, QRect, QRectF, Qt, QTimer, Signal
+from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPainterPath, QPen
+from PySide6.QtWidgets import QApplication, QGraphicsPathItem, QToolTip
 
-from bssworkbench.figures.model import Figure, Range, Series, Ticks
-from bssworkbench.gui.editors.controls import faded
+from bssworkbench.figures.model import Figure, Handle, Series, Ticks, layers, limits, on_axes
+from bssworkbench.figures.reading import Reading, reading_at
+from bssworkbench.gui.editors.base import Throttle
+from bssworkbench.gui.editors.controls import CENTRED, em, faded, scale_font, show_tip, square
 from bssworkbench.gui.theme import boldness, theme_of
+from bssworkbench.gui.views.colour_bar import colour_bar_width, draw_colour_bar
 
 # style: (width, opacity, depth)
 _LOOKS = {
-    "line": (2.0, 1.0, 3), "dashed": (2.0, 1.0, 3), "thin": (1.0, 1.0, 2), "faint": (1.0, 0.45, 1),
+    "line": (2.0, 1.0, 3), "dashed": (2.0, 1.0, 3), "thin": (1.0, 1.0, 2), "faint": (1.0, 0.4, 1),
     "dots": (2.0, 0.55, 0), "markers": (1.0, 0.85, 4), "band": (0.0, 0.22, 0), "squares": (2.0, 1.0, 2),
 }  # fmt: skip
 _SMOOTH_POINTS = 4_000  # past this many, antialiasing costs too much
@@ -26,15 +28,26 @@ _FAR = 1e7  # spans of the view, past which Qt's painter overflows
 class FigurePlot(pg.PlotWidget):
     """Drag to pan and use the wheel to zoom; a double click goes back to fitting the data."""
 
+    edited = Signal(object)  # changes of settings, from dragging a handle
+    start_chosen = Signal(object)  # the same from a click, after which the run should go
+    output_grabbed = Signal(int)  # the one that a drag is about to change
+
     def __init__(self) -> None:
-        super().__init__(enableMenu=False, background=None)
         self.figure: Figure | None = None
+        self._read_point: tuple[float, float] | None = None  # on the curve that the tooltip is about
+        super().__init__(enableMenu=False, background=None)
         self._items: dict[tuple, Any] = {}
         self._marks: list[pg.InfiniteLine] = []
         self._shown: dict[str, object] = {}  # what is set already, since setting it again costs a repaint
         self._zoomed = False
+        self._dragged: tuple[Handle, QPointF] | None = None  # as it was when grabbed, and where
+        self._pressed: QPointF | None = None
+        self._throttle = Throttle(self)
+        self._click = QTimer(self, singleShot=True)  # waits, if a second click may follow to undo the zoom
+        self._click.timeout.connect(lambda: self.start_chosen.emit(self._clicked))
+        self._clicked: dict[str, Any] = {}
         self._box = self.getPlotItem().getViewBox()
-        self._image = pg.ImageItem(axisOrder="row-major", colorMap="cividis")
+        self._image = pg.ImageItem(axisOrder="row-major")
         self._image.setZValue(-5)
         self._box.addItem(self._image)
         self._box.disableAutoRange()
@@ -42,7 +55,6 @@ class FigurePlot(pg.PlotWidget):
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)  # after a label is set, this would rescale ticks
         self.getPlotItem().hideButtons()
-        self.getPlotItem().setContentsMargins(0, 6, 10, 0)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setMinimumSize(120, 90)
 
@@ -52,14 +64,20 @@ class FigurePlot(pg.PlotWidget):
         if self._is_new("axes", axes):
             self._zoomed = False
             self._label_axes(figure)
-        lines = [self._on_axes(series, figure) for series in figure.series]
-        self._fit(figure, lines)
-        self._draw_series(lines)
+        top = em(self) if figure.marks else em(self) // 2
+        right = colour_bar_width(self) + 6 if figure.image else 10
+        if self._is_new("margins", (top, right)):
+            self.getPlotItem().layout.setContentsMargins(1, top, right, 1)
+        self._fit(figure)
+        self._draw_series([on_axes(series, figure) for series in layers(figure)])
+        if self._is_new("foreground", (figure.marks, figure.image, figure.handles)):
+            self.viewport().update()
         self._draw_marks(figure)
         if self._is_new("image", figure.image):
             self._image.setVisible(figure.image is not None)
             if image := figure.image:
                 (left, right), (bottom, top) = image.x_range, image.y_range
+                self._image.setColorMap(image.colours)
                 self._image.setImage(
                     image.values, levels=image.levels, rect=(left, bottom, right - left, top - bottom)
                 )
@@ -90,22 +108,16 @@ class FigurePlot(pg.PlotWidget):
             axis.setGrid(False if ticks or figure.image else 110)
         self._shown.pop("range", None)
 
-    @staticmethod
-    def _on_axes(series: Series, figure: Figure) -> Series:
-        with np.errstate(all="ignore"):
-            x = np.log10(series.x) if figure.log_x else series.x
-            return replace(series, x=x, y=np.log10(series.y) if figure.log_y else series.y)
-
-    def _fit(self, figure: Figure, lines: list[Series]) -> None:
-        tops = [line.extra for line in lines if line.style == "band" and line.extra is not None]
-        x = _limits(figure.x_range, figure.log_x, [line.x for line in lines])
-        y = _limits(figure.y_range, figure.log_y, [line.y for line in lines] + tops)
-        if not self._zoomed and self._is_new("range", (x, y)):
-            for side, log, limits in (("bottom", figure.log_x, x), ("left", figure.log_y, y)):
-                long_labels = side == "bottom" and max(map(abs, limits)) >= 10_000
+    def _fit(self, figure: Figure) -> None:
+        x, y = limits(figure)
+        if not (self._zoomed or self._dragged) and self._is_new("range", (x, y, figure.log_x, figure.log_y)):
+            for side, log, ends in (("bottom", figure.log_x, x), ("left", figure.log_y, y)):
+                long_labels = side == "bottom" and max(map(abs, ends)) >= 10_000
                 self.getAxis(side).setTickDensity((0.9 if long_labels else 1.7) / boldness(self) ** 0.7)
                 if log:
-                    self.getAxis(side).setTicks([_decades(*limits)])
+                    own = figure.x_ticks if side == "bottom" else figure.y_ticks
+                    ticks = [(float(np.log10(value)), text) for value, text in own or ()]
+                    self.getAxis(side).setTicks([ticks or _decades(*ends)])
             self._box.setRange(xRange=x, yRange=y, padding=0 if figure.image else 0.025)
 
     def _draw_series(self, lines: list[Series]) -> None:
@@ -165,18 +177,142 @@ class FigurePlot(pg.PlotWidget):
         theme = theme_of(self)
         labelled, cursor = pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine), pg.mkPen(theme.accent, width=2)
         while len(self._marks) < len(marks):
-            self._marks.append(pg.InfiniteLine(label=" ", labelOpts={"position": 1.0, "rotateAxis": (1, 0)}))
+            self._marks.append(pg.InfiniteLine())
             self._box.addItem(self._marks[-1], ignoreBounds=True)
         for index, line in enumerate(self._marks):
             line.setVisible(index < len(marks))
             if index < len(marks):
                 position, label = marks[index]
-                line.label.anchors = [(1, 0), (1, 1)]  # the label keeps to the side of the line that has room
                 line.setPos(position)
                 line.setPen(labelled if label else cursor)
-                line.label.setColor(theme.dim)
-                line.label.setFont(self.font())
-                line.label.setFormat(label.replace("{", "{{").replace("}", "}}"))
+
+    # Painted over the plot, in pixels: the marks' labels, the colour bar and the handles.
+
+    def pixel_of(self, x: float, y: float) -> QPointF:
+        return self._box.mapViewToScene(QPointF(x, y))
+
+    def _point_at(self, pixel: QPointF) -> tuple[float, float]:
+        """On the axes, and no further out than they go."""
+        point, (across, up) = self._box.mapSceneToView(pixel), self._box.viewRange()
+        return float(np.clip(point.x(), *across)), float(np.clip(point.y(), *up))
+
+    def drawForeground(self, painter: QPainter, _rect: QRectF | QRect) -> None:
+        if (figure := self.figure) is None:
+            return
+        theme, area = theme_of(self), self._box.sceneBoundingRect()
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        scale_font(painter, self, 0.85)
+        painter.setPen(QColor(theme.dim))
+        for box, text in self.mark_labels():
+            painter.drawText(box, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter, text)
+        if image := figure.image:
+            beside = QRectF(area.right() + 6, area.top(), colour_bar_width(self), area.height())
+            draw_colour_bar(painter, self, beside, image.colours, image.levels, image.label)
+        if self._read_point:
+            painter.setPen(QPen(QColor(theme.text), 1.5))
+            painter.drawEllipse(self.pixel_of(*self._read_point), 0.3 * em(self), 0.3 * em(self))
+        for handle in figure.handles:
+            if area.adjusted(-3, -3, 3, 3).contains(centre := self.pixel_of(handle.x, handle.y)):
+                painter.setPen(QPen(QColor(handle.colour), 2 * boldness(self)))
+                painter.setBrush(QColor(theme.base) if handle.label else faded(handle.colour, 0.2))
+                painter.drawEllipse(square(centre, 0.55 * em(self)))
+                painter.setPen(QColor(theme.text))
+                painter.drawText(square(centre, em(self)), CENTRED, handle.label)
+        painter.restore()
+
+    def mark_labels(self) -> list[tuple[QRectF, str]]:
+        """In the margin above the data. Later ones come first, and earlier ones get what room is left."""
+        assert self.figure
+        area, metrics, labels = self._box.sceneBoundingRect(), self.fontMetrics(), []
+        right = self.width() - 2.0
+        for position, label in reversed(self.figure.marks):
+            if not area.left() - 1 <= (x := self.pixel_of(position, 0).x()) <= area.right() + 1:
+                continue
+            room = max(right - x, 0 if labels else area.width() / 2)
+            text = metrics.elidedText(label.strip(), Qt.TextElideMode.ElideRight, round(room / 0.9))
+            if len(text) > 3:
+                width = 0.9 * metrics.horizontalAdvance(text)
+                box = QRectF(min(x, right - width), area.top() - em(self), width, em(self))
+                labels.append((box, text))
+                right = box.left() - 4
+        return labels
+
+    # The mouse
+
+    def _handle_at(self, pixel: QPointF) -> Handle | None:
+        handles = self.figure.handles if self.figure else ()
+        gaps = [(self.pixel_of(each.x, each.y) - pixel).manhattanLength() for each in handles]
+        return handles[int(np.argmin(gaps))] if gaps and min(gaps) < 1.2 * em(self) else None
+
+    def _is_on_axes(self, pixel: QPointF) -> bool:
+        return self._box.sceneBoundingRect().marginsAdded(QMarginsF(1, 1, 1, 1)).contains(pixel)
+
+    def _explain(self, pixel: QPointF) -> None:
+        assert self.figure
+        if handle := self._handle_at(pixel):
+            reading = Reading(f"{handle.about}\nDrag it.")
+        elif self._is_on_axes(pixel):
+            reading = reading_at(
+                self.figure, *self._point_at(pixel), self._box.viewPixelSize(), 0.8 * em(self)
+            )
+        else:
+            reading = Reading(self.figure.meaning)
+        self._mark_reading(reading.point)
+        show_tip(self.viewport(), pixel.toPoint(), reading.text)
+
+    def _mark_reading(self, point: tuple[float, float] | None) -> None:
+        if point != self._read_point:
+            self._read_point = point
+            self.viewport().update()
+
+    def viewportEvent(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ToolTip and isinstance(event, QHelpEvent) and self.figure:
+            self._explain(QPointF(event.pos()))
+            return True
+        if event.type() == QEvent.Type.Leave:
+            self._mark_reading(None)
+        return super().viewportEvent(event)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        self._mark_reading(None)
+        if is_left and (handle := self._handle_at(event.position())):
+            self._dragged = (handle, event.position())
+            if handle.heard is not None:
+                self.output_grabbed.emit(handle.heard)
+            return
+        self._pressed = event.position() if is_left else None
+        super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        pixel = event.position()
+        if self._dragged:
+            handle, grabbed = self._dragged
+            if pixel != grabbed and (changes := handle.moved(*self._point_at(pixel))):
+                self._throttle.request(lambda: self.edited.emit(changes))
+            return
+        super().mouseMoveEvent(event)
+        if self.figure and not event.buttons():
+            shapes = Qt.CursorShape
+            shape = (
+                shapes.CrossCursor if self.figure.start_at and self._is_on_axes(pixel) else shapes.ArrowCursor
+            )
+            self.viewport().setCursor(shapes.OpenHandCursor if self._handle_at(pixel) else shape)
+            self._explain(pixel) if QToolTip.isVisible() else self._mark_reading(None)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._dragged:
+            self._dragged = None
+            if self.figure:
+                self._fit(self.figure)
+            return
+        super().mouseReleaseEvent(event)
+        pressed, self._pressed = self._pressed, None
+        still = pressed is not None and (pressed - event.position()).manhattanLength() < 5
+        if still and self.figure and self.figure.start_at and self._is_on_axes(event.position()):
+            self._clicked = self.figure.start_at(*self._point_at(event.position()))
+            self._click.start(QApplication.doubleClickInterval() if self._zoomed else 0)
 
     def _stop_fitting(self) -> None:
         self._zoomed = True
@@ -190,25 +326,17 @@ class FigurePlot(pg.PlotWidget):
             self.show_figure(self.figure)
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        self._redraw()
+        if self._handle_at(event.position()):
+            self.mousePressEvent(event)
+        else:
+            self._click.stop()
+            self._redraw()
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         restyled = event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange)
         if restyled and self.__dict__.get("figure"):  # the event can come before __init__ has ended
             self._redraw()
-
-
-def _limits(stated: Range | None, log: bool, values: list[np.ndarray]) -> Range:
-    """The stated range, or else the data's, widened to round numbers so that it seldom has to change."""
-    if stated:
-        return (float(np.log10(stated[0])), float(np.log10(stated[1]))) if log else stated
-    known = np.concatenate([np.zeros(0), *values])
-    known = known[np.isfinite(known)]
-    low, high = (float(known.min()), float(known.max())) if len(known) else (0.0, 1.0)
-    span = max(high - low, 1e-3 * abs(high)) if high - low > 1e-9 * abs(high) else max(abs(high), 1.0)
-    step = 10 ** np.floor(np.log10(span)) / 2
-    return float(np.floor(low / step - 0.1) * step), float(np.ceil(high / step + 0.1) * step)
 
 
 def _decades(low: float, high: float) -> list[tuple[float, str]]:

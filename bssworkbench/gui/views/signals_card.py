@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.lanes import Column, data_columns, input_columns, output_column, pinned_columns
+from bssworkbench.figures.spectrograms import spectrograms
 from bssworkbench.figures.waveforms import stacked
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, CheckBox, Label
@@ -44,7 +45,7 @@ class SignalsCard(QFrame):
             "Spectrograms", "Show frequency, from 0 to half the sample rate, against time."
         )
         self.export = Button(
-            "•••", "Export the waveforms as a picture or CSV.", "Export waveforms", small=True
+            "•••", "Export the waveforms or spectrograms as a picture or CSV.", "Export waveforms", small=True
         )
         footer = row(
             self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint], spacing=12
@@ -126,4 +127,7 @@ class SignalsCard(QFrame):
         """Every lane, one above the other, over the stretch of time that is shown."""
         view = self.traces if self.lanes.isHidden() else self.lanes
         if lanes := [(lane, view.rate_of(each)) for each in view.columns for lane in each.lanes]:
-            self.export_requested.emit(stacked("Waveforms", lanes, view.seconds_shown))
+            shown = view.seconds_shown
+            self.export_requested.emit(
+                spectrograms(lanes, shown) if view.spectrograms else stacked("Waveforms", lanes, shown)
+            )

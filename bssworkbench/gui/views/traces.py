@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QPoint, QPointF, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QApplication, QScrollBar
 
+from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.figures.lanes import Column, Lane
 from bssworkbench.gui.editors.controls import ARROWS, ENTER, describe, em, faded, polygon
@@ -131,6 +132,10 @@ class TracesView(LanesView):
             for row, lane in enumerate(lanes):
                 top, bottom = (area.top() + area.height() * each // len(lanes) for each in (row, row + 1))
                 yield column, lane, QRect(area.left(), top, area.width(), max(bottom - top, 1))
+
+    def _value(self, column: Column, lane: Lane, rect: QRect, point: QPoint, sample: int) -> str:
+        share = f"\n\nIt has {lane.remark} of the variance." * (lane.key.column == "output")
+        return f"Value: {shown(float(lane.signal[sample]))}{share}"
 
     def tick_rect(self, trace: QRect) -> QRect:
         """Where a click ticks the component that is drawn in `trace`."""

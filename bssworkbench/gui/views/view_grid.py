@@ -11,9 +11,10 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.filters import floor_plan
 from bssworkbench.figures.model import carried_sources
-from bssworkbench.figures.registry import VIEWS, build_view, opening_views
-from bssworkbench.gui.editors.controls import DropDown
+from bssworkbench.figures.registry import GROUPS, LINES, VIEWS, build_view, opening_views
+from bssworkbench.gui.editors.controls import as_tip
 from bssworkbench.gui.editors.floor_plan import FloorPlan
+from bssworkbench.gui.editors.grouped import GroupedDropDown
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.views.card import Card
 from bssworkbench.mixing.room import RoomMixing
@@ -41,7 +42,7 @@ def talker_positions(run: RunState, playhead: float | None) -> np.ndarray | None
 
 class ViewCard(Card):
     def __init__(self, grid: "ViewGrid", index: int) -> None:
-        self.choice = DropDown("View", "Choose what this view shows.")
+        self.choice = GroupedDropDown("View", "Choose what this view shows.")
         self.choice.setObjectName("title")
         super().__init__(self.choice)
         self.name = ""
@@ -50,6 +51,9 @@ class ViewCard(Card):
         self._grid, self._index = grid, index
         self.choice.activated.connect(self._choose)
         self.export_requested.connect(grid.export_requested)
+        self.plot.edited.connect(grid.edited)
+        self.plot.start_chosen.connect(grid.start_chosen)
+        self.plot.output_grabbed.connect(grid.output_grabbed)
         self.menu.addAction("Add another view", grid.add_view)
         self.menu.addAction("Remove this view", lambda: grid.replace_view(index))
 
@@ -58,10 +62,19 @@ class ViewCard(Card):
             if name != self.name:
                 self.show_message("")
             self.name, self._offered = name, names
-            self.choice.clear()
-            for each in dict.fromkeys((*names, name)):
-                self.choice.addItem(VIEWS[each].title + ("  ▾" if each == name else ""), each)
+            listed = {*names, name}
+            groups = {**GROUPS, "Other": [each for each in VIEWS if each not in LINES]}
+            self.choice.show_groups(
+                {
+                    group: [
+                        (each, VIEWS[each].title, LINES.get(each, "")) for each in views if each in listed
+                    ]
+                    for group, views in groups.items()
+                }
+            )
             self.choice.show_key(name)
+            self.choice.setItemText(self.choice.currentIndex(), f"{VIEWS[name].title}  ▾")
+            self.choice.setToolTip(as_tip(f"{LINES.get(name, VIEWS[name].title)}.\nClick for another view."))
 
     def refresh(self, snapshot: Snapshot, presenter: Presenter, idle: bool) -> None:
         """`idle` is false while the user's edits are still on their way to the run."""
@@ -106,6 +119,9 @@ class ViewCard(Card):
 class ViewGrid(QWidget):
     export_requested = Signal(object)
     room_edited = Signal(object)
+    edited = Signal(object)  # these three as for a FigurePlot
+    start_chosen = Signal(object)
+    output_grabbed = Signal(int)
     rejected = Signal(str)
 
     def __init__(self, presenter: Presenter) -> None:
@@ -148,6 +164,11 @@ class ViewGrid(QWidget):
     def add_view(self) -> None:
         unused = [name for name in self._suitable if name not in self._names]
         self._set((*self._names, *unused[:1])[:MOST_VIEWS])
+
+    def show_view(self, name: str) -> None:
+        """In place of the last of two, which would otherwise become small; or else beside the others."""
+        if name not in self._names:
+            self._set((*self._names[: 1 if len(self._names) == 2 else MOST_VIEWS - 1], name))
 
     def replace_view(self, index: int, *replacement: str) -> None:
         """Replace one view, or remove it."""
