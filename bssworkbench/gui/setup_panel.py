@@ -107,7 +107,7 @@ class SetupPanel(QScrollArea):
         layout.addStretch(1)
         self.setWidget(contents)
         self.run.activated.connect(self.run_selected)
-        self.algorithm.activated.connect(self._choose_algorithm)
+        self.algorithm.chosen.connect(self._choose_algorithm)
         self.sources.edited.connect(self._change_sources)
         self.mixing.edited.connect(self.change_mixing)
         self.mixing.arrows_wanted.connect(lambda: self.view_wanted.emit("mixing-arrows"))
@@ -294,9 +294,9 @@ class SetupPanel(QScrollArea):
         assert self._settings
         self._change_sources((*self._settings.sources, source))
 
-    def _choose_algorithm(self) -> None:
-        if self.algorithm.currentData() != self._algorithm_name:
-            self._algorithm_name = self.algorithm.currentData()
+    def _choose_algorithm(self, name: str) -> None:
+        if name != self._algorithm_name:
+            self._algorithm_name = name
             self._emit({"algorithm.name": self._algorithm_name})
 
     def _change_parameters(self, parameters: Settings) -> None:

@@ -133,7 +133,7 @@ def test_a_pinned_run_is_drawn_and_can_be_heard_beside_the_next(start):
     user.pick(user.setup.algorithm, "auto")
     user.settle()
     user.finish()
-    now, pinned = curve(user).series
+    now, pinned, _unprocessed = curve(user).series
     assert pinned.label == "Pin 1: fastica"
     assert now.y[-1] > pinned.y[-1] + 8
     user.hear("pinned", 0)

@@ -88,7 +88,14 @@ def test_every_view_can_be_chosen_for_every_kind_of_run(user):
             user.settle()
             until(lambda card=card: card.content)
             seen.add(card.name)
-    assert len(seen) >= len(VIEWS) - 4
+    for_other_signals = {
+        "component-weights",
+        "component-spectrum",
+        "recorders",
+        "overlap",
+        "prediction-error",
+    }
+    assert seen == set(VIEWS) - for_other_signals
 
 
 def test_the_theme_and_layout_are_remembered_and_can_be_reset(start):

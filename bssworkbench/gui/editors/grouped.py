@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QStandardItemModel
 from PySide6.QtWidgets import QApplication, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
@@ -15,6 +15,8 @@ _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class GroupedDropDown(DropDown):
+    chosen = Signal(str)  # by the user: a key, never a heading
+
     def __init__(self, name: str, tip: str) -> None:
         super().__init__(name, tip)
         self.setProperty("grouped", True)
@@ -22,6 +24,18 @@ class GroupedDropDown(DropDown):
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self._rows = _Rows(self)
         self.setItemDelegate(self._rows)
+        self._key = ""
+        self.activated.connect(self._choose)
+
+    def show_key(self, key: str) -> None:
+        self._key = key
+        super().show_key(key)
+
+    def _choose(self) -> None:
+        key = self.currentData()
+        self.show_key(key or self._key)
+        if key:
+            self.chosen.emit(key)
 
     def show_groups(self, groups: Mapping[str, Sequence[Entry]]) -> None:
         self.clear()

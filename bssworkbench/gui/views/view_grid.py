@@ -49,7 +49,7 @@ class ViewCard(Card):
         self.floor_plan: FloorPlan | None = None
         self._offered: tuple[str, ...] = ()
         self._grid, self._index = grid, index
-        self.choice.activated.connect(self._choose)
+        self.choice.chosen.connect(self._choose)
         self.export_requested.connect(grid.export_requested)
         self.plot.edited.connect(grid.edited)
         self.plot.start_chosen.connect(grid.start_chosen)
@@ -111,8 +111,8 @@ class ViewCard(Card):
             deliver_room,
         )
 
-    def _choose(self) -> None:
-        self.offer(self.choice.currentData(), self._offered)
+    def _choose(self, name: str) -> None:
+        self.offer(name, self._offered)
         self._grid.replace_view(self._index, self.name)
 
 
