@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +65,12 @@ class FirMatrix:
     def apply(self, x: np.ndarray) -> np.ndarray:
         """Filter (samples, inputs) to (samples, outputs), aligned with `x`, by overlap-save."""
         if self.n_taps == 1 and self.origin == 0:
-            return x @ self.taps[..., 0].T.astype(x.dtype)
+            return storage.by_blocks(lambda block: block @ self.taps[..., 0].T.astype(x.dtype), x)
         history = self.n_taps - 1
         n_fft = power_of_two(min(max(4 * history, 16_384), len(x) + history + 1))
         hop = n_fft - history
         spectra = np.fft.rfft(self.taps.astype(x.dtype), n_fft)
-        y = np.empty((len(x), self.n_outputs), x.dtype)
+        y = storage.zeros((len(x), self.n_outputs), x.dtype)
 
         def filter_block(start: int) -> None:
             first = start + self.origin - history

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_OVERLAP
 
@@ -85,7 +86,7 @@ class Stft:
         self, spectra_of: Callable[[slice], np.ndarray], n_samples: int, n_channels: int
     ) -> np.ndarray:
         """The least-squares inverse. `spectra_of(frames)` is called for each block, from any thread."""
-        y = np.zeros((n_samples, n_channels), np.float32)
+        y = storage.zeros((n_samples, n_channels))
 
         def add(frames: slice) -> None:
             first, last = self._span(frames)

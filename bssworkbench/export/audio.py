@@ -1,19 +1,20 @@
 """The files of one run: its sources, the mixture without each, what was heard, and its demixer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
+from bssworkbench.base import storage
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.data import data_files
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.export.turns import turn_files
-from bssworkbench.io.audio import peak, write_wav
+from bssworkbench.io.audio import energy, peak, write_wav
 from bssworkbench.preprocessing.stage import LoadedRecording
 
 _CEILING = 2.0  # float WAV does not clip, so the scale is kept up to twice full scale
@@ -50,7 +51,7 @@ def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
 def _heard_files(run: RunState, recording: LoadedRecording | None) -> Files:
     """An online run's own outputs, numbered as its sources are. Their scale is arbitrary, so none clips."""
     assert run.heard is not None
-    heard = np.nan_to_num(run.heard[:, run.order], copy=False, posinf=0, neginf=0)
+    heard = storage.by_blocks(lambda block: np.nan_to_num(block[:, run.order], posinf=0, neginf=0), run.heard)
     heard /= max(peak(heard), 1)
     heard = as_recorded(heard, run.demixer.microphones, recording)
     return {
@@ -77,11 +78,7 @@ def audio_files(
         gain = 1 / loudest if loudest > _CEILING else 1
         if gain != 1:
             notes.append(f"{what} turned down by {-20 * np.log10(gain):.1f} dB, to be safe to play.")
-
-        def writer(signal: np.ndarray) -> Callable[[Path], None]:
-            return lambda scratch: write_wav(scratch, signal * gain, rate)
-
-        return {name: writer(signal) for name, signal in signals.items()}
+        return {name: partial(write_wav, x=signal, rate=rate, gain=gain) for name, signal in signals.items()}
 
     def numbered(name: str, signals: np.ndarray) -> dict[str, np.ndarray]:
         return {f"{name}-{k + 1}.wav": signals[:, k] for k in range(signals.shape[1])}
@@ -118,14 +115,15 @@ def _without(
 ) -> np.ndarray:
     """The sum of the microphones at which the sources are heard, less each source's part in it."""
     if sources.ndim == 3:
-        return as_recorded(x[:, None] - sources, None, recording)
+        return as_recorded(storage.by_blocks(np.subtract, x[:, None], sources), None, recording)
 
     def rests(m: int) -> np.ndarray:
         own = np.equal(demixer.microphones or -1, m)
-        images = sources if own.all() else np.where(own, sources, demixer.project_back(m).apply(x))
-        return as_recorded(x[:, [m]] - images, [m] * sources.shape[1], recording)
+        images = sources if own.all() else demixer.project_back(m).apply(x)
+        less = storage.by_blocks(lambda x, y, at_m: x[:, [m]] - np.where(own, y, at_m), x, sources, images)
+        return as_recorded(less, [m] * sources.shape[1], recording)
 
-    return reduce(np.add, map(rests, set(demixer.microphones or [0])))
+    return reduce(partial(storage.by_blocks, np.add), map(rests, set(demixer.microphones or [0])))
 
 
 def _rest(
@@ -136,12 +134,12 @@ def _rest(
     if demixer.microphones is None:
         return None
     microphones = list(range(x.shape[1])) if sources.ndim == 3 else sorted(set(demixer.microphones))
+    total = partial(storage.by_blocks, partial(np.sum, axis=1))
     if sources.ndim == 3 or len(microphones) == 1:
-        held = sources.sum(axis=1).reshape(len(x), -1)
+        held = total(sources).reshape(len(x), -1)
     else:
-        held = np.column_stack([demixer.project_back(m).apply(x).sum(axis=1) for m in microphones])
-    heard = x[:, microphones]
-    rest = heard - held
-    if np.vdot(rest, rest) <= _NEGLIGIBLE * np.vdot(heard, heard):
+        held = storage.side_by_side([total(demixer.project_back(m).apply(x)) for m in microphones])
+    rest = storage.by_blocks(lambda x, held: x[:, microphones] - held, x, held)
+    if energy(rest) <= _NEGLIGIBLE * sum(energy(x[:, m : m + 1]) for m in microphones):
         return None
     return as_recorded(rest, microphones, recording)

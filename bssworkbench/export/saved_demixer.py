@@ -20,7 +20,7 @@ from bssworkbench.base.errors import InputError, MissingFileError, require_known
 from bssworkbench.base.saving import replacing
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.io.arrays import CheckedArrays, read_arrays, write_arrays
-from bssworkbench.io.audio import peak
+from bssworkbench.io.audio import energy, peak
 from bssworkbench.io.data import checked_rate
 from bssworkbench.io.decoding import check_sample_rate
 from bssworkbench.preprocessing.channels import ChannelFindings, check_channels
@@ -139,7 +139,6 @@ class SavedDemixer:
                 f"the demixer is for {self.sample_rate:,} Hz, not the recording's {loaded.sample_rate:,} Hz; "
                 "resample the recording, or separate it afresh"
             )
-        limits.require_memory(16 * len(loaded.x) * limits.MAX_SOURCES, "applying the demixer")
         with np.errstate(all="ignore"):
             sources = self.demixer.apply(loaded.x)
         if not math.isfinite(peak(sources)):
@@ -235,5 +234,5 @@ def _from_format_1(demixer: Demixer) -> Demixer:
 
 def _signature(x: np.ndarray) -> np.ndarray:
     """What tells one recording from another, at any level: its length, and each part's share of its RMS."""
-    levels = np.array([np.linalg.norm(part) for part in np.array_split(x, _SIGNATURE_PARTS)], float)
+    levels = np.array([math.sqrt(energy(part)) for part in np.array_split(x, _SIGNATURE_PARTS)])
     return np.r_[len(x), levels / (np.linalg.norm(levels) or 1)]

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
-from bssworkbench.base.limits import require_memory
 from bssworkbench.io.decoding import BLOCK, AudioFile, native_name, open_audio
 
 # For file dialogs. Reading goes by the content, not the name.
@@ -22,25 +22,28 @@ def read_audio(path: Path) -> tuple[np.ndarray, int]:
         return read_side_by_side([file], file.sample_rate)[0], file.sample_rate
 
 
-def read_side_by_side(files: list[AudioFile], sample_rate: int) -> tuple[np.ndarray, list[int]]:
-    """All the files' channels in one array, padded with zeros to the longest, and each file's length."""
+def read_side_by_side(
+    files: list[AudioFile], sample_rate: int, start: int = 0, stop: int | None = None
+) -> tuple[np.ndarray, list[int]]:
+    """All the files' channels in one array, padded with zeros to the longest, and each file's length.
+
+    `start` and `stop` select the same samples of each file.
+    """
     n_channels = sum(file.n_channels for file in files)
     expected = max(file.n_samples * sample_rate // file.sample_rate for file in files) + 1
-    require_memory(4 * expected * n_channels, f"reading {files[0].path}")
-    x = np.zeros((expected, n_channels), np.float32)
+    x = storage.zeros((max(min(expected, stop or expected) - start, 0), n_channels))
     lengths, column = [], 0
     for file in files:
         end = 0
-        for block in _resampled(file.blocks(), file.n_channels, file.sample_rate, sample_rate):
-            start, end = end, end + len(block)
+        for block in _resampled(file.blocks(start, stop), file.n_channels, file.sample_rate, sample_rate):
+            first, end = end, end + len(block)
             if end > len(x):  # the header held an estimate
-                require_memory(end * n_channels, f"reading {file.path}")
-                x.resize((end + end // 4, n_channels), refcheck=False)
-            x[start:end, column : column + file.n_channels] = block
+                x, filled = storage.zeros((end + end // 2, n_channels)), x
+                x[: len(filled)] = filled
+            x[first:end, column : column + file.n_channels] = block
         lengths.append(end)
         column += file.n_channels
-    x.resize((max(lengths), n_channels), refcheck=False)
-    return x, lengths
+    return x[: max(lengths)], lengths
 
 
 def in_blocks(x: np.ndarray) -> Iterator[np.ndarray]:
@@ -56,8 +59,7 @@ def resample(x: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
         return x
     dtype = np.float64 if x.dtype == np.float64 else np.float32
     shape = (len(x) * new_rate // rate + 1, *x.shape[1:])
-    require_memory(np.dtype(dtype).itemsize * np.prod(shape, dtype=float), f"resampling to {new_rate} Hz")
-    y, end = np.empty(shape, dtype), 0
+    y, end = storage.zeros(shape, dtype), 0
     for block in _resampled(in_blocks(x), x[0].size, rate, new_rate, dtype):
         start, end = end, end + len(block)
         y[start:end] = block.reshape(-1, *x.shape[1:])
@@ -80,14 +82,20 @@ def _resampled(
 
 def peak(x: np.ndarray) -> float:
     """The largest magnitude, found without a copy; NaN if `x` holds one."""
-    return float(np.maximum(x.max(initial=0), -x.min(initial=0)))
+    blocks = (x[rows] for rows in storage.row_blocks(x))
+    return float(np.max([np.maximum(b.max(initial=0), -b.min(initial=0)) for b in blocks], initial=0))
 
 
-def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:
+def energy(x: np.ndarray) -> float:
+    """The sum of squares of (samples, channels), in double precision and without a copy."""
+    return float(np.einsum("ti,ti->", x, x, dtype=float))
+
+
+def write_wav(scratch: Path, x: np.ndarray, rate: int, gain: float = 1.0) -> None:
     """Write 32-bit float WAV straight to a scratch path. Any failure is an OSError."""
     import soundfile
 
-    if not peak(x) <= float(np.finfo(np.float32).max):
+    if not gain * peak(x) <= float(np.finfo(np.float32).max):
         raise OSError("the signal has NaN or infinite samples")
     container = "WAV" if 4 * x.size < 2**32 - 4096 else "RF64"
     n_channels = 1 if x.ndim == 1 else x.shape[1]
@@ -96,6 +104,6 @@ def write_wav(scratch: Path, x: np.ndarray, rate: int) -> None:
             native_name(scratch), "w", rate, n_channels, "FLOAT", format=container
         ) as file:
             for block in in_blocks(x):
-                file.write(block)
+                file.write(block * gain)
     except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
         raise OSError("the disk is full or failed") from error

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from bssworkbench.base.errors import InputError, TruncatedFileError
 _FORMATS = "mov,mp3,aac,matroska,flac,ogg,wav,caf"
 # Tracks are compared on their first 30 s at 8 kHz, at lags of up to 0.1 s, which covers any encoder's delay.
 _PROBE_RATE, _PROBE_SECONDS, _MAX_LAG = 8_000, 30, 800
+_SETTLING = 2  # seconds that are decoded after a seek, before the samples are used
 _CODING_NOISE = 0.05  # the largest share of a copy's power that the original may leave unexplained
 
 
@@ -57,13 +58,19 @@ class Track:
     seconds: float
     length_is_stated: bool  # otherwise `seconds` is an estimate
 
-    def blocks(self, rate: int, size: int, origin: float) -> Iterator[np.ndarray]:
-        """Float32 (size, channels) blocks at `rate`, from the time `origin` on. The last may be shorter."""
-        n_blocks, n_samples = divmod(max(round((self.start - origin) * rate), 0), size)
+    def blocks(
+        self, rate: int, size: int, origin: float, skip: int = 0, exact: bool = True
+    ) -> Iterator[np.ndarray]:
+        """Float32 (size, channels) blocks at `rate`, from `skip` samples after the time `origin`.
+
+        The last may be shorter. Unless `exact`, the start may be off by Matroska's clock tick, 1 ms.
+        """
+        silence = max(round((self.start - origin) * rate), 0) - skip
+        n_blocks, n_samples = divmod(max(silence, 0), size)
         for _ in range(n_blocks):
             yield np.zeros((size, self.n_channels), np.float32)
         pending = np.zeros((n_samples, self.n_channels), np.float32)
-        for block in self._decoded(rate, size):
+        for block in self._decoded(rate, size, max(-silence, 0), exact):
             pending = np.concatenate([pending, block]) if len(pending) else block
             if len(pending) >= size:
                 yield pending[:size]
@@ -71,17 +78,29 @@ class Track:
         if len(pending):
             yield pending
 
-    def _decoded(self, rate: int, size: int) -> Iterator[np.ndarray]:
+    def _decoded(self, rate: int, size: int, skip: int, exact: bool) -> Iterator[np.ndarray]:
         # Interleaved samples, since PyAV miscounts the planes of eight channels or more.
         converter = av.AudioResampler("flt", rate=rate, frame_size=size)
         n_read = 0
         # Each track reads the file for itself, so memory does not depend on how the tracks are interleaved.
         try:
             with _open(self.path) as container:
-                for frame in chain(_frames(container, self.number), [None]):
+                frames, stream = _frames(container, self.number), container.streams.audio[self.number - 1]
+                placed = rate == self.sample_rate and not (exact and stream.time_base * rate > 1)
+                if placed and (seconds := min(skip / rate, self.seconds) - _SETTLING) > 0:
+                    container.seek(int((self.start + seconds) / stream.time_base), stream=stream)
+                    if (first := next(frames, None)) is None:
+                        return
+                    frames, n_read = chain([first], frames), round((first.time - self.start) * rate)
+                    if n_read > skip:  # the index is too coarse, so decode from the beginning
+                        yield from replace(self, seconds=0)._decoded(rate, size, skip, exact)
+                        return
+                for frame in chain(frames, [None]):
                     for converted in converter.resample(frame):
+                        check_cancelled()
                         n_read += converted.samples
-                        yield converted.to_ndarray().reshape(-1, self.n_channels)
+                        if n_read > skip:
+                            yield converted.to_ndarray().reshape(-1, self.n_channels)[skip - n_read :]
         except (av.FFmpegError, OSError, ValueError):
             raise TruncatedFileError(self.path) from None
         if self.length_is_stated and n_read / rate < 0.99 * self.seconds - 0.2:
@@ -123,9 +142,10 @@ class Container:
         if len(self.tracks) > 1:
             self._describe()
 
-    def blocks(self, size: int) -> Generator[np.ndarray, None, None]:
-        """Float32 (size, channels) blocks. A track is silent before its start and after its end."""
-        readers = [track.blocks(self.sample_rate, size, self.origin) for track in self.tracks]
+    def blocks(self, size: int, start: int = 0) -> Generator[np.ndarray, None, None]:
+        """Float32 (size, channels) blocks from `start` on. A track is silent beyond its own ends."""
+        exact = len(self.tracks) > 1  # they must stay in step to the sample
+        readers = [track.blocks(self.sample_rate, size, self.origin, start, exact) for track in self.tracks]
         lengths = np.zeros(len(readers), int)
         for blocks in zip_longest(*readers, fillvalue=np.zeros((0, 1), np.float32)):
             lengths += [len(block) for block in blocks]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,7 +38,7 @@ class AudioFile:
     n_channels: int
     n_samples: int  # by the header, which for a compressed file may be an estimate
     lossy: bool
-    _decoded: Iterable[np.ndarray]
+    _decode: Callable[[int], Generator[np.ndarray, None, None]]  # blocks, from a sample on
     notes: list[str] = field(default_factory=list)  # on tracks joined or left out; complete after reading
 
     def __post_init__(self) -> None:
@@ -47,15 +47,18 @@ class AudioFile:
         check_sample_rate(self.sample_rate, str(self.path))
         check_duration(self.n_samples, self.sample_rate, str(self.path))
 
-    def blocks(self) -> Iterator[np.ndarray]:
-        """Finite float32 (samples, channels) blocks. The file can be read only once."""
-        position = 0
-        for block in self._decoded:
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        """Finite float32 (samples, channels) blocks of those samples. The file can be read only once."""
+        position = start
+        for block in self._decode(start):
             check_cancelled()
+            block = block if stop is None else block[: stop - position]
             check_finite(block, str(self.path), position / self.sample_rate, self.sample_rate)
             position += len(block)
             check_duration(position, self.sample_rate, str(self.path))
             yield block
+            if position == stop:
+                break
         if position == 0:
             raise InputError(f"{self.path}: the file is empty: it holds no samples")
 
@@ -138,19 +141,22 @@ def _by_libsndfile(path: Path, closing: ExitStack) -> AudioFile | None:
             return None
     order = _channel_order(path, file)
 
-    def decode() -> Iterator[np.ndarray]:
-        n_read = 0
+    def decode(start: int) -> Generator[np.ndarray, None, None]:
         try:
+            # A lossy decoder needs a second to settle. A few, such as GSM's, cannot seek at all.
+            target = min(start, file.frames) - lossy * file.samplerate
+            n_read = file.seek(target) if target > 0 and file.seekable() else 0
             while len(block := file.read(BLOCK, "float32", always_2d=True)):
                 n_read += len(block)
-                yield block[:, order]
+                if n_read > start:
+                    yield block[start - n_read :, order]
         except soundfile.SoundFileError:
             raise TruncatedFileError(path) from None
         if n_read < 0.99 * file.frames:
             raise TruncatedFileError(path)
 
     lossy = not file.subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ALAC"))
-    return AudioFile(path, file.samplerate, file.channels, file.frames, lossy, decode())
+    return AudioFile(path, file.samplerate, file.channels, file.frames, lossy, decode)
 
 
 def _was_cut_short(log: str) -> bool:
@@ -179,6 +185,10 @@ def _by_ffmpeg(path: Path, closing: ExitStack) -> AudioFile:
     from bssworkbench.io.containers import Container
 
     file = Container(path)
-    blocks = file.blocks(BLOCK)
-    closing.callback(blocks.close)
-    return AudioFile(path, file.sample_rate, file.n_channels, file.n_samples, file.lossy, blocks, file.notes)
+
+    def decode(start: int) -> Generator[np.ndarray, None, None]:
+        blocks = file.blocks(BLOCK, start)
+        closing.callback(blocks.close)
+        return blocks
+
+    return AudioFile(path, file.sample_rate, file.n_channels, file.n_samples, file.lossy, decode, file.notes)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field
 
-from bssworkbench.base import limits
+from bssworkbench.base import limits, storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.interpolation import read_between_samples
@@ -264,8 +264,7 @@ def _aligned(recording: LoadedRecording, maps: list[TimeMap], late_leak: bool) -
         # A few milliseconds are the sound's travel, and not worth a change of the timeline.
         first = int(begins) if begins < first - _ACOUSTIC_DELAY * rate * (not late_leak) else first
         last = int(ends) if ends > last + _ACOUSTIC_DELAY * rate * (not late_leak) else last
-    limits.require_memory(old.itemsize * (last - first) * len(maps), "aligning the recorders")
-    x, overview = np.zeros((last - first, len(maps)), old.dtype), np.zeros_like(recording.overview)
+    x, overview = storage.zeros((last - first, len(maps)), old.dtype), np.zeros_like(recording.overview)
     for k, (number, signal) in enumerate(zip(recording.used, signals, strict=True)):
         time_map = TimeMap(first).then(maps[k])
         rows = range(*np.rint(time_map.inverse()(np.array([0, len(signal)]))).astype(int))

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import MonoError
 from bssworkbench.base.settings import setting
@@ -141,7 +142,7 @@ def _copies(
         adds_sound = spare > 0 and not -spare - rate // 10 <= lag <= rate // 10
         if checked_before or adds_sound or heights[i, j] < 0.4 or i in found or j in found:
             continue
-        both = np.column_stack(
+        both = storage.side_by_side(
             [x[max(-lag, 0) : len(x) - max(lag, 0), i], x[max(lag, 0) : len(x) - max(-lag, 0), j]]
         )
         if inspect_channels(both, rate, ["", ""], [info.lossy for info in infos])[1].copy_of:

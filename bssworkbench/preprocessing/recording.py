@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from bssworkbench.base import limits
+from bssworkbench.base import limits, storage
 from bssworkbench.base.errors import InputError, MonoError
 from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import AUDIO_SUFFIXES, in_blocks, peak, read_side_by_side
@@ -25,11 +25,13 @@ from bssworkbench.io.decoding import (
 )
 from bssworkbench.io.matrices import NpyLayout
 from bssworkbench.preprocessing.channels import check_channels
+from bssworkbench.preprocessing.clocks import ClockFindings
+from bssworkbench.preprocessing.overview import overview_of
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.references import load_references
 from bssworkbench.preprocessing.stage import ChannelInfo, LoadedRecording
 
-OVERVIEW_COLUMNS = 2_000
+CONTEXT = 30  # seconds read on each side of a stretch, for the stages to judge the channels by
 
 Content = Literal["sound", "data"]
 
@@ -92,10 +94,18 @@ def load_recording(
 ) -> LoadedRecording:
     """Read the files and their references, and run `stages`, or else the default stages."""
     stages = stages or Preprocessing()
-    loaded = _read(recording, stages)
-    rate = loaded.exact_rate
-    region = slice(round(recording.start * rate), recording.end and round(recording.end * rate))
-    loaded = _preprocess(replace(loaded, region=region, overview=_overview(loaded.x)), stages, allow_mono)
+
+    def prepared(read: LoadedRecording) -> LoadedRecording:
+        start, stop = (
+            None if seconds is None else round(seconds * read.exact_rate) - read.first_row
+            for seconds in (recording.start, recording.end)
+        )
+        overview = read.overview if read.partly_read else overview_of(read.x)
+        return _preprocess(replace(read, region=slice(start, stop), overview=overview), stages, allow_mono)
+
+    loaded = prepared(_read(recording, stages, only_stretch=not stages.clocks.known))
+    if loaded.partly_read and not _on_one_clock(loaded):
+        loaded = prepared(_read(recording, stages, only_stretch=False))
     references, names, notes = load_references(
         recording.references, loaded.x, loaded.sample_rate, loaded.first_row - loaded.origin
     )
@@ -116,15 +126,13 @@ def load_array(
     """The same for (samples, channels) numbers of any real type, at their own scale. `x` is not changed."""
     x, rate = checked_array(x, sample_rate, is_sound)
     dtype = np.dtype(np.float64 if x.dtype.kind == "f" and x.itemsize >= 8 else np.float32)
-    limits.require_memory(dtype.itemsize * x.size, "copying x")
     for k, block in enumerate(in_blocks(x)):
         check_finite(block, "x", k * BLOCK / rate, rate)
     if not is_sound:
         return load_data(_as_data(x, rate), "x", channels, stages)
     infos = tuple(ChannelInfo(f"channel {k + 1}", range(len(x))) for k in range(x.shape[1]))
-    return _preprocess(
-        _unprocessed(np.array(x, dtype, order="C"), int(rate), "x", infos, channels), stages, allow_mono
-    )
+    copy = storage.by_blocks(lambda block: np.array(block, dtype, order="C"), x)
+    return _preprocess(_unprocessed(copy, int(rate), "x", infos, channels), stages, allow_mono)
 
 
 def load_data(
@@ -178,11 +186,18 @@ def count_channels(paths: tuple[Path, ...]) -> int:
         return sum(closing.enter_context(open_audio(path)).n_channels for path in paths)
 
 
-def _read(recording: Recording, stages: Preprocessing) -> LoadedRecording:
+def _on_one_clock(loaded: LoadedRecording) -> bool:
+    """If not, the timeline that `start` counts on is found only from the whole of each recorder's sound."""
+    found = loaded.found(ClockFindings)
+    shifted = any(clock.start or clock.drift for clock in found.clocks) and not found.late_leak
+    return not shifted and not (found.unrelated and len(loaded.partly_read) > 1)
+
+
+def _read(recording: Recording, stages: Preprocessing, only_stretch: bool) -> LoadedRecording:
     """The files, as sound or as data, before any stage."""
     chosen = recording.channels
     if not recording.is_data_file:
-        loaded = _read_files(recording.files, chosen, stages.channels.cut_to_shortest)
+        loaded = _read_files(recording, stages.channels.cut_to_shortest, only_stretch and recording.is_sound)
         if recording.is_sound:
             return loaded
         return _of_data(_as_data(loaded.x, loaded.sample_rate), loaded.name, chosen).noting(*loaded.notes)
@@ -213,13 +228,22 @@ def _of_data(data: DataFile, name: str, chosen: tuple[int, ...] | None) -> Loade
     return replace(loaded, data=data, duration=len(rows) / rate, notes=data.notes)
 
 
-def _read_files(
-    paths: tuple[Path, ...], channels: tuple[int, ...] | None, cut_to_shortest: bool
-) -> LoadedRecording:
-    """Bring the files to the lowest rate among those that hold `channels`, padded to the longest of them.
+def _rows_to_read(recording: Recording, files: list[AudioFile]) -> tuple[int, int | None]:
+    """The stretch with its context; or everything, for files that cannot be one recorder's."""
+    if len({(file.sample_rate, file.n_samples) for file in files}) > 1:
+        return 0, None
+    rate, length = files[0].sample_rate, files[0].n_samples
+    start = max(min(round(recording.start * rate), length) - CONTEXT * rate, 0)
+    stop = None if recording.end is None else round((recording.end + CONTEXT) * rate)
+    return start, stop
+
+
+def _read_files(recording: Recording, cut_to_shortest: bool, only_stretch: bool) -> LoadedRecording:
+    """Bring the files to the lowest rate among those that hold its channels, padded to the longest.
 
     Above that rate some microphone has nothing, so nothing could be separated there.
     """
+    paths, channels = recording.files, recording.channels
     subject = str(paths[0]) if len(paths) == 1 else ", ".join(path.name for path in paths)
     with ExitStack() as closing:
         files = [closing.enter_context(open_audio(path)) for path in paths]
@@ -229,7 +253,10 @@ def _read_files(
         check_channels(channels or (), len(owners), subject)
         needed = sorted({owners[number - 1] for number in channels} if channels else set(owners))
         rate = min(files[k].sample_rate for k in needed)
-        x, lengths = read_side_by_side(files, rate)
+        start, stop = _rows_to_read(recording, files) if only_stretch else (0, None)
+        x, lengths = read_side_by_side(files, rate, start, stop)
+    if not min(lengths):  # the header's length was an estimate, and the stretch lies past the end
+        return _read_files(recording, cut_to_shortest, only_stretch=False)
     shortest = min(needed, key=lengths.__getitem__)
     notes = [note for file in files for note in file.notes]
     notes += [
@@ -242,15 +269,19 @@ def _read_files(
     if (cut := longest - length) > 1:
         notes.append(
             f"The files differ in length by {cut / rate:.3g} s, so all were cut to the "
-            f"{lengths[shortest] / rate:.2f} s of {paths[shortest].name}."
+            f"{(start + lengths[shortest]) / rate:.2f} s of {paths[shortest].name}."
         )
-    x.resize((length, len(owners)), refcheck=False)
     infos = tuple(
         ChannelInfo(name, range(min(n, length)), label, file.lossy or file.sample_rate != rate)
         for file, n, label in zip(files, lengths, _file_names(paths), strict=True)
         for name in _channel_names(file, alone=len(files) == 1)
     )
-    return _unprocessed(x, rate, subject, infos, channels).noting(*notes)
+    loaded = _unprocessed(x[:length], rate, subject, infos, channels).noting(*notes)
+    if not start and length != stop:
+        return loaded
+    total = max(files[0].n_samples, start + length) if start + length == stop else start + length
+    versions = tuple((path, path.stat().st_mtime_ns) for path in paths)
+    return replace(loaded, first_row=start, duration=total / rate, partly_read=versions)
 
 
 def _file_names(paths: tuple[Path, ...]) -> list[str]:
@@ -291,16 +322,3 @@ def _preprocess(
         what = "audio" if recording.is_sound else "measurements"
         raise InputError(f"{name}: samples as large as {peak(x):.0e} cannot be {what}")
     return (stages or Preprocessing()).run(replace(recording, fewest_channels=1 if allow_mono else 2))
-
-
-def _overview(x: np.ndarray) -> np.ndarray:
-    """Each channel's minimum and maximum in equal stretches of time: (stretches, channels, 2)."""
-    edges = np.linspace(0, len(x), min(len(x), OVERVIEW_COLUMNS) + 1).astype(int)
-    overview = np.empty((len(edges) - 1, x.shape[1], 2), np.float32)
-    step = max(BLOCK * len(overview) // max(len(x), 1), 1)  # columns that fit the cache together
-    for first in range(0, len(overview), step):
-        bounds = edges[first : first + step + 1]
-        rows = np.ascontiguousarray(x[bounds[0] : bounds[-1]].T)
-        for side, extreme in enumerate((np.minimum, np.maximum)):
-            overview[first : first + step, :, side] = extreme.reduceat(rows, bounds[:-1] - bounds[0], 1).T
-    return overview

@@ -1,4 +1,4 @@
-"""A recording in memory, and the interface of the stages that prepare it for separation."""
+"""A loaded recording, and the interface of the stages that prepare it for separation."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
-from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
 from bssworkbench.io.audio import in_blocks
 from bssworkbench.io.data_file import DataFile
@@ -44,10 +44,10 @@ class LoadedRecording:
     chosen: tuple[int, ...] | None  # the channels that the user asked for
     region: slice  # the rows of x to separate; the others are cut away once the channels are aligned
     duration: float  # of the whole recording, in seconds
-    overview: np.ndarray  # (columns, all channels, 2): the whole recording's minima and maxima, to draw
+    overview: np.ndarray  # (columns, all channels, 2): the whole recording's extremes, if all was read
     checksum: int  # of the samples as they were read
     fewest_channels: int = 2  # that the stages must leave; dereverberation can do with one
-    first_row: int = 0  # how many rows have been cut from the beginning of x
+    first_row: int = 0  # how many rows have been cut from the beginning of x, or were never read
     origin: int = 0  # the row, before that cut, at which the first channel in use begins
     delays: tuple[int, ...] = ()  # in samples, given to each column to line up a late leak; outputs lose them
     unreliable: tuple[range, ...] = ()  # rows that hold predictions, which no algorithm should learn from
@@ -55,6 +55,7 @@ class LoadedRecording:
     notes: tuple[str, ...] = ()
     references: np.ndarray | None = None  # (samples, sources), aligned with x
     reference_names: tuple[str, ...] = ()
+    partly_read: tuple[tuple[Path, int], ...] = ()  # files and their times of change, if only a stretch was
     reference_files: tuple[Path, ...] = ()
     data: DataFile | None = None  # as it was read, if it is not sound
     rank: int = 0  # of such data: how many independent signals the channels in use hold
@@ -90,16 +91,17 @@ class LoadedRecording:
         return ", ".join(files) if whole and all(files) else channel_list(numbers)
 
     def with_channels(self, used: tuple[int, ...]) -> Self:
-        """Keep some channels. This shrinks `x` in place, so no view of it may be in use."""
-        _shrink(self.x, slice(0, len(self.x)), [self.used.index(number) for number in used])
-        return replace(self, used=used)
+        """Keep some channels. This overwrites `x`, so no view of it may be in use."""
+        x = _shrunk(self.x, slice(0, len(self.x)), [self.used.index(number) for number in used])
+        return replace(self, x=x, used=used)
 
     def cut_to_region(self) -> Self:
         """Keep the region only, likewise in place."""
         start, rate = self.region.start, self.exact_rate
         if start and start >= len(self.x):
             raise InputError(
-                f"start: {start / rate:g} s is past the recording's end at {self.duration:.2f} s"
+                f"start: {(self.first_row + start) / rate:g} s is past the recording's end at "
+                f"{self.duration:.2f} s"
             )
         self.require_length(len(self.x[self.region]) - max(self.delays, default=0))
         stop = start + len(self.x[self.region])
@@ -109,13 +111,14 @@ class LoadedRecording:
         ]
         if self.is_sound and len(absent) > len(self.used) - self.fewest_channels:
             raise InputError(
-                f"{self.name}: there is next to nothing of {self.describe(absent)} from {start / rate:g} to "
-                f"{stop / rate:g} s; separation needs at least two microphones"
+                f"{self.name}: there is next to nothing of {self.describe(absent)} from "
+                f"{(self.first_row + start) / rate:g} to {(self.first_row + stop) / rate:g} s; "
+                "separation needs at least two microphones"
             )
-        _shrink(self.x, self.region, list(range(len(self.used))))
+        x = _shrunk(self.x, self.region, list(range(len(self.used))))
         channels = (replace(c, rows=range(c.rows.start - start, c.rows.stop - start)) for c in self.channels)
         return replace(
-            self, channels=tuple(channels), region=slice(0, None), first_row=self.first_row + start
+            self, x=x, channels=tuple(channels), region=slice(0, None), first_row=self.first_row + start
         )
 
     def require_length(self, n_samples: int) -> None:
@@ -137,8 +140,8 @@ class LoadedRecording:
             unreliable += tuple(rows for rows in (range(first), range(last, len(self.x))) if rows)
         if not unreliable:
             return self.x
-        require_memory(self.x.nbytes, "leaving dropouts out of the learning")
-        x, fade = self.x.copy(), np.hanning(2 * (self.sample_rate // 50) + 1)[: self.sample_rate // 50, None]
+        x = storage.by_blocks(np.copy, self.x)
+        fade = np.hanning(2 * (self.sample_rate // 50) + 1)[: self.sample_rate // 50, None]
         for rows in unreliable:
             x[rows.start : rows.stop] = 0
             for beside in (x[rows.stop :], x[: rows.start][::-1]):
@@ -151,18 +154,19 @@ class LoadedRecording:
             return signals
         starts = [self.delays[m] for m in microphones or [0] * signals.shape[1]]
         length = len(signals) - max(self.delays)
-        return np.stack([signals[start : start + length, k] for k, start in enumerate(starts)], axis=1)
+        return storage.side_by_side([signals[start : start + length, k] for k, start in enumerate(starts)])
 
 
-def _shrink(x: np.ndarray, rows: slice, columns: list[int]) -> None:
+def _shrunk(x: np.ndarray, rows: slice, columns: list[int]) -> np.ndarray:
+    """Those rows and columns, moved to the front of the memory of `x`."""
     if len(x[rows]) == len(x) and columns == list(range(x.shape[1])):
-        return
+        return x
     flat, end = x.reshape(-1), 0
     for block in in_blocks(x[rows]):
         kept = block.take(columns, axis=1)
         start, end = end, end + kept.size
         flat[start:end] = kept.reshape(-1)
-    x.resize((end // len(columns), len(columns)), refcheck=False)
+    return flat[:end].reshape(-1, len(columns))
 
 
 class Stage(Settings, Generic[F]):

@@ -30,7 +30,9 @@ def test_500_random_actions_then_closing_mid_run(qtbot, loopback, tmp_path, seed
         user.leave()
     # The pool's threads are the process's own; a dummy is Python's name for a Qt thread, ended or not.
     left = {thread.name for thread in set(threading.enumerate()) - before}
-    assert not [name for name in left if not name.startswith(("bssworkbench-pool", "Dummy-"))]
+    assert not [
+        name for name in left if not name.startswith(("bssworkbench-pool", "bssworkbench-storage", "Dummy-"))
+    ]
     print(dict(monkey.done))
 
 

@@ -10,6 +10,7 @@ from bssworkbench.base import limits
 from bssworkbench.base.cancel import Cancelled, cancellable
 from bssworkbench.base.errors import InputError, MissingFileError, WorkbenchError
 from bssworkbench.io.audio import read_audio, resample
+from bssworkbench.io.decoding import open_audio
 from tests.io.signals import encode, write_audio
 
 RATE = 48_000
@@ -41,6 +42,24 @@ def test_every_format_opens_aligned_under_any_name(tmp_path, container, codec):
     assert (rate, x.dtype, x.shape[1]) == (RATE, np.float32, 2)
     assert 0 <= len(x) - 3 * RATE < (1024 if codec == "aac" else 1)
     assert np.std(x[: 3 * RATE] - tones()) < 0.02
+
+
+@pytest.mark.parametrize(
+    ("container", "codec"),
+    [*FORMATS, ("WAV", "GSM610"), ("webm", "libopus"), ("matroska", "flac"), ("adts", "aac")],
+)
+def test_a_stretch_is_that_part_of_the_whole(tmp_path, container, codec):
+    path, x = tmp_path / "take", tones(seconds=6, n_channels=1 if codec == "GSM610" else 2)
+    if container.islower():
+        encode(path, x, RATE, container, codec)
+    else:
+        soundfile.write(path, x, RATE, codec, format=container)
+    whole, start, stop = read_audio(path)[0], 4 * RATE + 123, 5 * RATE
+    with open_audio(path) as file:
+        stretch = np.vstack(list(file.blocks(start, stop)))
+    slack = RATE // 1000 if container in ("webm", "matroska") else 0  # their clock ticks in milliseconds
+    errors = [np.std(stretch - whole[start + lag : stop + lag]) for lag in range(-slack, slack + 1)]
+    assert min(errors) < (1e-3 if file.lossy else 1e-12)
 
 
 @pytest.mark.parametrize(("container", "codec"), FORMATS)

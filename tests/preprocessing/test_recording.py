@@ -7,7 +7,9 @@ import soundfile
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.audio import resample
+from bssworkbench.preprocessing import recording
 from bssworkbench.preprocessing.channels import ChannelFindings
+from bssworkbench.preprocessing.overview import whole_overview
 from bssworkbench.preprocessing.recording import Recording, load_array, load_recording
 from tests.io.signals import RATE, encode, mixture, voices
 
@@ -52,6 +54,31 @@ def test_a_region_and_channels_are_cut_out_without_dc(save):
     assert loaded.notes == ("A DC offset was removed from channels 3, 1.",)
     assert reports(loaded)[1].level == pytest.approx(x[RATE : 3 * RATE, 1].std(), rel=1e-4)
     assert loaded.overview[:, 1, 1].max() == pytest.approx(x[:, 1].max())
+
+
+@pytest.mark.parametrize("n_files", [1, 2])
+def test_only_the_stretch_and_its_context_are_read(save, monkeypatch, n_files):
+    monkeypatch.setattr(recording, "CONTEXT", 1)
+    x = np.vstack([mixture(), mixture()])
+    wanted = x[4 * RATE : 7 * RATE].copy()
+    x[[3 * RATE - 1, 8 * RATE]] = np.nan  # which would be refused
+    files = [save(f"{k}.wav", part, subtype="FLOAT") for k, part in enumerate(np.hsplit(x, n_files))]
+    loaded = load(*files, start=4, end=7)
+    np.testing.assert_allclose(loaded.x, wanted - wanted.mean(axis=0), atol=1e-6)
+    assert (loaded.first_row, loaded.duration) == (4 * RATE, 10)
+    with pytest.raises(InputError, match=r"start: 12 s is past the recording's end at 10\.00 s"):
+        load(*files, start=12)
+
+
+def test_a_stretch_has_the_whole_overview_and_the_timeline_of_separate_recorders(save, monkeypatch):
+    monkeypatch.setattr(recording, "CONTEXT", 1)
+    path = save("a.wav", mixture())
+    np.testing.assert_array_equal(whole_overview(load(path, start=2, end=3)), load(path).overview)
+    x = microphones_1_cm_apart()
+    files = save("late.wav", x[RATE // 4 :, 0]), save("early.wav", x[1 : -RATE // 4, 1])
+    stretch, whole = load(*files, start=2, end=4), load(*files)
+    assert stretch.origin == whole.origin > 0
+    np.testing.assert_allclose(stretch.x, whole.x[2 * RATE : 4 * RATE], atol=1e-3)
 
 
 def test_files_of_different_rates_and_lengths_are_brought_together(save):

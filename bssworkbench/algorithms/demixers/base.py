@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bssworkbench.algorithms.demixers.projection import Components
-from bssworkbench.base.limits import require_memory
+from bssworkbench.base import storage
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
 from bssworkbench.io.arrays import CheckedArrays
 
@@ -80,8 +80,7 @@ class Demixer(ABC):
     def images(self, x: np.ndarray) -> np.ndarray:
         """Every source at every microphone: (samples, microphones) to (samples, sources, microphones)."""
         n_sources, n_microphones = self.shape
-        require_memory(x.itemsize * (n_sources + 1) * x.size, "every source at every microphone")
-        images = np.empty((len(x), n_sources, n_microphones), x.dtype)
+        images = storage.zeros((len(x), n_sources, n_microphones), x.dtype)
         for m in range(n_microphones):
             images[..., m] = self.project_back(m).apply(x)
         if len(set(self.microphones or ())) > 1:  # its own outputs can be more exact than the others

@@ -7,6 +7,7 @@ import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import MAX_TAPS
 from bssworkbench.dsp.fir import FirMatrix, power_of_two
@@ -52,10 +53,10 @@ class FeedbackDemixer(Demixer):
 
     def apply(self, x: np.ndarray) -> np.ndarray:
         order = self.cross.shape[2] - 1
-        u = np.zeros((len(self.gains), order + len(x)))
-        u[:, order:] = x.T * self.gains[:, None]
+        u = storage.zeros((len(self.gains), order + len(x)), float)
+        np.multiply(x.T, self.gains[:, None], out=u[:, order:])
         _run(self._stable()[0], u, 0)
-        return np.ascontiguousarray(u[:, order:].T, x.dtype)
+        return storage.by_blocks(lambda block: np.ascontiguousarray(block, x.dtype), u[:, order:].T)
 
     def filters(self) -> FirMatrix:
         return FirMatrix(self._stable()[1])

@@ -9,6 +9,7 @@ import numpy as np
 
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.kinds import load_kind
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.arrays import CheckedArrays
@@ -56,7 +57,7 @@ class PiecewiseDemixer(Demixer):
         return self.pieces[0].shape
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        y = np.zeros((len(x), self.shape[0]), x.dtype)
+        y = storage.zeros((len(x), self.shape[0]), x.dtype)
         edges, fade = (-np.inf, *self.changes, np.inf), max(self.fade, 1)
         for piece, start, stop in zip(self.pieces, edges, edges[1:], strict=False):
             first, last = np.clip([start - fade / 2, stop + fade / 2 + 1], 0, len(x)).astype(int)
@@ -64,9 +65,10 @@ class PiecewiseDemixer(Demixer):
                 filters = piece.filters()  # they need the input as far to each side as they reach
                 before = min(filters.n_taps - filters.origin, first)
                 outputs = piece.apply(x[first - before : last + filters.origin])[before:][: last - first]
-                t = np.arange(first, last) + 0.5
-                weights = np.clip((t - start) / fade, -0.5, 0.5) - np.clip((t - stop) / fade, -0.5, 0.5)
-                y[first:last] += weights[:, None].astype(x.dtype) * outputs
+                for rows in storage.row_blocks(outputs):
+                    t = first + rows.start + np.arange(len(outputs[rows])) + 0.5
+                    weights = np.clip((t - start) / fade, -0.5, 0.5) - np.clip((t - stop) / fade, -0.5, 0.5)
+                    y[first:last][rows] += weights[:, None].astype(x.dtype) * outputs[rows]
         return y
 
     def filters(self) -> FirMatrix:

@@ -9,6 +9,7 @@ from bssworkbench._jit.simd import VECTOR_SIZE
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.local_gaussian import LocalGaussianDemixer, wiener_images
 from bssworkbench.algorithms.demixers.spectral import saved_stft
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.dsp import tiles
@@ -45,9 +46,11 @@ class TrackingDemixer(Demixer):
         return self.covariances.shape[1], self.covariances.shape[2]
 
     def apply(self, x: np.ndarray, iterations: int = _ITERATIONS) -> np.ndarray:
-        x = (x / self.levels).astype(np.float32)
-        y = sum(self._in_windows(x, shortening, iterations) for shortening in (1, 2))
-        return y * (self.levels[list(self.microphones or ())] / 2).astype(np.float32)
+        x = storage.by_blocks(lambda block: (block / self.levels).astype(np.float32), x)
+        y = self._in_windows(x, 1, iterations)
+        y += self._in_windows(x, 2, iterations)
+        y *= (self.levels[list(self.microphones or ())] / 2).astype(np.float32)
+        return y
 
     def _in_windows(self, x: np.ndarray, shortening: int, iterations: int) -> np.ndarray:
         stft, n_sources = Stft(self.fft_size // shortening, self.hop // shortening), self.shape[0]

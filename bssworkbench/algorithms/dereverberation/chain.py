@@ -9,7 +9,6 @@ from bssworkbench.algorithms.base import Algorithm, BatchAlgorithm, Method, Onli
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.dereverberation import wpe
 from bssworkbench.base.errors import InputError
-from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings
 
 _USUAL_STEPS = 30  # expected of a separator that plans its own steps, until it has started
@@ -30,7 +29,6 @@ class _Chain(Algorithm[Settings]):
 
     def __init__(self, parameters: Settings, problem: Problem, method: Method) -> None:
         super().__init__(parameters, problem)
-        require_memory(problem.x.nbytes, "dereverberating this recording")
         self._wpe, self._method = wpe.Wpe(wpe.Parameters(), problem), method
         self._separator: Any = None
 

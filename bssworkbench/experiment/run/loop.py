@@ -12,6 +12,7 @@ from bssworkbench.algorithms.base import BatchAlgorithm, OnlineAlgorithm
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.dereverberation.chain import OnlineChain
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.drags import carried_on, completed, scene_after_drag, scene_with
@@ -137,7 +138,7 @@ class Run:
             block = x[start : start + min(stop - self.position, _LARGEST_BLOCK)]
             y = algorithm.process(block, not self.settings.frozen)
             if self.heard is None:
-                self.heard = np.zeros((len(x), y.shape[1]), np.float32)
+                self.heard = storage.zeros((len(x), y.shape[1]))
             self.heard[start : start + len(y)] = y
             self.position += len(y)
         else:

@@ -30,6 +30,7 @@ from bssworkbench.gui.model.findings import Fault, Stretches, channel_problems, 
 from bssworkbench.gui.prompts import AUDIO_FILES, choose_files, name_files
 from bssworkbench.gui.theme import theme_of
 from bssworkbench.preprocessing.channels import ChannelFindings, ChannelReport
+from bssworkbench.preprocessing.overview import whole_overview
 from bssworkbench.preprocessing.recording import Recording
 from bssworkbench.preprocessing.stage import MIN_SECONDS, LoadedRecording
 
@@ -308,7 +309,7 @@ class RecordingEditor(Editor):
             used = [number for number in recording.channels or loaded.used if number <= len(loaded.channels)]
             for number, tick in enumerate(self.ticks, 1):
                 tick.setChecked(number in used)
-            edges = loaded.overview[:, [number - 1 for number in used]]
+            edges = whole_overview(loaded)[:, [number - 1 for number in used]]
             spans = np.ptp(edges, axis=2)
             region = (recording.start, recording.end or loaded.duration)
             if not is_sound:  # whose slow waves hardly move within one column

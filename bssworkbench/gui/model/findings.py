@@ -15,6 +15,7 @@ from bssworkbench.preprocessing.clipping import ClipLevels, ClippingFindings
 from bssworkbench.preprocessing.clocks import Clock, ClockFindings, by_recorder
 from bssworkbench.preprocessing.derived import DerivedFindings
 from bssworkbench.preprocessing.dropouts import Dropout, DropoutFindings
+from bssworkbench.preprocessing.overview import whole_overview
 from bssworkbench.preprocessing.stage import LoadedRecording, channel_list
 
 Changes = dict[str, Any]  # to an experiment, by dotted key
@@ -89,7 +90,7 @@ def list_findings(settings: Experiment, loaded: LoadedRecording) -> list[Finding
 
 def faulty_stretches(loaded: LoadedRecording) -> Stretches:
     """Clipping is located to within a column of the overview."""
-    dropouts, overview = loaded.found(DropoutFindings), loaded.overview
+    dropouts, overview = loaded.found(DropoutFindings), whole_overview(loaded)
     clipped = np.zeros(len(overview), bool)
     for levels in loaded.found(ClippingFindings).levels:
         (low, high), (least, most) = levels.bounds, overview[:, levels.channel - 1].T

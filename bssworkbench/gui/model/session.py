@@ -24,6 +24,7 @@ from bssworkbench.gui.model.document import Document, Version
 from bssworkbench.gui.model.worker import Job, Runner, Worker
 from bssworkbench.io.takes import LongTake
 from bssworkbench.playback.microphone import Microphone
+from bssworkbench.preprocessing.overview import whole_overview
 from bssworkbench.preprocessing.recording import Recording
 
 MOST_PINS = 3
@@ -215,7 +216,9 @@ class Session(QObject):
                 f"{settings.algorithm.name} needs a whole recording, so it cannot take a live input"
             )
         if not live:
-            build_scene(settings)  # here, so that the runner finds it ready and the sound does not break
+            _prepare_overview(
+                build_scene(settings)
+            )  # here, so that the runner never waits and breaks the sound
 
         experiment, carried_on = self.runner.call(lambda transport: transport.edit(changes, version.scripted))
         if not carried_on:
@@ -225,7 +228,7 @@ class Session(QObject):
     def _restart(self, experiment: Experiment, live: Scene | None, keep_running: bool) -> None:
         snapshot = self.runner.newest
         running = keep_running and bool(snapshot and snapshot.running)
-        group = RunGroup(experiment, live)
+        group = _group(experiment, live)
         self._install(lambda transport: transport.restart(group, running))
 
     def _record(self, experiment: Experiment | None, keys: frozenset[str] = frozenset()) -> None:
@@ -323,15 +326,27 @@ class Session(QObject):
         self.ticked.emit()
 
 
+def _prepare_overview(scene: Scene) -> None:
+    """Have the outline of the whole recording ready, or the window's thread would read the files for it."""
+    if scene.recording:
+        whole_overview(scene.recording)
+
+
+def _group(experiment: Experiment, live: Scene | None = None) -> RunGroup:
+    group = RunGroup(experiment, live)
+    _prepare_overview(group.runs[0].scene)
+    return group
+
+
 def _started(version: Version) -> tuple[Version, RunGroup]:
     """A mono recording cannot be separated, so it opens for dereverberation."""
     try:
-        return version, RunGroup(version.experiment)
+        return version, _group(version.experiment)
     except MonoError:
         if version.path or version.modified:  # an experiment keeps the settings that it was given
             raise
     version = Version.as_opened(version.experiment.changed(algorithm=AlgorithmConfig.of("wpe")))
-    return version, RunGroup(version.experiment)
+    return version, _group(version.experiment)
 
 
 def _read_files(paths: Sequence[Path]) -> Version:
