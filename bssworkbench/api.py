@@ -11,6 +11,7 @@ from bssworkbench.base.limits import MAX_DATA_CHANNELS, MAX_SOURCES
 from bssworkbench.base.progress import Progress, progress_bar
 from bssworkbench.evaluation.claims import check_claims, evaluate_claims
 from bssworkbench.evaluation.comparison import compare
+from bssworkbench.evaluation.controls import check_controls
 from bssworkbench.experiment.edits import check, with_overrides
 from bssworkbench.experiment.files import from_toml, read_toml
 from bssworkbench.experiment.run.group import finish, for_each_run, run_experiment
@@ -186,6 +187,7 @@ def checked(experiment: Experiment) -> Experiment:
     if experiment.display.template:
         template(experiment.display.template)
     check_claims(experiment)
+    check_controls(experiment)
     check(experiment)
     check_steps(experiment, checked)
     return experiment

@@ -1,7 +1,7 @@
 """Testing a paper's claims on the runs of an experiment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.measures import MEASURES, curve_values, lookup, measure
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.schema import Claim, Experiment
 
 ClaimOutcome = Literal["holds", "misses", "does not reproduce", "pending"]
@@ -23,14 +24,17 @@ class ClaimResult:
     unit: str
     outcome: ClaimOutcome  # "does not reproduce" is a miss that the preset itself declares and explains
     obstacle: str = ""  # why there is no value, in a few words
+    unfounded: bool = False  # its number is within bounds, but a claim that it takes as given misses
 
     @property
     def measured(self) -> str:
         if np.isnan(self.value):
             return self.obstacle or "–"
-        if np.isinf(self.value) and self.claim.over_time.startswith("time") and not self.claim.ratio_to:
-            return "never"
-        return "∞" if np.isinf(self.value) else self._with_unit(self.value)
+        if np.isinf(self.value):
+            number = "never" if _is_timed(self.claim) and self.unit != "×" else "∞"
+        else:
+            number = self._with_unit(self.value)
+        return f"{number}, but its premise misses" if self.unfounded else number
 
     @property
     def bound(self) -> str:
@@ -45,7 +49,9 @@ class ClaimResult:
 
 def check_claims(experiment: Experiment) -> None:
     """Raise InputError unless each claim names a measure that can be reduced as it asks."""
-    for claim in experiment.claims:
+    for number, claim in enumerate(experiment.claims, 1):
+        if any(premise >= number for premise in claim.given):
+            raise InputError(f"claims.{number}.given: should name earlier claims, by their positions from 1")
         over_time = claim.over_time != "final" or claim.after is not None or claim.before is not None
         if not lookup(claim.measure).curve and over_time:
             raise InputError(
@@ -55,10 +61,23 @@ def check_claims(experiment: Experiment) -> None:
 
 def evaluate_claims(snapshot: Snapshot) -> list[ClaimResult]:
     """Until the runs end every claim is pending, with its value so far where that is cheap."""
-    return [_evaluate(claim, snapshot) for claim in snapshot.experiment.claims]
+    results: list[ClaimResult] = []
+    for claim in snapshot.experiment.claims:
+        result = evaluate_claim(claim, snapshot)
+        if result.outcome == "holds" and any(results[k - 1].outcome != "holds" for k in claim.given):
+            result = replace(result, outcome=_miss(claim), unfounded=True)
+        results.append(result)
+    return results
 
 
-def _evaluate(claim: Claim, snapshot: Snapshot) -> ClaimResult:
+def reads(claim: Claim, config: RunConfig) -> bool:
+    """Whether the claim's number depends on this run."""
+    return not claim.runs or _is_among(config, (*claim.runs, *claim.ratio_to, *claim.minus))
+
+
+def evaluate_claim(claim: Claim, snapshot: Snapshot) -> ClaimResult:
+    """By its own number alone, whatever it takes as given."""
+
     def over(labels: tuple[str, ...]) -> float:
         return _over_runs(claim, [_of_run(claim, run) for run in _chosen(snapshot, labels)])
 
@@ -70,14 +89,16 @@ def _evaluate(claim: Claim, snapshot: Snapshot) -> ClaimResult:
             value = value - over(claim.minus) if claim.minus else value
     low = -np.inf if claim.at_least is None else claim.at_least
     high = np.inf if claim.at_most is None else claim.at_most
-    outcome: ClaimOutcome = "does not reproduce" if claim.does_not_reproduce else "misses"
-    if low <= value <= high:
-        outcome = "holds"
+    outcome: ClaimOutcome = "holds" if low <= value <= high else _miss(claim)
     runs, obstacle = _chosen(snapshot, claim.runs), ""
     if snapshot.done and np.isnan(value):
         obstacle = next(filter(None, (_obstacle(claim, run) for run in runs)), "")
     outcome = outcome if snapshot.done else "pending"
     return ClaimResult(claim, float(value), _unit(claim, runs[0]), outcome, obstacle)
+
+
+def _miss(claim: Claim) -> ClaimOutcome:
+    return "does not reproduce" if claim.does_not_reproduce else "misses"
 
 
 def _obstacle(claim: Claim, run: RunState) -> str:
@@ -92,20 +113,25 @@ def _obstacle(claim: Claim, run: RunState) -> str:
 
 
 def _chosen(snapshot: Snapshot, labels: tuple[str, ...]) -> list[RunState]:
-    return [
-        run for run in snapshot.runs if not labels or {run.config.variant, run.config.group} & set(labels)
-    ]
+    return [run for run in snapshot.runs if not labels or _is_among(run.config, labels)]
+
+
+def _is_among(config: RunConfig, labels: tuple[str, ...]) -> bool:
+    return config.variant in labels or config.group in labels
+
+
+def _is_timed(claim: Claim) -> bool:
+    return claim.over_time.startswith("time") or claim.measure in ("length", "time-to-diverge")
 
 
 def _unit(claim: Claim, run: RunState) -> str:
     if claim.unit is not None:
         return claim.unit
-    if claim.ratio_to or claim.over_runs == "max/min":
+    if claim.ratio_to or claim.over_runs == "max/min" or claim.over_time == "first/final":
         return "×"
     if claim.over_runs.startswith("share"):
         return "%"
-    timed = claim.over_time.startswith("time") or claim.measure == "length"
-    return run.time_unit if timed else lookup(claim.measure).unit
+    return run.time_unit if _is_timed(claim) else lookup(claim.measure).unit
 
 
 def _of_run(claim: Claim, run: RunState) -> float:
@@ -124,7 +150,14 @@ def _of_run(claim: Claim, run: RunState) -> float:
         return line[-1 if claim.over_time == "final" else 0]
     if claim.over_time in ("mean", "min", "max"):
         return getattr(np, claim.over_time)(line)
+    if claim.over_time == "first/final":
+        return line[0] / line[-1]
+    if claim.over_time == "time-of-max":
+        return np.nan if np.isnan(line).any() else times[line.argmax()]
     assert claim.threshold is not None
+    if claim.over_time == "relapse":  # how far it falls back below the threshold, once it has passed it
+        passed = np.logical_or.accumulate(line > claim.threshold)
+        return np.max(passed * (claim.threshold - line), initial=0)
     margin = (line - claim.threshold) * (1 if claim.over_time == "time-above" else -1)
     if not (margin > 0).any():
         return np.inf

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import permutations
 from typing import Any, Literal
 
 import numpy as np
@@ -27,6 +28,7 @@ UNIT_VARIANCE_ALPHA = {LAPLACIAN: np.sqrt(2), TANH: np.pi / np.sqrt(12)}
 _DER_LP_ORDER, _DER_LP_WINDOW = 4, 512
 _CARRIED_DB = 10.0  # the SIR above which an output is said to carry a source
 _CONVERGED_DB = 3  # from the best attenuation
+_SEPARATED_DB, _RELAPSED_DB = 15, 10  # of attenuation
 
 
 @dataclass(frozen=True)
@@ -182,6 +184,15 @@ def _correlation_ratio(run: RunState) -> np.ndarray:
     return measure(run, "correlation-factor") / measure(run, "source-correlation-factor")
 
 
+def _filtering_distortion(run: RunState) -> np.ndarray:
+    """Of each source at its output: the power that is not a scaled copy of it at that output's microphone."""
+    assert run.scene.truth
+    truth, wanted = run.scene.truth, wanted_parts(run)
+    heard = np.column_stack([truth.images(i)[:, j] for j, i in enumerate(output_of_each_source(run.now))])
+    alike = np.mean(standardised(wanted) * standardised(heard), axis=0) ** 2
+    return decibels(1 - alike)
+
+
 # Convergence
 
 
@@ -201,6 +212,25 @@ def _updates_to_converge(run: RunState) -> np.ndarray:
     points = run.history_until(run.position)
     line = np.nan_to_num(curve_values(run, "attenuation", points)).mean(axis=1)
     return np.array(points[np.argmax(line >= line.max() - _CONVERGED_DB)].position / run.samples_per_update)
+
+
+def _delay_error(run: RunState) -> np.ndarray:
+    """For each cross path of a delayed mixture, how far the delay in use is from the true one."""
+    mixing, tracks = run.settings.mixing, run.now.tracks
+    if not mixing or mixing.kind != "delays":
+        return np.array(np.nan)
+    paths = list(permutations(range(len(mixing.delays)), 2))
+    used = np.floor([tracks.get(f"delay: d{i + 1}{j + 1}", np.nan) + 0.5 for i, j in paths])
+    return np.abs(used - [mixing.delays[i][j] - mixing.delays[j][j] for i, j in paths])
+
+
+def _time_to_diverge(run: RunState) -> np.ndarray:
+    """Until the mean attenuation falls back after separating, or the filters overflow; else infinite."""
+    line = curve_values(run, "attenuation", run.history_until(run.position)).mean(axis=1)
+    fallen = np.logical_or.accumulate(line > _SEPARATED_DB) & (line <= _RELAPSED_DB)
+    if fallen.any():
+        return run.times[fallen.argmax()]
+    return run.time(run.position) if run.status == "diverged" else np.array(np.inf)
 
 
 # The sources' own amplitudes, before and after linear prediction (Der, Figs 8 and 10)
@@ -303,6 +333,8 @@ MEASURES = {
         "Source correlation factor", "", lambda run: correlation_factor(sources_of(run).samples)
     ),
     "correlation-ratio": Measure("Correlation factor over the source's", "", _correlation_ratio),
+    "filtering-distortion": Measure("Filtering distortion", "dB", _filtering_distortion),
+    "delay-error": Measure("Error of the delays", "samples", _delay_error),
     "laplacian-lead": Measure("Lead of the Laplacian over sech²", "bits", _laplacian_lead),
     "residual-kurtosis-ratio": Measure(
         "Kurtosis of the LP residual over the source's", "×", _residual_kurtosis_ratio
@@ -310,6 +342,7 @@ MEASURES = {
     "prediction-gain": Measure("Prediction gain", "dB", _prediction_gain),
     "swaps": Measure("Sources that changed output", "", _swaps, needs="interference"),
     "updates-to-converge": Measure("Updates to converge", "", _updates_to_converge, needs="interference"),
+    "time-to-diverge": Measure("Time to diverge", "", _time_to_diverge, needs="interference"),
     "diverged": Measure("Diverged", "", lambda run: np.array(run.status == "diverged"), needs="nothing"),
     "length": Measure("Length of the run", "", lambda run: run.time(run.position), needs="nothing"),
 }

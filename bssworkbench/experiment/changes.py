@@ -10,7 +10,7 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 
 FILE_KEYS = {"path", "files", "references"}
-_OF_THE_WHOLE = {"runs", "sweep", "edits", "claims", "steps"}
+_OF_THE_WHOLE = {"runs", "sweep", "edits", "claims", "claim_controls", "steps"}
 
 
 def spelt_out(changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

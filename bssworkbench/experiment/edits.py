@@ -95,6 +95,7 @@ def _algorithm_free(experiment: Experiment) -> Experiment:
             edit.changed(set=rest(edit.set)) for edit in experiment.edits if rest(edit.set) and not edit.only
         ],
         claims=(),
+        claim_controls=(),
     ).with_changes(runs[0].set if len(runs) == 1 else {})
 
 

@@ -95,7 +95,18 @@ def experiment_text(experiment: Experiment, folder: Path | None = None, with_cod
     table: dict[str, Any] = experiment.model_dump(mode="json", exclude_none=True, context={"folder": folder})
     # What decides the numbers is spelt out, so that it outlives a change of defaults; the rest need not be.
     brief = experiment.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
-    for key in ("notes", "display", "runs", "sweep", "edits", "claims", "frozen", "remove", "extra_passes"):
+    for key in (
+        "notes",
+        "display",
+        "runs",
+        "sweep",
+        "edits",
+        "claims",
+        "claim_controls",
+        "frozen",
+        "remove",
+        "extra_passes",
+    ):
         del table[key]
         if key in brief:
             table[key] = brief[key]

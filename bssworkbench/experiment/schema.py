@@ -130,7 +130,7 @@ class Display(Settings):
 
 
 class Variant(Settings):
-    """One of several runs that are drawn together."""
+    """Labelled changes: one of several runs that are drawn together, or a control for claims."""
 
     label: str
     set: Changes = Field(default_factory=dict)
@@ -186,7 +186,10 @@ class Claim(Settings):
     unit: str | None = None
     source: int | None = Field(default=None, ge=1)
     over_sources: Literal["mean", "min", "max"] = "mean"
-    over_time: Literal["final", "first", "mean", "min", "max", "time-below", "time-above"] = "final"
+    over_time: Literal[
+        "final", "first", "mean", "min", "max", "first/final", "relapse",
+        "time-of-max", "time-below", "time-above",
+    ] = "final"  # fmt: skip
     after: float | None = None
     before: float | None = None
     threshold: float | None = None
@@ -196,6 +199,8 @@ class Claim(Settings):
     minus: tuple[str, ...] = ()
     at_least: float | None = None
     at_most: float | None = None
+    given: tuple[Annotated[int, Field(ge=1)], ...] = ()  # earlier claims, from 1, without which it is empty
+    control: str = ""  # the label of the claim control under which it must miss
     does_not_reproduce: str = ""  # the reason, for a claim that is known to miss
 
     @model_validator(mode="after")
@@ -203,7 +208,7 @@ class Claim(Settings):
         if self.at_least is None and self.at_most is None:
             raise InputError("needs at_least or at_most")
         if self.threshold is None and (
-            self.over_time.startswith("time") or self.over_runs.startswith("share")
+            self.over_time in ("relapse", "time-below", "time-above") or self.over_runs.startswith("share")
         ):
             raise InputError("needs a threshold")
         for low, high in (("at_least", "at_most"), ("after", "before")):
@@ -302,6 +307,7 @@ class Experiment(Settings):
     edits: tuple[Edit, ...] = Field(default=(), max_length=MAX_EDITS)
     claims: tuple[Claim, ...] = ()
     steps: tuple[Step, ...] = Field(default=(), max_length=MAX_STEPS)
+    claim_controls: tuple[Variant, ...] = ()  # changes to every run, under which claims must miss
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

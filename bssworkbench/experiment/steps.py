@@ -16,7 +16,7 @@ from bssworkbench.experiment.schema import Experiment, Step, Sweep
 WORDS = ("title", "notes", "display")  # what a lesson says and shows, which changes no number
 _SIGNAL = ("sources", "mixing", "recording")
 _NO_RUNS = {"runs": (), "sweep": Sweep(), "edits": ()}
-_NOT_SET_UP = {*WORDS, "steps", "claims", "extra_passes"}
+_NOT_SET_UP = {*WORDS, "steps", "claims", "claim_controls", "extra_passes"}
 
 
 def step_experiment(lesson: Experiment, number: int) -> Experiment:
@@ -40,7 +40,7 @@ def _applied(start: Experiment, step: Step) -> Experiment:
     if not (step.set or signal or runs):
         return start
     # The claims were made of the lesson's own settings.
-    bare = start.changed(claims=(), **{key: _NO_RUNS[key] for key in runs})
+    bare = start.changed(claims=(), claim_controls=(), **{key: _NO_RUNS[key] for key in runs})
     return with_overrides(bare.with_changes(signal), step.set).changed(**runs)
 
 

@@ -12,7 +12,7 @@ from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.locations import resource_text
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult
-from bssworkbench.evaluation.reproduce import Reproduction, tally
+from bssworkbench.evaluation.reproduce import Finding, Reproduction, tally
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.presets import COLLECTIONS
 from bssworkbench.experiment.run.group import Snapshot
@@ -85,7 +85,7 @@ def _credit() -> str:
 
 
 def _paper(each: Reproduction) -> str:
-    return COLLECTIONS[each.name.partition("/")[0]]
+    return COLLECTIONS.get(each.name.partition("/")[0], "Your own")
 
 
 def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
@@ -93,7 +93,7 @@ def _contents(paper: str, reproductions: Iterable[Reproduction]) -> str:
 
 
 def _contents_entry(each: Reproduction) -> str:
-    marks = "".join(map(_mark, each.results))
+    marks = "".join(_mark(finding.result) for finding in each.findings)
     return f'<a href="#{escape(each.name)}"><span>{escape(each.experiment.title)}</span>{marks}</a>'
 
 
@@ -104,7 +104,7 @@ def _mark(result: ClaimResult) -> str:
 def _section(each: Reproduction) -> str:
     name, notes = escape(each.name), each.experiment.notes
     departures = notes.departures and f"<b>Departures from the paper.</b> {escape(notes.departures)}"
-    claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.results)
+    claims = f"<p><b>Not run:</b> {escape(each.skipped)}.</p>" if each.skipped else _claims(each.findings)
     return (
         f'\n<section id="{name}"><p class="origin">{_paper(each)} · <code>bssworkbench gui {name}</code></p>'
         f"<h2>{escape(each.experiment.title)}</h2><p>{escape(notes.shows)}</p>"
@@ -112,19 +112,21 @@ def _section(each: Reproduction) -> str:
     )
 
 
-def _claims(results: Sequence[ClaimResult]) -> str:
-    def cells(result: ClaimResult) -> list[str]:
-        claim = result.claim
+def _claims(findings: Sequence[Finding]) -> str:
+    def cells(finding: Finding) -> list[str]:
+        result, claim = finding.result, finding.result.claim
+        control = f"Control. {finding.control.summary}" if finding.control else ""
+        held = f"Other speakers: {finding.held}" if finding.survey else ""
         reason = claim.does_not_reproduce if result.outcome == "does not reproduce" else ""
         return [
             f'{escape(claim.paper)}<div class="aside">{escape(reason)}</div>',
-            escape(claim.what or claim.measure),
+            f'{escape(claim.what or claim.measure)}<div class="aside">{escape(control)}</div>',
             escape(result.bound),
             f"<b>{escape(result.measured)}</b>",
-            _mark(result) + result.outcome,
+            f'{_mark(result)}{result.outcome}<div class="aside">{held}</div>',
         ]
 
-    return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, results))
+    return _table("claims", ["The paper says", "We measure", "Bound", "We get", ""], map(cells, findings))
 
 
 def _table(style: str, header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:

@@ -14,6 +14,7 @@ from bssworkbench.figures import (
     activity,
     components,
     convergence,
+    cross_covariance,
     directions,
     filters,
     geometry,
@@ -82,6 +83,9 @@ VIEWS = {
     "output-scatter": View("Scatter of the outputs", signals.output_scatter, per_run=True),
     "cost-surface": View("Cost surface", surfaces.cost_surface, geometry.is_two_by_two),
     "delay-surface": View("Delay surface", surfaces.delay_surface, surfaces.suits_delay_surface),
+    "cross-covariance": View(
+        "Cross-covariance", cross_covariance.cross_covariance_figure, cross_covariance.suits
+    ),
     "histogram": View("Output histograms", signals.histogram, per_run=True),
     "assignment": View(
         "Which output carries each source", convergence.assignment_figure, _has_interference, per_run=True
@@ -146,6 +150,7 @@ GROUPS = {
         "output-scatter": "Independent outputs lie along the axes",
         "cost-surface": "The hills that a 2 × 2 matrix climbs",
         "delay-surface": "The true peak among the false ones",
+        "cross-covariance": "Its peaks should lie at the true delays",
         "room": "Talkers, microphones and where each output listens",
         "directions": "Where the demixer takes each talker to be",
     },

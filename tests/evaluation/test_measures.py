@@ -99,3 +99,32 @@ def test_each_runs_own_score_is_drawn():
     np.testing.assert_allclose(line.y, np.tanh(line.x), atol=1e-5)
     for line in build_view("source-histogram", snapshot).series:
         assert np.nansum(line.y) * (line.x[1] - line.x[0]) == pytest.approx(1, abs=0.02)
+
+
+def test_filtering_distortion_ignores_gain_and_counts_echoes():
+    run = run_experiment(experiment("feedforward", SET_1, {"whitening": 1, "lp_order": 0})).run
+    for j, (part, i) in enumerate(zip(wanted_parts(run).T, output_of_each_source(run.now), strict=True)):
+        _, left, *_ = np.linalg.lstsq(run.scene.truth.images(i)[:, [j]], part)
+        expected = 10 * np.log10(left[0] / (part @ part))
+        assert measure(run, "filtering-distortion")[j] == pytest.approx(expected, abs=0.01)
+    assert (measure(run_experiment(experiment("jade")).run, "filtering-distortion") < -100).all()
+
+
+def test_the_delay_error_is_that_of_the_rounded_delays():
+    held = {"delay_step": 0, "initial_delay": 7.4, "initial_delay_21": 19.6, "passes": 0.1}
+    run = run_experiment(experiment("adaptive-delay", {"kind": "delays"}, held)).run
+    assert measure(run, "delay-error").tolist() == [3, 0]
+    assert np.isnan(measure(run_experiment(experiment("jade")).run, "delay-error")).all()
+
+
+def test_the_cross_covariance_of_white_sources_peaks_at_the_marked_delays():
+    white = [{"kind": "signal", "name": "laplacian"}] * 2
+    settings = {"delay_estimate": "cross-covariance", "delay_step": 0, "passes": 0.1}
+    snapshot = run_experiment(experiment("adaptive-delay", {"kind": "delays"}, settings, sources=white))
+    assert measure(snapshot.run, "delay-error").tolist() == [0, 0]
+    figure = build_view("cross-covariance", snapshot)
+    assert [lag for lag, _ in figure.marks] == [-20, 10]
+    assert all(sorted(line.x[np.argsort(line.y)[-2:]]) == [-20, 10] for line in figure.series)
+    x1, x2 = snapshot.run.scene.x.T
+    direct = signal.correlate(x1, x2)[len(x1) - 1 + figure.series[0].x]
+    np.testing.assert_allclose(figure.series[0].y, direct / direct.max(), atol=1e-4)

@@ -1,7 +1,7 @@
 """Torkkola's feedback network with one adaptive weight and delay a path (Der, section 2.2, Eqs 6-9)."""
 
 from itertools import permutations
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy import ndarray
@@ -9,13 +9,17 @@ from pydantic import model_validator
 
 from bssworkbench.algorithms._kernels.feedback_loop import Network, NetworkParameters
 from bssworkbench.algorithms.base import Method, Problem
-from bssworkbench.algorithms.convolutive.gcc_phat import cross_delays
+from bssworkbench.algorithms.convolutive.gcc_phat import covariance_delays, cross_delays
 from bssworkbench.algorithms.demixers.feedback import solve_lag_zero
 from bssworkbench.base.settings import setting
 from bssworkbench.dsp.kernel import inline_kernel
 
 _LONGEST_DELAY = 4096
 _DEFAULT_SECONDS = 0.016  # about 5 m of air
+_ESTIMATES = {
+    "gcc-phat": ("GCC-PHAT", cross_delays),
+    "cross-covariance": ("The cross-covariance", covariance_delays),
+}
 
 RULE = r"""
 $u_i(t) = w_{ii} x_i(t)$ ${}+ \sum_{j \ne i} w_{ij} u_j(t - d_{ij})$ (Eq. 6)
@@ -71,7 +75,7 @@ class Parameters(NetworkParameters):
     )
     initial_delay: float | None = setting(
         None,
-        "Where all delays start. Automatically each is estimated by GCC-PHAT, which pitch does not mislead.",
+        "Where all delays start. Automatically each is estimated from the mixtures.",
         low=0,
         high=_LONGEST_DELAY,
         unit="samples",
@@ -83,6 +87,11 @@ class Parameters(NetworkParameters):
         high=_LONGEST_DELAY,
         unit="samples",
         label="Initial d21",
+        advanced=True,
+    )
+    delay_estimate: Literal["gcc-phat", "cross-covariance"] = setting(
+        "gcc-phat",
+        "How automatic starting delays are found. The report tried cross-covariance.",
         advanced=True,
     )
     longest_delay: int | None = setting(
@@ -113,7 +122,8 @@ class AdaptiveDelay(Network[Parameters]):
             )
         )
         super().__init__(parameters, problem, (output, update), longest + 1, np.zeros((2, n, n)))
-        self._start = cross_delays(problem.x, longest) if start is None else np.full((n, n), start)
+        self._estimate_name, estimate = _ESTIMATES[parameters.delay_estimate]
+        self._start = estimate(problem.x, longest) if start is None else np.full((n, n), start)
         self._paths = list(permutations(range(n), 2))
         self.state.weights[1] = self._start
         if parameters.initial_delay_21 is not None and n > 1:
@@ -132,7 +142,7 @@ class AdaptiveDelay(Network[Parameters]):
             return ""
         paths = [path for path in self._paths if path != (1, 0) or self.parameters.initial_delay_21 is None]
         found = ", ".join(f"d{i + 1}{j + 1} = {self._start[i, j]}" for i, j in paths)
-        return f"GCC-PHAT started the delays at {found} samples."
+        return f"{self._estimate_name} started the delays at {found} samples."
 
     def _steps(self) -> tuple:
         p = self.parameters

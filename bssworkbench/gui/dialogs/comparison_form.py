@@ -187,7 +187,8 @@ class ComparisonForm(QWidget):
         runs = [Variant(label=name, set={"algorithm.name": name}) for name in self.ticked()]
         return base.changed(
             title=f"Comparison of {', '.join(self.ticked())}", runs=runs, sweep=sweep, shuffle=True, edits=(),
-            claims=(), notes=Notes(), display=Display(comparison=True), extra_passes=0, frozen=False,
+            claims=(), claim_controls=(),
+            notes=Notes(), display=Display(comparison=True), extra_passes=0, frozen=False,
         )  # fmt: skip
 
     def _enter_seeds(self, number: float) -> None:
