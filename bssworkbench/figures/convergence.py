@@ -19,7 +19,8 @@ _MOST_FAINT_LINES = 40
 _OF_SEPARATION = ("sir", "attenuation", "fidelity", "clarity")  # whose axes reach at least from 0 to _GOOD_DB
 _GOOD_DB = 20
 _WITH_UNPROCESSED = (*_OF_SEPARATION, "crosstalk", "overlap", "prediction-error")
-_ROUGH = 0.015  # the typical zigzag, as a share of the axis, above which a curve is smoothed
+_ROUGH = 0.015  # the typical zigzag, as a share of the axis, above which a figure's curves are smoothed
+_FEWEST_SMOOTHED = 16  # points
 _SMOOTHING = 0.022  # the kernel's standard deviation, as a share of the time axis
 
 
@@ -61,11 +62,12 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     elif name in _OF_SEPARATION:
         low, high = 5 * np.floor(values.min() / 5 + 0.05), 5 * np.ceil(values.max() / 5)
         figure = replace(figure, y_range=(low, max(high, _GOOD_DB)))
-    if all(run.online for run in snapshot.runs):
-        height, edits = np.ptp(limits(figure)[1]), [position for position, _ in figure.marks]
-        series = [
-            _smoothed(line, axis.end, height, edits) if line.style != "faint" else line for line in series
-        ]
+    bold = [line for line in series if line.style in ("line", "dashed") and len(line.y) >= _FEWEST_SMOOTHED]
+    bold = [line for line in bold if np.isfinite(line.y).all()]
+    zigzags = (np.percentile(np.abs(np.diff(line.y, 2)), 60) / 2 for line in bold)
+    if snapshot.run.online and max(zigzags, default=0) > _ROUGH * np.ptp(limits(figure)[1]):
+        edits = [position for position, _ in figure.marks]
+        series = [_smoothed(line, axis.end, edits) if line in bold else line for line in series]
     return replace(figure, series=series + unprocessed)
 
 
@@ -89,13 +91,9 @@ def _unprocessed(name: str, run: RunState, axis: _TimeAxis) -> list[Series]:
     return [Series(x, y, "Unprocessed", NEUTRAL, "dashed")]
 
 
-def _smoothed(line: Series, width: float, height: float, edits: list[float]) -> Series:
-    """If it is noisy. A straight line is fitted around each point, so that the ends and slopes are kept."""
+def _smoothed(line: Series, width: float, edits: list[float]) -> Series:
+    """A straight line is fitted around each point, never across an edit, so ends and slopes are kept."""
     x, y = line.x, line.y
-    if len(y) < 16 or line.style == "band" or not np.isfinite(y).all():
-        return line
-    if np.percentile(np.abs(np.diff(y, 2)), 60) / 2 < _ROUGH * height:
-        return line
     offsets, stretch = x - x[:, None], np.searchsorted(edits, x)
     weights = np.exp(-0.5 * (offsets / (_SMOOTHING * width)) ** 2) * (stretch == stretch[:, None])
     weights /= weights.sum(axis=1, keepdims=True)

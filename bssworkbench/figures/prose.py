@@ -70,22 +70,28 @@ def as_markdown(plain: str) -> str:
     return re.sub(r"(?m)^(\d+(?=[.)](?:\s|$))|(?=[-+>#=]))", r"\1\\", lines)
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
+def with_maths(parser: "MarkdownIt") -> "MarkdownIt":
+    """With tables too. Render with {"formula": a function from "$...$" to HTML} as the environment."""
     from mdit_py_plugins.dollarmath import dollarmath_plugin
 
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            return url.lower().startswith(("https://", "http://", "mailto:"))
-
-    parser = Parser("commonmark", {"html": False}).enable(["table", "strikethrough"])
     # With no space inside the dollar signs and no digit outside, "from $5 to $10" stays text.
     parser.use(
         dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True
     )
     for name in ("math_inline", "math_inline_double", "math_block"):
         parser.add_render_rule(name, _render_formula)
+    return parser.enable(["table", "strikethrough"])
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return url.lower().startswith(("https://", "http://", "mailto:"))
+
+    parser = with_maths(Parser("commonmark", {"html": False}))
     parser.add_render_rule(
         "text", lambda _, tokens, at, *__: _UNIT_SPACE.sub("&nbsp;", escape(tokens[at].content))
     )

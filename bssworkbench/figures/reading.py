@@ -25,7 +25,7 @@ def reading_at(figure: Figure, x: float, y: float, pixel: tuple[float, float], r
     for series in figure.series:
         distance, index, point = _nearest(on_axes(series, figure), x, y, pixel)
         if (distance := distance + _LEAST_SEEN.get(series.style, 0)) < best:
-            best, found = distance, Reading(_value(figure, series, index), point)
+            best, found = distance, Reading(value_at(figure, series, index), point)
     for position, label in figure.marks:
         if not found.text and label.strip() and abs(position - x) < reach * pixel[0]:
             found = Reading(f"{label}\n{_quantity(figure.x_label, position)}")
@@ -68,7 +68,7 @@ def _nearest(
     return float(distance), index, point if distances[index] < 40 else None
 
 
-def _value(figure: Figure, series: Series, index: int) -> str:
+def value_at(figure: Figure, series: Series, index: int) -> str:
     if series.read:
         return series.read(index)
     height = _quantity(figure.y_label, series.y[index])
@@ -80,7 +80,7 @@ def _value(figure: Figure, series: Series, index: int) -> str:
 
 
 def _quantity(label: str, value: float) -> str:
-    """ "SIR (dB)" and 3 give "SIR: 3 dB"."""
+    """With the label's unit after the number, as in "SIR: 3 dB"."""
     name, bracket, unit = label.rpartition(" (")
     name, unit = (name, unit.rstrip(")")) if bracket and label.endswith(")") else (label, "")
     return f"{name}: {shown(float(value))} {unit}".rstrip() if label else ""

@@ -174,6 +174,8 @@ GROUPS = {
     "Signals": {
         "component-weights": "How much of it is in each channel",
         "component-spectrum": "Its power at each frequency",
+        "input-waveforms": "What the microphones or channels hold",
+        "waveforms": "The present demixer, applied to the whole signal",
         "activity": "The turns of each output",
         "spectra": "Before and after; whitening flattens them",
         "autocorrelation": "Whitening narrows its peak",

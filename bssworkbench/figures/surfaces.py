@@ -13,7 +13,7 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.figures.geometry import is_two_by_two, starting_at, starts_by_hand
-from bssworkbench.figures.model import Figure, Image, Series, Style
+from bssworkbench.figures.model import Figure, Image, Range, Series, Style
 
 _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
 _DELAY_EXCERPT = 16_384
@@ -27,14 +27,22 @@ def suits_delay_surface(run: RunState) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _likelihood_by_angle(scene: Scene) -> Image:
+def _likelihood_by_angle(scene: Scene) -> np.ndarray:
     """log |det W| - sum of log E|u_i| for rows (cos a, sin a): the Laplacian likelihood at its best gains."""
     x = scene.x[:: max(1, len(scene.x) // 5_000)]
     spread = np.log(np.abs(x @ np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).mean(axis=0) + 1e-300)
     determinant = np.abs(np.sin(_ANGLES[:, None] - _ANGLES)) + 1e-3
     values = np.log(determinant) - spread[:, None] - spread
-    values -= values.max()
-    return Image(values, (-135, 225), (-135, 225), (np.percentile(values, 25), 0), "Log-likelihood (nats)")
+    return values - values.max()
+
+
+@lru_cache(maxsize=4)
+def _likelihood_image(scene: Scene, x_range: Range, y_range: Range) -> Image:
+    """Its colours suit the part that is in view."""
+    values, degrees = _likelihood_by_angle(scene), np.degrees(_ANGLES)
+    seen = values[np.ix_(*((degrees > low) & (degrees < high) for low, high in (y_range, x_range)))]
+    levels = (float(np.percentile(seen, 30)), float(seen.max()))
+    return Image(values, (-135, 225), (-135, 225), levels, "Log-likelihood (nats)")
 
 
 def _runs_on_surface(snapshot: Snapshot, suits: Callable[[RunState], bool]) -> dict[int, RunState]:
@@ -64,13 +72,15 @@ def cost_surface(snapshot: Snapshot) -> Figure:
         rows = np.array([w[..., 0] for w in taps if w.shape == (2, 2, 1)])
         angles = np.unwrap(np.degrees(np.arctan2(rows[..., 1], rows[..., 0])), period=180, axis=0)
         points.append(angles - 180 * np.round((np.median(angles, axis=0) - 45) / 180))
-    image = _likelihood_by_angle(snapshot.run.scene)
-    # The view has a whole period, and widens in coarse steps as the paths go.
-    everywhere = np.vstack([*points, [[-15, -15], [105, 105]]])
+    # The view has a whole period until the run begins. Then it follows the paths, in coarse steps.
+    everywhere = (
+        np.vstack(points) if snapshot.run.position else np.vstack([*points, [[-15, -15], [105, 105]]])
+    )
     low = (30 * np.floor(everywhere.min(axis=0) / 30 - 0.5)).clip(-135, 165).tolist()
     high = (30 * np.ceil(everywhere.max(axis=0) / 30 + 0.5)).clip(-75, 225).tolist()
     x_label, y_label = (f"Angle of row {row} of W (°)" for row in (1, 2))
     x_range, y_range = zip(low, high, strict=True)
+    image = _likelihood_image(snapshot.run.scene, x_range, y_range)
     figure = Figure("Likelihood", x_label, y_label, _paths(runs, points), x_range, y_range, image=image)
     return replace(figure, start_at=starting_at, hint=_HINT) if starts_by_hand(snapshot.run) else figure
 

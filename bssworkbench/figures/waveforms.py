@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.figures.lanes import Lane, channel_column, data_columns, input_columns, output_column
 from bssworkbench.figures.model import Figure, Range, Series, per_run_title
+from bssworkbench.figures.reading import value_at
 
 _POINTS_ACROSS = 1000
 _MOST_TRACES = 12  # whose labels fit a view
@@ -22,8 +24,11 @@ def stacked(title: str, lanes: Sequence[tuple[Lane, float]], seconds: Range | No
         start = round(first * rate)
         index, y = zigzag(lane.signal[start : round(last * rate)], _POINTS_ACROSS)
         times = (start + index) / rate
-        series.append(Series(times, 0.48 * np.clip(y / lane.peak, -1, 1) - row, "", lane.colour, "thin"))
         data.append(Series(times, np.asarray(y), lane.label))
+        read = partial(value_at, Figure(title, "Time (s)", "Amplitude"), data[-1])
+        series.append(
+            Series(times, 0.48 * np.clip(y / lane.peak, -1, 1) - row, "", lane.colour, "thin", read=read)
+        )
     ticks = tuple((-float(row), lane.label) for row, (lane, _) in enumerate(lanes))
     raw = Figure(title, "Time (s)", "Amplitude", data)
     return Figure(

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QDialog, QLineEdit, QListWidget, QListWidgetItem, 
 
 from bssworkbench.base.locations import bundled
 from bssworkbench.figures.formulas import FORMULA
+from bssworkbench.figures.prose import with_maths
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import configured, em
 from bssworkbench.gui.model.worker import Worker
@@ -35,13 +36,6 @@ def pages() -> dict[str, str]:
     """Each page's Markdown by its name, with those for newcomers first."""
     texts = {path.stem: path.read_text("utf-8") for path in sorted(bundled("docs").glob("*.md"))}
     return {name: texts[name] for name in (*_FIRST, *texts) if name in texts}
-
-
-def _read_formula(state: Any, silent: bool) -> bool:
-    if (found := FORMULA.match(state.src, state.pos)) and not silent:
-        state.push("formula", "", 0).content = found[0]
-    state.pos = found.end() if found else state.pos
-    return bool(found)
 
 
 class Manual(QDialog):
@@ -102,8 +96,8 @@ class Manual(QDialog):
     def _render(self, formulas: dict[str, Formula]) -> None:
         theme, numbers = theme_of(self), {tex: number for number, tex in enumerate(formulas)}
 
-        def formula(_renderer: Any, tokens: Sequence[Any], index: int, *_: Any) -> str:
-            if (tex := tokens[index].content) not in formulas:
+        def formula(tex: str) -> str:
+            if tex not in formulas:
                 return escape(tex)
             return self.page.picture(f"formula:{numbers[tex]}", formulas[tex], theme.text)
 
@@ -114,12 +108,11 @@ class Manual(QDialog):
         def image(_renderer: Any, tokens: Sequence[Any], index: int, *_: Any) -> str:
             return self._picture(tokens[index].attrs["src"])
 
-        markdown = MarkdownIt("commonmark").enable("table")
-        markdown.inline.ruler.before("escape", "formula", _read_formula)
-        for name, rule in (("formula", formula), ("heading_open", heading), ("image", image)):
-            markdown.add_render_rule(name, rule)
+        markdown = with_maths(MarkdownIt("commonmark"))
+        markdown.add_render_rule("heading_open", heading)
+        markdown.add_render_rule("image", image)
         self.page.document().setDefaultStyleSheet(_STYLE.format(theme))
-        self.page.show_html(markdown.render(pages()[self.name]))
+        self.page.show_html(markdown.render(pages()[self.name], {"formula": formula}))
 
     def _picture(self, source: str) -> str:
         """Scaled here to fit, since Qt would scale it coarsely."""

@@ -162,7 +162,5 @@ def _legend(figure: Figure) -> str:
         if series.label and series.in_legend
     ]
     more = [f"and {len(entries) - _MOST_IN_LEGEND} more"] if len(entries) > _MOST_IN_LEGEND else []
-    if any(series.smoothed is not None for series in figure.series):
-        more.append("(smoothed)")
     more += [f"<i>{html.escape(figure.hint).replace(' ', '&nbsp;')}</i>"] * bool(figure.hint)
     return f"<small>{' &nbsp; '.join(entries[:_MOST_IN_LEGEND] + more)}</small>" if entries or more else ""

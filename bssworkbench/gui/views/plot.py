@@ -9,6 +9,7 @@ from PySide6.QtCore import QEvent, QMarginsF, QPointF, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPainterPath, QPen
 from PySide6.QtWidgets import QApplication, QGraphicsPathItem, QToolTip
 
+from bssworkbench.base.colours import NEUTRAL
 from bssworkbench.figures.model import Figure, Handle, Series, Ticks, layers, limits, on_axes
 from bssworkbench.figures.reading import Reading, reading_at
 from bssworkbench.gui.editors.base import Throttle
@@ -166,7 +167,7 @@ class FigurePlot(pg.PlotWidget):
             item = pg.PlotCurveItem(pen=pen)
             # Qt strokes a thick path in quadratic time, and separate segments in linear time.
             item.setSegmentedLineMode("on" if pen.width() > 1 and style != "dashed" else "off")
-        item.setZValue(depth)
+        item.setZValue(depth - 1.5 * (shade == NEUTRAL and depth == 3))  # a reference goes under thin lines
         self._box.addItem(item, ignoreBounds=True)
         return item
 
