@@ -18,6 +18,7 @@ _TRACK_UNITS = {"delay": "samples"}
 _MOST_FAINT_LINES = 40
 _OF_SEPARATION = ("sir", "attenuation", "fidelity", "clarity")  # whose axes reach at least from 0 to _GOOD_DB
 _GOOD_DB = 20
+_UNMIXED_DB = 100  # above which the microphones hold no mixture, so that there is no level to beat
 _WITH_UNPROCESSED = (*_OF_SEPARATION, "crosstalk", "overlap", "prediction-error")
 _ROUGH = 0.015  # the typical zigzag, as a share of the axis, above which a figure's curves are smoothed
 _FEWEST_SMOOTHED = 16  # points
@@ -54,7 +55,7 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     label = curve.heading
     if curve.per_source and not by_source:
         label = with_unit(f"Mean {curve.label if curve.label.isupper() else curve.label.lower()}", curve.unit)
-    unprocessed = _unprocessed(name, snapshot.run, axis) if name in _WITH_UNPROCESSED else []
+    unprocessed = _unprocessed(name, snapshot, axis, by_source) if name in _WITH_UNPROCESSED else []
     figure = _figure(curve.title, label, series + unprocessed, snapshot, axis)
     values = np.concatenate([np.zeros(1), *(line.y[np.isfinite(line.y)] for line in figure.series)])
     if name == "crosstalk":
@@ -71,7 +72,26 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     return replace(figure, series=series + unprocessed)
 
 
-def _unprocessed(name: str, run: RunState, axis: _TimeAxis) -> list[Series]:
+def _unprocessed(name: str, snapshot: Snapshot, axis: _TimeAxis, by_source: bool) -> list[Series]:
+    """One grey line or, where the runs' mixtures differ, one for each. Over seeds it is the median."""
+    series = []
+    for index, (label, runs) in enumerate(grouped(snapshot.runs).items()):
+        lines = [_of_microphones(name, run, axis) for run in runs]
+        x, y = lines[0]
+        if len(runs) > 1:
+            y = np.median([np.interp(x, *line) for line in lines], axis=0)
+        if np.isfinite(y).any() and np.nanmax(y) < _UNMIXED_DB:
+            shade = NEUTRAL if by_source else run_colour(index)
+            series.append(Series(x, y, f"{label}, unprocessed", shade, "dotted", in_legend=False))
+    if not series:
+        return []
+    key = replace(series[0], label="Unprocessed", colour=NEUTRAL, in_legend=True)
+    if all(np.allclose(line.y[[0, -1]], key.y[[0, -1]], rtol=0.02, atol=0.1) for line in series):
+        return [key]
+    return [*series, replace(key, x=np.zeros(0), y=np.zeros(0))]
+
+
+def _of_microphones(name: str, run: RunState, axis: _TimeAxis) -> tuple[np.ndarray, np.ndarray]:
     """The measure of the microphones themselves, found again wherever the mixing has changed."""
     history, identity = run.history, FirDemixer.from_matrix(np.eye(run.scene.x.shape[1]))
     changes = run.online and run.scene.truth and type(run.scene.truth.mixing) is not MixingSystem
@@ -85,10 +105,7 @@ def _unprocessed(name: str, run: RunState, axis: _TimeAxis) -> list[Series]:
         point.measured["unprocessed"] = twin
     values = mean_curve(replace(run, history=tuple(point.measured["unprocessed"] for point in points)), name)
     x = np.append(axis.at(run, np.array([point.position for point in points])), axis.end)
-    x, y = (x, np.append(values, values[-1])) if changes else (x.repeat(2)[1:-1], values.repeat(2))
-    if not np.isfinite(y).any() or np.nanmax(y) > 100:  # nothing is mixed, so there is no level to beat
-        return []
-    return [Series(x, y, "Unprocessed", NEUTRAL, "dashed")]
+    return (x, np.append(values, values[-1])) if changes else (x.repeat(2)[1:-1], values.repeat(2))
 
 
 def _smoothed(line: Series, width: float, edits: list[float]) -> Series:

@@ -9,6 +9,16 @@ from bssworkbench.figures.render import matplotlib_lock
 
 FORMULA = re.compile(r"\$[^$\n]+\$")
 
+# TeX that mathtext lacks, or in the case of a prime draws too small.
+_SPELLINGS = {
+    r"\lvert": "|",
+    r"\rvert": "|",
+    r"\lt": "<",
+    r"\gt": ">",
+    r"\le": r"\leq",
+    r"\ge": r"\geq",
+    r"^{\prime}": r"{\prime}",
+}
 _SIZE = 1000  # curves are flattened to within about one unit of this font size
 
 
@@ -21,6 +31,10 @@ class Symbol:
     is_script: bool  # a subscript or superscript
 
 
+def _respelt(formula: str) -> str:
+    return re.sub(r"\^\{\\prime\}|\\[a-zA-Z]+", lambda found: _SPELLINGS.get(found[0], found[0]), formula)
+
+
 def outline(formula: str) -> list[np.ndarray]:
     """The closed polygons of "$...$", each (points, 2), in ems from the left end of the baseline, y upwards.
 
@@ -30,7 +44,7 @@ def outline(formula: str) -> list[np.ndarray]:
     from matplotlib.textpath import TextPath
 
     with matplotlib_lock:
-        path = TextPath((0, 0), formula, _SIZE, FontProperties(math_fontfamily="stix"))
+        path = TextPath((0, 0), _respelt(formula), _SIZE, FontProperties(math_fontfamily="stix"))
         return [np.asarray(polygon) / _SIZE for polygon in path.to_polygons()]
 
 
@@ -42,7 +56,9 @@ def symbols(formula: str) -> list[Symbol]:
     found: list[Symbol] = []
     in_word = False
     with matplotlib_lock:
-        parsed = MathTextParser("path").parse(formula, 72, FontProperties(size=_SIZE, math_fontfamily="stix"))
+        parsed = MathTextParser("path").parse(
+            _respelt(formula), 72, FontProperties(size=_SIZE, math_fontfamily="stix")
+        )
         for font, size, code, *_, x, y in parsed.glyphs:
             font.set_size(size, 72)
             left, bottom, right, top = np.array(font.load_char(code).bbox) / 64 + (x, y, x, y)

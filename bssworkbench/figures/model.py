@@ -15,7 +15,7 @@ _CARRIED = 0.8  # the share of an output's power above which it is one source's
 _BY_MORE_THAN_LUCK = 0.999  # the same for one of several Gaussian noises, which nothing can tell apart
 _LEAST_DB = 10  # that an axis spans, so that a small change looks small
 
-Style = Literal["line", "dashed", "thin", "faint", "dots", "markers", "band", "squares"]
+Style = Literal["line", "dashed", "dotted", "thin", "faint", "dots", "markers", "band", "squares"]
 Range = tuple[float, float]
 Ticks = tuple[tuple[float, str], ...]
 EditAt = Callable[[float, float], dict[str, Any]]  # from a point on the axes to changes of settings

@@ -22,6 +22,7 @@ FORMATS = ("png", "svg", "pdf", "csv")
 _LINES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.8},
     "dashed": {"linewidth": 1.5, "linestyle": "--"},
+    "dotted": {"linewidth": 1.5, "linestyle": ":"},
     "thin": {"linewidth": 0.9},
     "faint": {"linewidth": 0.8, "alpha": 0.45},
     "dots": {"linestyle": "", "marker": ".", "markersize": 2, "alpha": 0.5, "rasterized": True},

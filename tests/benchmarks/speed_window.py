@@ -24,7 +24,7 @@ from tests.gui.user import User, until, wait
 _LAUNCH = """
 import os, time
 from bssworkbench.gui import app
-def opening(target, original=app.open_window):
+def opening(*arguments, original=app.open_window):
     window, times = original(target), []
     def look():
         cards = window.workspace.views.cards
@@ -91,7 +91,7 @@ def rows(data):
         os.environ["BSSWORKBENCH_HOME"] = folder
         launch()
         yield Row("Launch to a usable window", min(launch()[0] for _ in range(3)), target=1.5)
-        _, moving, pause = launch(NUMBA_CACHE_DIR=f"{folder}/no-kernels")
+        _, moving, pause = launch(NUMBA_CACHE_DIR=f"{folder}/no-kernels", BSSWORKBENCH_HOME=f"{folder}/new")
         yield Row(
             "First launch ever, to a moving curve", moving, target=6, quality=f"longest pause {pause:.3f} s"
         )

@@ -35,6 +35,16 @@ def test_the_unprocessed_level_is_the_microphones_and_follows_the_mixing():
     np.testing.assert_allclose(level.y[[0, -1]], expected, atol=0.01)
 
 
+def test_runs_on_different_mixtures_each_have_their_own_unprocessed_level():
+    runs = [{"label": label, "set": {"mixing.values": a}} for label, a in (("A", A), ("B", B))]
+    spec = experiment("pca", {"kind": "matrix"}, duration=1, runs=runs)
+    levels = {line.label: line.y for line in build_view("sir", run_experiment(spec)).series}
+    for label, a in (("A", A), ("B", B)):
+        np.testing.assert_allclose(
+            levels[f"{label}, unprocessed"], -10 * np.log10(a[0][1] * a[1][0]), atol=0.01
+        )
+
+
 def test_a_failure_looks_flat():
     figure = build_view("sir", run_experiment(experiment("fastica", SET_1, duration=2)))
     low, high = limits(figure)[1]

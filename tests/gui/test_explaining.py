@@ -151,6 +151,20 @@ def test_controls_that_do_not_apply_are_hidden_and_the_chosen_view_is_legible(st
     assert behind == QColor(theme_of(choice).accent)
 
 
+def test_every_axis_label_fits_when_presenting(start):
+    user = start("lessons/04-step-size")
+    user.window.workspace.views.chosen = ("spectra", "fidelity", "sir")
+    user.click("present")
+    user.window.resize(user.window.screen().size())  # there is no window manager to do it
+    user.settle()
+    for index in range(3):
+        plot = plot_of(user, index)
+        for side in ("left", "bottom"):
+            label = plot.getAxis(side).label
+            assert plot.rect().contains(label.sceneBoundingRect().adjusted(6, 6, -6, -6).toRect())
+            assert "…" not in label.toPlainText()
+
+
 def test_compiling_shows_as_busy_even_when_presenting(start, monkeypatch):
     compiled, step = threading.Event(), Run._step
     monkeypatch.setattr(preparation, "warm_up", lambda *_: compiled.wait(60))

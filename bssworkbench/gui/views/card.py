@@ -26,7 +26,15 @@ from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, Label, as_tip, em
 from bssworkbench.gui.views.plot import FigurePlot
 
-_SAMPLES = {"dashed": "╍╍", "markers": "●", "dots": "●", "band": "■", "faint": "──", "thin": "──"}
+_SAMPLES = {
+    "dashed": "╍╍",
+    "dotted": "···",
+    "markers": "●",
+    "dots": "●",
+    "band": "■",
+    "faint": "──",
+    "thin": "──",
+}
 _MOST_IN_LEGEND = 12
 
 

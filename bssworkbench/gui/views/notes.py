@@ -24,7 +24,7 @@ from bssworkbench.gui.views.page import Page, typeset
 from bssworkbench.metrics.verdict import Verdict
 
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
-_FIRST_MEASURES = ("sir", "sir-gain", "crosstalk", "sdr", "sdr-gain")  # the first three that are known show
+_FIRST_MEASURES = ("sir", "sir-gain", "crosstalk", "sdr", "sdr-gain")  # up to three show, if they differ
 
 
 class NotesCard(QFrame):
@@ -183,7 +183,11 @@ def _claims(results: list[ClaimResult], theme: Theme) -> str:
 
 
 def _results(values: dict[str, list[float]], label: str, everything: bool, theme: Theme) -> str:
-    first = [name for name in _FIRST_MEASURES if name in values][:3]
+    first: list[str] = []
+    for name in (name for name in _FIRST_MEASURES if name in values and len(first) < 3):
+        alike = (each for each in first if lookup(each).unit == lookup(name).unit)
+        if not any(abs(mean(values[each]) - mean(values[name])) < 1 for each in alike):
+            first.append(name)
     rest = [name for name in values if name not in first]
     rows = []
     for name in first + rest * everything:

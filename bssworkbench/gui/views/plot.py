@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QMarginsF, QPointF, QRect, QRectF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPainterPath, QPen
+from PySide6.QtGui import (
+    QColor,
+    QFontMetrics,
+    QHelpEvent,
+    QMouseEvent,
+    QPainter,
+    QPainterPath,
+    QPen,
+    QResizeEvent,
+)
 from PySide6.QtWidgets import QApplication, QGraphicsPathItem, QToolTip
 
 from bssworkbench.base.colours import NEUTRAL
@@ -21,7 +30,9 @@ from bssworkbench.gui.views.colour_bar import colour_bar_width, draw_colour_bar
 _LOOKS = {
     "line": (2.0, 1.0, 3), "dashed": (2.0, 1.0, 3), "thin": (1.0, 1.0, 2), "faint": (1.0, 0.4, 1),
     "dots": (2.0, 0.55, 0), "markers": (1.0, 0.85, 4), "band": (0.0, 0.22, 0), "squares": (2.0, 1.0, 2),
+    "dotted": (2.0, 1.0, 1),
 }  # fmt: skip
+_DASHES = {"dashed": Qt.PenStyle.DashLine, "dotted": Qt.PenStyle.DotLine}
 _SMOOTH_POINTS = 4_000  # past this many, antialiasing costs too much
 _FAR = 1e7  # spans of the view, past which Qt's painter overflows
 
@@ -92,22 +103,38 @@ class FigurePlot(pg.PlotWidget):
         theme = theme_of(self)
         self.setBackground(theme.base)
         self._box.setAspectLocked(figure.square)
-        sides = (
-            ("bottom", figure.x_label, figure.x_ticks),
-            ("left", figure.y_label, figure.y_ticks),
-        )
-        for side, label, ticks in sides:
+        for side, ticks in (("bottom", figure.x_ticks), ("left", figure.y_ticks)):
             axis = self.getAxis(side)
-            axis.setLabel(html.escape(label), color=theme.dim)
-            axis.label.setFont(self.font())
             axis.setStyle(tickFont=self.font(), maxTickLevel=0, tickLength=0 if ticks else -3)
             axis.setStyle(hideOverlappingLabels=False)
             axis.setPen(theme.base if ticks else theme.line)
             axis.setTextPen(theme.dim)
             axis.setTicks([list(ticks)] if ticks else None)
-            axis.resizeEvent()  # centres the label
             axis.setGrid(False if ticks or figure.image else 110)
         self._shown.pop("range", None)
+        self._name_axes(figure)
+
+    def _name_axes(self, figure: Figure) -> None:
+        """A label that is longer than its side is set smaller, and then cut short."""
+        sides = (
+            ("bottom", figure.x_label, self.width() - 3 * em(self)),
+            ("left", figure.y_label, self.height() - 2 * em(self)),
+        )
+        for side, label, room in sides:
+            axis, font = self.getAxis(side), self.font()
+            font.setPointSizeF(
+                font.pointSizeF()
+                * np.clip(0.96 * room / max(self.fontMetrics().horizontalAdvance(label), 1), 0.7, 1)
+            )
+            text = QFontMetrics(font).elidedText(label, Qt.TextElideMode.ElideMiddle, room)
+            axis.setLabel(html.escape(text), color=theme_of(self).dim)
+            axis.label.setFont(font)
+            axis.resizeEvent()  # centres the label
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        super().resizeEvent(event)
+        if event is not None and self.figure:
+            self._name_axes(self.figure)
 
     def _fit(self, figure: Figure) -> None:
         x, y = limits(figure)
@@ -152,9 +179,8 @@ class FigurePlot(pg.PlotWidget):
     def _new_item(self, style: str, shade: str, hollow: bool) -> pg.GraphicsObject | QGraphicsPathItem:
         width, opacity, depth = _LOOKS[style]
         colour, bold = faded(shade, opacity), boldness(self)
-        pen = pg.mkPen(
-            colour, width=round(width * bold), style=Qt.PenStyle.DashLine if style == "dashed" else None
-        )
+        pixels = bold * (1 if style == "faint" else self.devicePixelRatioF())  # pens are in device pixels
+        pen = pg.mkPen(colour, width=round(width * pixels), style=_DASHES.get(style))
         if style in ("band", "squares"):
             item = QGraphicsPathItem()
             item.setPen(pen if style == "squares" and hollow else pg.mkPen(None))
@@ -166,7 +192,7 @@ class FigurePlot(pg.PlotWidget):
         else:
             item = pg.PlotCurveItem(pen=pen)
             # Qt strokes a thick path in quadratic time, and separate segments in linear time.
-            item.setSegmentedLineMode("on" if pen.width() > 1 and style != "dashed" else "off")
+            item.setSegmentedLineMode("on" if pen.width() > 1 and style not in _DASHES else "off")
         item.setZValue(depth - 1.5 * (shade == NEUTRAL and depth == 3))  # a reference goes under thin lines
         self._box.addItem(item, ignoreBounds=True)
         return item
@@ -176,7 +202,10 @@ class FigurePlot(pg.PlotWidget):
         if not self._is_new("marks", marks):
             return
         theme = theme_of(self)
-        labelled, cursor = pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine), pg.mkPen(theme.accent, width=2)
+        labelled, cursor = (
+            pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine),
+            pg.mkPen(theme.accent, width=2 * self.devicePixelRatioF()),
+        )
         while len(self._marks) < len(marks):
             self._marks.append(pg.InfiniteLine())
             self._box.addItem(self._marks[-1], ignoreBounds=True)
@@ -230,7 +259,7 @@ class FigurePlot(pg.PlotWidget):
         for position, label in reversed(self.figure.marks):
             if not area.left() - 1 <= (x := self.pixel_of(position, 0).x()) <= area.right() + 1:
                 continue
-            room = max(right - x, 0 if labels else area.width() / 2)
+            room = max(right - x, min(right - area.left(), area.width() / 3))
             text = metrics.elidedText(label.strip(), Qt.TextElideMode.ElideRight, round(room / 0.9))
             if len(text) > 3:
                 width = 0.9 * metrics.horizontalAdvance(text)
