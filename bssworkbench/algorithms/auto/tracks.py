@@ -36,9 +36,11 @@ _CHANCE = 1.0  # a fit that says nothing
 _STIFFNESS = 3_000.0  # of the spline, in onsets
 _LEAST_SHARE = 0.02  # of the votes, that a talker must add
 _CALMER = 0.4  # or the most that the tracks' steps may then cost, of what they did
-_LEAST_WALKING = 0.25  # of a talker's onsets
 _STILL = 0.3  # the most that a talker who keeps their place is from it, on average
-_STRIDES = (4, 8, 16)  # blocks before and after a moment, between which a walker is seen to advance
+# For strides of so many blocks, the share of a walker's onsets in which they advance. A long stride asks for
+# more, since it can span talkers who take turns on one track.
+_WALKING = {4: 0.25, 8: 0.35, 16: 0.5}
+_ALONE = 0.5  # the least share for a lone walker, for the same reason
 _LEAST_ADVANCE = 0.15  # in each such stride
 _COMPACT = 7.0  # the greatest delay of an array for which those distances hold; beyond it, they grow with it
 
@@ -157,8 +159,9 @@ def find_tracks(
     scale = max(1, np.abs(delays).max() / _COMPACT)
     times = (np.arange(onsets.n_blocks) * _BLOCK + (_BLOCK - 1) / 2) * onsets.stft.hop
     tracks = Tracks(times, delays * onsets.unit, certainty, _STILL * scale * onsets.unit)
-    for k, stride in product(np.flatnonzero(tracks.walks), _STRIDES):
-        if _walking_share(measured[k], certainty[k], _LEAST_ADVANCE * scale, stride) > _LEAST_WALKING:
+    for k, stride in product(np.flatnonzero(tracks.walks), _WALKING):
+        share = _walking_share(measured[k], certainty[k], _LEAST_ADVANCE * scale, stride)
+        if share > max(_WALKING[stride], _ALONE * (len(delays) == 1)):
             return tracks
     return None
 
