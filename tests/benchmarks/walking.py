@@ -1,4 +1,4 @@
-"""Talkers who walk, separated with no options: python -m tests.benchmarks.walking DATA --cache DIR."""
+"""How `auto` separates talkers who walk: python -m tests.benchmarks.walking DATA --cache DIR."""
 
 import argparse
 import time
@@ -71,7 +71,7 @@ def published(data, half):
 def measured(x, images, **options):
     """The talkers' SDR gains at microphone 1, whether they were counted rightly, and the speed."""
     start = time.process_time()
-    y = bssworkbench.separate(x, RATE, **options).sources
+    y = bssworkbench.separate(x, RATE, microphone=1, **options).sources
     speed = len(x) / RATE / (time.process_time() - start)
     before = best_sdr(images, x[:, :1], unscored=0)[:, 0]
     return gains(images, y, before, unscored=0), y.shape[1] == len(images), speed

@@ -7,7 +7,7 @@ track that it fits best. A smoothing spline through each talker's own onsets the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 
@@ -34,7 +34,8 @@ _LEAP = 30.0  # a cost of steps that is too small to tell by
 _GROUP = 16  # neighbouring onsets that count for one track together, or two tracks would share a talker
 _CHANCE = 1.0  # a fit that says nothing
 _STIFFNESS = 3_000.0  # of the spline, in onsets
-_LEAST_SHARE = 0.02  # of the votes, that a talker must add
+_LEAST_SHARE = 0.06  # of the votes, that a second talker must add; a third needs half as much
+_IN_LINE, _LEAST_SHARE_IN_LINE = 2.0, 0.15  # more is asked of a track that stays so near another
 _CALMER = 0.4  # or the most that the tracks' steps may then cost, of what they did
 _STILL = 0.3  # the most that a talker who keeps their place is from it, on average
 # For strides of so many blocks, the share of a walker's onsets in which they advance. A long stride asks for
@@ -51,6 +52,7 @@ class Tracks:
     delays: np.ndarray  # (talkers, blocks, microphones) in samples, after the first microphone
     certainty: np.ndarray  # (talkers, blocks): about the number of onsets behind each delay
     tolerance: float  # samples: how far from their place a talker who keeps it may be, on average
+    in_line: bool  # two of them are too near each other for their delays to tell them apart
 
     @property
     def walks(self) -> np.ndarray:
@@ -158,7 +160,7 @@ def find_tracks(
     # Microphones far apart show small movements as large delays.
     scale = max(1, np.abs(delays).max() / _COMPACT)
     times = (np.arange(onsets.n_blocks) * _BLOCK + (_BLOCK - 1) / 2) * onsets.stft.hop
-    tracks = Tracks(times, delays * onsets.unit, certainty, _STILL * scale * onsets.unit)
+    tracks = Tracks(times, delays * onsets.unit, certainty, _STILL * scale * onsets.unit, _in_line(delays))
     for k, stride in product(np.flatnonzero(tracks.walks), _WALKING):
         share = _walking_share(measured[k], certainty[k], _LEAST_ADVANCE * scale, stride)
         if share > max(_WALKING[stride], _ALONE * (len(delays) == 1)):
@@ -191,6 +193,11 @@ def _votes(fits: np.ndarray, to_beat: np.ndarray | float) -> float:
 def distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Between (..., microphones) delays: the RMS over the pairs of microphones."""
     return np.sqrt(2 * np.var(a - b, axis=-1, ddof=1))
+
+
+def _in_line(delays: np.ndarray) -> bool:
+    """Whether two tracks keep side by side, as do the direct path and first reflections of one talker."""
+    return any(np.quantile(distances(*pair), 0.8) < _IN_LINE for pair in combinations(delays, 2))
 
 
 def _places(delays: np.ndarray) -> np.ndarray:
@@ -226,7 +233,8 @@ class _Router:
             better = self._onsets.frame_fits(self._places[more])
             share = _votes(better, fits) / (_votes(better, 0) + 1)
             takes_turns = self._cost(more) + _LEAP < _CALMER * self._cost(routes)  # a track leapt between two
-            if not (n_talkers or share > _LEAST_SHARE or takes_turns):
+            least = _LEAST_SHARE_IN_LINE if _in_line(self._places[more]) else _LEAST_SHARE / len(routes)
+            if not (n_talkers or share > least or takes_turns):
                 break
             routes, fits = more, better
         return routes

@@ -16,6 +16,8 @@ from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.algorithms.demixers.tracking import TrackingDemixer
+from bssworkbench.algorithms.spectral import fastmnmf
+from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.spectrograms import spectrogram_overlap
 
@@ -43,6 +45,16 @@ def find_walks(parameters: Parameters, problem: Problem, survey: Survey) -> Trac
     return find_tracks(problem.x, rate, told)
 
 
+def _by_their_echoes(problem: Problem) -> np.ndarray:
+    """A first separation of two talkers in one direction, by FastMNMF, which needs no direct path."""
+    algorithm = fastmnmf.METHOD.start(fastmnmf.Parameters(), replace(problem, n_sources=2))
+    assert isinstance(algorithm, BatchAlgorithm)
+    for _ in range(algorithm.n_steps):
+        check_cancelled()
+        algorithm.step()
+    return algorithm.result().apply(problem.x)
+
+
 @dataclass
 class State:
     tracks: Tracks
@@ -61,7 +73,8 @@ class FollowWalks(BatchAlgorithm[Parameters]):
             problem.x.size * (8 + 3 * n_talkers * problem.n_microphones), "following talkers who walk"
         )
         self._x = (problem.x / self._excerpt.levels).astype(np.float32)
-        self.state = State(tracks, tracking_demixer(self._x, problem.sample_rate, tracks))
+        y = _by_their_echoes(replace(problem, x=self._x)) if tracks.in_line and n_talkers == 2 else None
+        self.state = State(tracks, tracking_demixer(self._x, problem.sample_rate, tracks, y))
 
     @property
     def n_steps(self) -> int:
@@ -91,9 +104,9 @@ class FollowWalks(BatchAlgorithm[Parameters]):
     def explanation(self) -> str:
         walks = self.state.tracks.walks
         *others, last = (str(k + 1) for k in np.flatnonzero(walks))
-        who = f"sources {', '.join(others)} and {last} walk" if others else f"source {last} walks"
+        who = f"s on outputs {', '.join(others)} and {last} walk" if others else f" on output {last} walks"
         count = "" if self.problem.sources_known else f" Found {len(walks)} sources."
         return (
-            f"Chose a Wiener filter that follows where each talker is, since {who}.{count} "
+            f"Chose a Wiener filter that follows where each source is, since the talker{who}.{count} "
             "Set movement to still for one filter."
         )

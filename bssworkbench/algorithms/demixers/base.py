@@ -140,6 +140,11 @@ class Demixer(ABC):
         return self
 
     @property
+    def follows_walks(self) -> bool:
+        """Whether its outputs follow the tracks of talkers who walk."""
+        return False
+
+    @property
     def norm(self) -> float:
         """The root sum of squares of its coefficients, which grows without bound if adaptation diverges."""
         arrays = [value for value in vars(self).values() if isinstance(value, np.ndarray)]

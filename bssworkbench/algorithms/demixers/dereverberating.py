@@ -134,6 +134,10 @@ class DereverberatingDemixer(Demixer):
         return replace(self, demixer=self.demixer.from_sample(sample))
 
     @property
+    def follows_walks(self) -> bool:
+        return self.demixer.follows_walks
+
+    @property
     def norm(self) -> float:
         return self.demixer.norm if np.isfinite(self.dereverberator.prediction).all() else np.inf
 

@@ -100,6 +100,10 @@ class TrackingDemixer(Demixer):
         return self.at_sample(_MOST_SAMPLES).stationary()
 
     @property
+    def follows_walks(self) -> bool:
+        return True
+
+    @property
     def norm(self) -> float:
         return self.at_sample(_MOST_SAMPLES).norm
 

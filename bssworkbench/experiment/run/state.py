@@ -227,7 +227,7 @@ class RunState:
         if not self.separates:
             return Verdict("doubtful", "this was dereverberation alone, so no sources were told apart")
         demixer, x = self.demixer.after_dereverberation(self.scene.x)
-        own = judge(x, self.outputs, self.scene.sample_rate, tracked=demixer.kind == "tracking")
+        own = judge(x, self.outputs, self.scene.sample_rate, tracked=demixer.follows_walks)
         if not self.rejected or own.outcome == "separated":  # the input itself may be
             return own
         verdict, recording = self.rejected.verdict, self.scene.recording

@@ -224,5 +224,7 @@ def _movements(settings: Experiment, found: Conclusion | None) -> list[_Entry]:
     given, automatic = getattr(settings.algorithm.parameters, "movement", None), "follow any moves"
     if found and not given:
         automatic = f"{len(found.moves) or 'no'} move{'s' * (len(found.moves) != 1)} found"
+        if found.run.demixer.follows_walks:
+            automatic = "someone walks"
     texts = {None: f"auto: {automatic}", "still": "Still: one filter", "moving": "Moving: many filters"}
     return [_Entry(text, {"algorithm.movement": way}, way == given) for way, text in texts.items()]

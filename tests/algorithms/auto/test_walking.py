@@ -63,7 +63,7 @@ def test_a_walker_is_followed_and_the_demixer_repeats_it(tmp_path):
     result = bssworkbench.separate(x, RATE)
     assert accuracy(result.sources, images) > 7
     walker = np.argmax(images[:, 0] @ result.sources) + 1
-    assert f"source {walker} walks. Found 2 sources." in " ".join(result.notes)
+    assert f"on output {walker} walks. Found 2 sources." in " ".join(result.notes)
     result.demixer.save(tmp_path / "w.npz")
     np.testing.assert_array_equal(
         bssworkbench.load_demixer(tmp_path / "w.npz").apply(x, RATE), result.sources
@@ -88,6 +88,18 @@ def test_talkers_in_turn_are_not_one_who_leaps():
 def test_a_lone_walker_is_one_source():
     x, images, _ = scene(THEY_PASS[:1])
     assert bssworkbench.separate(x, RATE).sources.shape == images.shape
+
+
+def test_a_reflection_beside_a_lone_walker_is_not_a_second_talker():
+    direct, reflected = (scene((way,))[0] for way in (THEY_PASS[0], ((2.1, 3.0), (4.8, 2.8))))
+    assert len(find_tracks(direct + 0.8 * np.roll(reflected, 90, axis=0), RATE).delays) == 1
+
+
+def test_two_who_walk_in_line_are_no_worse_than_the_input_if_counted_by_the_user():
+    x, images, _ = scene((THEY_PASS[0], ((1.0, 3.3), (4.9, 3.6))))
+    result = bssworkbench.separate(x, RATE, n_sources=2, microphone=1)
+    assert result.state.demixer.follows_walks
+    assert accuracy(result.sources, images) > accuracy(x[:, [0, 0]], images)
 
 
 def test_another_rate_unequal_gains_a_dropout_and_several_chunks(monkeypatch):
