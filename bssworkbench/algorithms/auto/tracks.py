@@ -52,7 +52,6 @@ class Tracks:
     delays: np.ndarray  # (talkers, blocks, microphones) in samples, after the first microphone
     certainty: np.ndarray  # (talkers, blocks): about the number of onsets behind each delay
     tolerance: float  # samples: how far from their place a talker who keeps it may be, on average
-    in_line: bool  # two of them are too near each other for their delays to tell them apart
 
     @property
     def walks(self) -> np.ndarray:
@@ -160,7 +159,7 @@ def find_tracks(
     # Microphones far apart show small movements as large delays.
     scale = max(1, np.abs(delays).max() / _COMPACT)
     times = (np.arange(onsets.n_blocks) * _BLOCK + (_BLOCK - 1) / 2) * onsets.stft.hop
-    tracks = Tracks(times, delays * onsets.unit, certainty, _STILL * scale * onsets.unit, _in_line(delays))
+    tracks = Tracks(times, delays * onsets.unit, certainty, _STILL * scale * onsets.unit)
     for k, stride in product(np.flatnonzero(tracks.walks), _WALKING):
         share = _walking_share(measured[k], certainty[k], _LEAST_ADVANCE * scale, stride)
         if share > max(_WALKING[stride], _ALONE * (len(delays) == 1)):
@@ -257,11 +256,11 @@ class _Router:
             totals -= totals.max()
             history.append(totals.clip(-6e4).astype(np.float16))
         steps = [np.unravel_index(totals.argmax(), totals.shape)]
-        for totals in history[-2::-1]:
+        for earlier in history[-2::-1]:
             first, second = steps[-1]
             steps.append(
                 np.unravel_index(
-                    np.argmax(totals - costs[first, :, None] - second_costs[second]), totals.shape
+                    np.argmax(earlier - costs[first, :, None] - second_costs[second]), totals.shape
                 )
             )
         return np.vstack([fixed, np.array(steps[::-1]).T[:n_free]])

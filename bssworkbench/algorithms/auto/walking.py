@@ -16,8 +16,6 @@ from bssworkbench.algorithms.base import BatchAlgorithm, Problem
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.algorithms.demixers.tracking import TrackingDemixer
-from bssworkbench.algorithms.spectral import fastmnmf
-from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.spectrograms import spectrogram_overlap
 
@@ -36,23 +34,15 @@ def find_walks(parameters: Parameters, problem: Problem, survey: Survey) -> Trac
     possible = 1 < problem.n_microphones <= _MOST_MICROPHONES and rate >= _LEAST_RATE
     # Close microphones part their talkers by level, which a fixed filter does better.
     share_microphones = any(talker.heard_well.sum() > 1 for talker in survey.talkers)
-    if survey.instantaneous or not (wanted and possible and share_microphones):
+    # The delays of a walk from one side to the other can cancel out, and so pass for none.
+    in_a_room = not survey.instantaneous or any(talker.moves for talker in survey.talkers)
+    if not (wanted and possible and share_microphones and in_a_room):
         return None
     tracks = find_tracks(excerpt.x, rate, told, [talker.delays for talker in survey.talkers])
     if not tracks or len(excerpt.x) == len(problem.x):
         return tracks
     require_memory(32 * problem.x.size, "following talkers who walk")
     return find_tracks(problem.x, rate, told)
-
-
-def _by_their_echoes(problem: Problem) -> np.ndarray:
-    """A first separation of two talkers in one direction, by FastMNMF, which needs no direct path."""
-    algorithm = fastmnmf.METHOD.start(fastmnmf.Parameters(), replace(problem, n_sources=2))
-    assert isinstance(algorithm, BatchAlgorithm)
-    for _ in range(algorithm.n_steps):
-        check_cancelled()
-        algorithm.step()
-    return algorithm.result().apply(problem.x)
 
 
 @dataclass
@@ -73,8 +63,7 @@ class FollowWalks(BatchAlgorithm[Parameters]):
             problem.x.size * (8 + 3 * n_talkers * problem.n_microphones), "following talkers who walk"
         )
         self._x = (problem.x / self._excerpt.levels).astype(np.float32)
-        y = _by_their_echoes(replace(problem, x=self._x)) if tracks.in_line and n_talkers == 2 else None
-        self.state = State(tracks, tracking_demixer(self._x, problem.sample_rate, tracks, y))
+        self.state = State(tracks, tracking_demixer(self._x, problem.sample_rate, tracks))
 
     @property
     def n_steps(self) -> int:
