@@ -45,8 +45,9 @@ def separate(
 
     Parameters
     ----------
-    x : array_like, shape (samples, channels), or path
-        The recording, of any integer or float type and at any level, which is not changed; or its file.
+    x : array_like, shape (samples, channels), or path, or list of paths
+        The recording, of any integer or float type and at any level, which is not changed; or its file; or
+        a file for each microphone, or for each mixture of pictures.
     sample_rate : float
         In hertz. A file needs it only if it gives none.
     algorithm : str, default "auto"
@@ -95,8 +96,9 @@ def separate(
         | Experiment.for_microphone(microphone)
         | {"dereverberate": dereverberate, "remove": remove}
     )
-    if isinstance(x, str | Path):
-        table = {"files": [x], "sample_rate": sample_rate, "sources": n_sources, "content": content}
+    files = x if isinstance(x, list | tuple) and x else [x]
+    if all(isinstance(each, str | Path) for each in files):
+        table = {"files": files, "sample_rate": sample_rate, "sources": n_sources, "content": content}
         with progress_bar("Separating", progress) as report:
             return separation(experiment.changed(recording=Recording.parse(table)), None, report)
     is_sound = _is_sound(*checked_array(x, sample_rate, is_sound=False), experiment, content)

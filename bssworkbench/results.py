@@ -22,6 +22,7 @@ from bssworkbench.export import folder as export
 from bssworkbench.export import notebook
 from bssworkbench.export.audio import as_recorded, export_run, run_files
 from bssworkbench.export.data import cleaned
+from bssworkbench.export.pictures import separated_pictures
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.figures import render
 from bssworkbench.figures.comparison import main_figure
@@ -56,6 +57,11 @@ class Separation:
     def sources(self) -> np.ndarray:
         """(samples, sources), aligned with the input, each as one of the `microphones` hears it."""
         return as_recorded(self.state.outputs, self.state.demixer.microphones, self.state.scene.recording)
+
+    @property
+    def pictures(self) -> np.ndarray | None:
+        """(sources, height, width, RGB) bytes, if pictures were separated. `sources` then has their edges."""
+        return separated_pictures(self.state) if self.state.scene.pictures else None
 
     @property
     def microphones(self) -> tuple[int, ...] | None:
@@ -189,7 +195,12 @@ class Separation:
         """A simulation has true measures instead, and a sweep has too many runs to judge each unasked."""
         run = self.state
         return bool(
-            run.rejected or (run.scene.recording and not run.config.label and run.status != "diverged")
+            run.rejected
+            or (
+                (run.scene.recording or run.settings.recording)
+                and not run.config.label
+                and run.status != "diverged"
+            )
         )
 
     @property
@@ -384,7 +395,7 @@ class Results:
 
 
 def _plot(snapshot: Snapshot, name: str | None, axes: Any) -> Any:
-    name = name or opening_views(snapshot)[0]
+    name = name or ("pictures" if snapshot.run.scene.pictures else opening_views(snapshot)[0])
     known = [key for key, each in VIEWS.items() if each.suits(snapshot.run)]
     if name not in known:
         raise _does_not_apply("view", name, known, VIEWS)

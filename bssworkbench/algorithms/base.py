@@ -37,6 +37,8 @@ class Problem:
     is_sound : bool
         False for other data, such as EEG. Only matrix methods are given that, with as many channels as
         sources, and with a whole sample rate that need not be its own.
+    is_pictures : bool
+        The data is the pixels or the edges of pictures.
 
     Examples
     --------
@@ -50,6 +52,7 @@ class Problem:
     sources_known: bool = True
     microphone: int | None = 0
     is_sound: bool = True
+    is_pictures: bool = False
 
     @property
     def n_microphones(self) -> int:

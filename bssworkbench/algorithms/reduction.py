@@ -22,13 +22,19 @@ _OTHER_UNIT = 100  # a ratio between channels' levels above which each is scaled
 
 def on_data(method: Method, parameters: Settings, problem: Problem) -> "ReducedOnline | ReducedBatch":
     """Like `Method.start`."""
+    if problem.is_pictures and not method.takes_data:
+        raise InputError(
+            "this algorithm is for sound in a room, and these are pictures; choose auto or a matrix method "
+            "such as natural-gradient or fastica"
+        )
     if not method.takes_data:
         raise InputError(
             "this algorithm is for sound in a room, and this is other data; choose auto or a matrix method "
             "such as picard, or set the recording's content to sound"
         )
     require_memory(2 * problem.x.nbytes, "separating this recording")
-    reduction = _reduction(mean_and_covariance(problem.x)[1], problem.n_sources, method.online)
+    whiten = method.online and not problem.is_pictures  # those are watched from the mixtures on
+    reduction = _reduction(mean_and_covariance(problem.x)[1], problem.n_sources, whiten)
     rate = max(problem.sample_rate, _ONLINE_RATE) if method.online else problem.sample_rate
     inner = method.start(
         parameters, replace(problem, x=problem.x @ reduction.T, sample_rate=rate, microphone=0)

@@ -14,6 +14,7 @@ MAX_SAMPLE_RATE = 384_000
 MAX_SECONDS = 7_200
 MAX_DATA_CHANNELS = 512  # of data that is not sound, which may have as many components
 DATA_SAMPLE_RATES = (1e-9, 1e12)
+MAX_PIXELS = 64_000_000  # of a picture as it is decoded, which a JPEG is at a fraction of its size
 MAX_TAPS = 65_536
 MAX_FFT_SIZE = 262_144
 MAX_OVERLAP = 32  # windows over each sample; time and memory grow with it, and 2 to 8 are usual

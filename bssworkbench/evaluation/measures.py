@@ -108,7 +108,7 @@ def mean(values: Iterable[float]) -> float:
 
 def summary(run: RunState) -> dict[str, list[float]]:
     """The figures that the command line prints and the window tabulates: all that can be known."""
-    names = ["sdr", "sdr-gain", "bss-sir", "sar"] if run.scene.has_references else []
+    names = ["sdr", "sdr-gain", "bss-sir", "sar"] if run.scene.has_references and run.scene.is_sound else []
     if run.scene.sources and not MEASURES["sir"].is_known(run):
         names = ["sdr", "sdr-gain"]
     elif truth := run.scene.truth:

@@ -114,9 +114,13 @@ def experiment_text(experiment: Experiment, folder: Path | None = None, with_cod
         table["steps"] = [
             {key: step[key] for key in short} for step, short in zip(steps, brief["steps"], strict=True)
         ]
+    if not (experiment.has_pictures or "learn_from" in brief):
+        del table["learn_from"]
     for key in OF_SOURCES if experiment.recording else ():
         del table[key]
-    if experiment.mixing and not (experiment.has_recorders or "preprocessing" in brief):
+    if (experiment.mixing or experiment.has_pictures) and not (
+        experiment.has_recorders or "preprocessing" in brief
+    ):
         del table["preprocessing"]
     text = tomli_w.dumps({"format": FORMAT, **with_versions(table)}, multiline_strings=False)
     return text + code_text(experiment) if with_code else text

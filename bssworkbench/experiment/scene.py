@@ -17,6 +17,7 @@ from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.base import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
 from bssworkbench.mixing.moving import MovingSystem
+from bssworkbench.mixing.pictures import LearnFrom, Pictures, load_mixed_pictures, load_pictures
 from bssworkbench.mixing.room import RoomMixing
 from bssworkbench.mixing.sources import Source, load_sources
 from bssworkbench.mixing.system import MixingSystem, add_noise
@@ -44,6 +45,17 @@ class Sources:
             periodograms = (np.abs(np.fft.rfft(source, length)) ** 2 for source in self.samples.T)
             self._spectra[n_fft] = np.array([np.bincount(nearest, p) for p in periodograms]).T
         return self._spectra[n_fft]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PictureSources(Sources):
+    """Its samples are what is learnt from, but interference is measured as it is seen, in the pixels."""
+
+    pictures: Pictures
+
+    @remembered
+    def power(self) -> np.ndarray:
+        return self.pictures.layers.mean(axis=3).var(axis=(1, 2), dtype=float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +90,7 @@ class Scene:
     live: bool = False  # the mixture is a ring that microphones are filling
     recorded_truth: RecordedTruth | None = None
     mixed_until: float = np.inf  # after a drag, the position in the run up to which it holds (see drags.py)
+    pictures: Pictures | None = None  # of which `x` holds the edges or the pixels
 
     @classmethod
     def of_recording(cls, recording: LoadedRecording, n_sources: int | None) -> "Scene":
@@ -192,6 +205,8 @@ class Scene:
 def build_scene(e: Experiment) -> Scene:
     """The last few are remembered, so runs on one mixture share it, until one of its files changes."""
     versions = tuple(map(version, e.files if e.mixing else e.recording.files if e.recording else ()))
+    if e.has_pictures:
+        return _of_pictures(e, versions)
     if e.recording:
         references = tuple(version(path) for path in e.recording.references if path.exists())
         return _recorded(e.recording, e.preprocessing, e.dereverberates, versions + references)
@@ -240,6 +255,54 @@ def _mixed(sources: Sources, mixing: Mixing, sample_rate: int, seed: int, noise_
     x = mixing.with_ambient_noise(system.apply(sources.samples), sample_rate, seed)
     x = np.ascontiguousarray(add_noise(x, noise_db, seed))
     return Scene(Problem(x, sample_rate, n_sources), Truth(sources, system))
+
+
+def _of_pictures(e: Experiment, versions: tuple[FileVersion, ...]) -> Scene:
+    n_drawn = round(e.duration * e.sample_rate) if e.algorithm.online else None
+    require_memory(80 * (n_drawn or 0) * len(e.sources or e.files), "drawing so many samples")
+    drawing = (e.learn_from, n_drawn, e.seed)
+    if e.recording:
+        return _came_mixed(versions, e.recording.sources, e.sample_rate, drawing)
+    sources = _picture_sources(e.sources, e.level, drawing, versions)
+    return _mixed_pictures(sources, e.mixing, e.sample_rate, e.noise_db if e.noise else None, drawing)
+
+
+_Drawing = tuple[LearnFrom, int | None, int]  # the arguments of `Pictures.samples`
+
+
+@lru_cache(maxsize=2)
+def _came_mixed(files: tuple[FileVersion, ...], count: int | None, rate: int, drawing: _Drawing) -> Scene:
+    pictures = load_mixed_pictures([file.path for file in files])
+    x = pictures.samples(*drawing)
+    if (rank := int(np.linalg.matrix_rank(x.T @ x, rtol=1e-9))) < (count or 2):
+        raise InputError(f"these files hold fewer than {count or 2} different pictures")
+    problem = Problem(x, rate, count or rank, count is not None, is_sound=False, is_pictures=True)
+    return Scene(problem, pictures=pictures)
+
+
+@lru_cache(maxsize=2)
+def _picture_sources(
+    sources: tuple[Source, ...], level: float, drawing: _Drawing, _versions: tuple[FileVersion, ...]
+) -> PictureSources:
+    pictures = load_pictures(sources, level)
+    return PictureSources(pictures.samples(*drawing), pictures.labels, pictures=pictures)
+
+
+@lru_cache(maxsize=4)
+def _mixed_pictures(
+    sources: PictureSources, mixing: Mixing, rate: int, noise_db: float | None, drawing: _Drawing
+) -> Scene:
+    pictures, n, seed = sources.pictures, len(sources.labels), drawing[2]
+    system = mixing.build(n, rate, seed)
+    x = system.apply(sources.samples)
+    if noise_db is not None:
+        rms = np.sqrt(np.mean(system.filters.taps[..., 0] ** 2 @ sources.power) * 10 ** (noise_db / 10))
+        grain = np.random.default_rng(seed).normal(0, rms, (*pictures.layers.shape[:3], 1))
+        noise = Pictures(grain.astype(np.float32).repeat(3, axis=3), pictures.labels)
+        x = x + noise.samples(*drawing)
+        pictures = Pictures(np.concatenate([pictures.layers, noise.layers]), pictures.labels)
+    problem = Problem(np.ascontiguousarray(x), rate, n, is_sound=False, is_pictures=True)
+    return Scene(problem, Truth(sources, system), pictures=pictures)
 
 
 @lru_cache(maxsize=4)

@@ -20,6 +20,7 @@ from bssworkbench.base.settings import Settings, setting
 from bssworkbench.experiment.changes import Changes, assigned, spelt_out, storable
 from bssworkbench.experiment.derived import DERIVED, with_derived
 from bssworkbench.mixing.kinds import Mixing
+from bssworkbench.mixing.pictures import LearnFrom
 from bssworkbench.mixing.sources import Source
 from bssworkbench.preprocessing.pipeline import Preprocessing
 from bssworkbench.preprocessing.recording import Recording
@@ -291,6 +292,11 @@ class Experiment(Settings):
         "Remove the room's late reverberation by weighted prediction error (WPE) before separating.",
         label="Remove reverberation",
     )
+    learn_from: LearnFrom = setting(
+        "edges",
+        "What the algorithm is given of pictures: the differences between neighbouring pixels, which are "
+        "peaked and nearly independent, or the pixels themselves, which seldom are either.",
+    )
     # The components, from 1, to take out of data that is not sound. They change nothing in the run.
     remove: tuple[Annotated[int, Field(ge=1)], ...] = Field(default=(), max_length=limits.MAX_DATA_CHANNELS)
     frozen: bool = False  # adaptation is stopped; live edits set this
@@ -338,6 +344,22 @@ class Experiment(Settings):
             raise InputError("edits: should be in order of 'at'")
         return self
 
+    @model_validator(mode="after")
+    def _pictures_alone(self) -> Self:
+        if not self.has_pictures:
+            return self
+        if not all(source.picture for source in self.sources):
+            raise InputError("sources: pictures cannot be mixed with sound")
+        if self.mixing and self.mixing.kind != "matrix":
+            raise InputError("mixing: pictures are mixed by a matrix")
+        if self.remove or self.dereverberate or self.preprocessing != Preprocessing():
+            raise InputError("remove, dereverberate and preprocessing do not apply to pictures")
+        return self
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.recording.is_pictures if self.recording else any(each.picture for each in self.sources)
+
     @property
     def has_recorders(self) -> bool:
         """Whether it is mixed on separate recorders, and so is preprocessed as a recording is."""
@@ -357,7 +379,7 @@ class Experiment(Settings):
         """Every file that it reads."""
         listed = (path for part in (self.mixing, self.recording) for path in getattr(part, "files", ()))
         references = self.recording.references if self.recording else ()
-        return (*(source.path for source in self.sources if source.kind == "file"), *listed, *references)
+        return (*(source.path for source in self.sources if hasattr(source, "path")), *listed, *references)
 
     @staticmethod
     def for_microphone(choice: int | str) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.export.data import data_files
 from bssworkbench.export.folder import DEMIXER_FILES, Files, write_folder
+from bssworkbench.export.pictures import picture_files
 from bssworkbench.export.saved_demixer import SavedDemixer
 from bssworkbench.export.turns import turn_files
 from bssworkbench.io.audio import energy, peak, write_wav
@@ -30,6 +31,8 @@ def export_run(run: RunState, folder: Path, overwrite: bool = False, without: bo
 
 def run_files(run: RunState, without: bool) -> tuple[Files, list[str]]:
     scene = run.scene
+    if scene.pictures:
+        return picture_files(run) | dict.fromkeys(DEMIXER_FILES, SavedDemixer.of(run).write), []
     if scene.recording and not scene.is_sound:
         stages = run.settings.preprocessing
         files, notes = data_files(run.demixer, run.decomposition, scene.recording, stages, run.removed)

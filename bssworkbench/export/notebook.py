@@ -30,7 +30,8 @@ def run_html(run: RunState, summary: dict[str, Any], sources: np.ndarray) -> str
         tables.append(Table("", ("", *summary["references"]), tuple(rows)))
     if not run.scene.is_sound:
         snapshot = Snapshot(run.config.experiment, (run,))
-        picture = as_picture(build_view("waveforms", snapshot), "png", dpi=150)
+        name = "pictures" if run.scene.pictures else "waveforms"
+        picture = as_picture(build_view(name, snapshot), "png", dpi=150)
         return _html(title, notes, tables, picture=data_uri("image/png", picture))
     signals = {"Mixture": run.scene.x[:, 0]}
     signals |= {f"Source {k}": source for k, source in enumerate(sources.T[:_MOST_PLAYERS], 1)}

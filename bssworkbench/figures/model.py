@@ -38,7 +38,7 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    values: np.ndarray  # [row from the bottom, column]
+    values: np.ndarray  # [row from the bottom, column]; or with a third axis, bytes of RGBA
     x_range: Range
     y_range: Range
     levels: Range

@@ -18,6 +18,7 @@ from bssworkbench.figures import (
     directions,
     filters,
     geometry,
+    pictures,
     signals,
     surfaces,
     tables,
@@ -109,16 +110,30 @@ VIEWS = {
 }
 # Data that is not sound has views of its own, and shares the few that speak of no talker or room.
 _SHARED_WITH_DATA = ("cost", "mixture-scatter", "output-scatter", "histogram", "demixer")
+_SHARED_WITH_PICTURES = (
+    "sir",
+    "crosstalk",
+    "overall",
+    "mixing",
+    "assignment",
+    "source-histogram",
+    "densities",
+)
 _MOST_DRAWN = 32  # channels, in those
 
 
 def _for_content(name: str, suits: Callable[[RunState], bool], run: RunState) -> bool:
     shared = name in _SHARED_WITH_DATA and (name == "cost" or run.scene.x.shape[1] <= _MOST_DRAWN)
+    shared |= name in _SHARED_WITH_PICTURES and run.scene.pictures is not None
     return (run.scene.is_sound or shared) and suits(run)
 
 
+def _has_waves(run: RunState) -> bool:
+    return not run.scene.pictures
+
+
 def _is_data(run: RunState) -> bool:
-    return not run.scene.is_sound
+    return not (run.scene.is_sound or run.scene.pictures)
 
 
 VIEWS = {
@@ -126,8 +141,11 @@ VIEWS = {
 } | {
     "component-weights": View("Component's weights", components.weights, _is_data, per_run=True),
     "component-spectrum": View("Component's spectrum", components.spectrum, _is_data, per_run=True),
-    "input-waveforms": View("Waveforms of the input", waveforms.inputs, per_run=True),
-    "waveforms": View("Waveforms of the outputs", waveforms.outputs, per_run=True),
+    "input-waveforms": View("Waveforms of the input", waveforms.inputs, _has_waves, per_run=True),
+    "waveforms": View("Waveforms of the outputs", waveforms.outputs, _has_waves, per_run=True),
+    "pictures": View(
+        "Pictures", pictures.pictures_figure, lambda run: bool(run.scene.pictures), per_run=True
+    ),
 }
 
 # The window's list of views: each group, and a line on each of its views.
@@ -172,6 +190,7 @@ GROUPS = {
         "squashing": "The integrals of those densities",
     },
     "Signals": {
+        "pictures": "The sources, the mixtures and the outputs",
         "component-weights": "How much of it is in each channel",
         "component-spectrum": "Its power at each frequency",
         "input-waveforms": "What the microphones or channels hold",
@@ -228,6 +247,8 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     own = tuple(name for name in snapshot.experiment.display.views if view(name).suits(run))
     if own:
         return own
+    if run.scene.pictures:
+        return ("sir", "overall") if run.scene.truth else ("mixture-scatter", "output-scatter")
     if not run.scene.is_sound:
         return ("component-weights", "component-spectrum")
     if run.scene.live:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 from bssworkbench.base.locations import by_name
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 from bssworkbench.io.data import DATA_SUFFIXES
+from bssworkbench.io.pictures import PICTURE_SUFFIXES
 
 Buttons = QMessageBox.StandardButton
 
@@ -58,7 +59,11 @@ RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
 EXPERIMENTS = "Experiments (*.toml)"
 _DATA = " ".join(f"*{suffix}" for suffix in DATA_SUFFIXES)
 RECORDINGS = f"Audio and data ({_AUDIO} {_DATA})"
-RECORDINGS_AND_EXPERIMENTS = f"Recordings and experiments (*.toml *.py {_AUDIO} {_DATA})"
+_PICTURES = " ".join(f"*{suffix}" for suffix in PICTURE_SUFFIXES)
+PICTURE_FILES = f"Pictures ({_PICTURES})"
+RECORDINGS_AND_EXPERIMENTS = (
+    f"Recordings, pictures and experiments (*.toml *.py {_AUDIO} {_DATA} {_PICTURES})"
+)
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 
 

@@ -1,6 +1,6 @@
 """The left column: the signal, its mixing and the algorithm, in the order that sound passes through them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -12,6 +12,7 @@ from bssworkbench.algorithms.registry import ALGORITHMS, methods
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings
 from bssworkbench.experiment.changes import differences, spelt_out
+from bssworkbench.experiment.pictures import changes_for_pictures
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
@@ -31,6 +32,7 @@ from bssworkbench.preprocessing.recording import Recording
 from bssworkbench.preprocessing.stage import LoadedRecording
 
 _SIGNAL_SETTINGS = ("duration", "sample_rate", "level", "seed", "shuffle", "noise", "noise_db")
+_PICTURE_SETTINGS = ("seed", "noise", "noise_db")
 _OUTPUT_SETTINGS = ("outputs", "microphone")
 _PAGE_SETTINGS = {"recording", "preprocessing", "algorithm", *_OUTPUT_SETTINGS}
 _USUAL_CONTROLS = ("algorithm.step_size",)
@@ -68,7 +70,7 @@ class SetupPanel(QScrollArea):
         self.findings, self.found_sources = FindingsEditor(), FoundSourcesEditor()
         self.preprocessing = PreprocessingEditor()
         self.signal, self.parameters, self.room = SettingsForm(), SettingsForm(), SettingsForm()
-        self.dereverberation = SettingsForm()
+        self.dereverberation, self.learning = SettingsForm(), SettingsForm()
         self.algorithm = GroupedDropDown("Algorithm", "The separation method.")
         self.code_buttons = {
             "show_source": Button("Show source", "See this algorithm's code beside its equations (Ctrl+U)."),
@@ -91,6 +93,7 @@ class SetupPanel(QScrollArea):
                 "How they are separated.",
                 self.algorithm,
                 self.dereverberation,
+                self.learning,
                 self.parameters,
                 self._code_row,
             ),
@@ -119,6 +122,7 @@ class SetupPanel(QScrollArea):
         self.signal.edited.connect(self._change_signal)
         self.room.edited.connect(self._change_room)
         self.dereverberation.edited.connect(lambda new: self._emit({"dereverberate": new.dereverberate}))
+        self.learning.edited.connect(lambda new: self._emit({"learn_from": new.learn_from}))
         for editor in (
             self.sources,
             self.mixing,
@@ -168,17 +172,25 @@ class SetupPanel(QScrollArea):
         is_sound = run.scene.is_sound
         if not is_sound and settings.algorithm.method.for_data:
             parameters = ()  # its own are about talkers
-        signal = _SIGNAL_SETTINGS if controls is None else _named(controls, "", settings)
+        pictures = settings.has_pictures
+        usual = _PICTURE_SETTINGS if pictures else (*_SIGNAL_SETTINGS, *_OUTPUT_SETTINGS)
+        signal = usual if controls is None else _named(set(controls) - {"learn_from"}, "", settings)
+        learning = pictures and (controls is None or "learn_from" in controls)
         room = settings.mixing and _named(controls, "mixing.", settings.mixing)
         wanted = {
             "sources": settings.mixing and (controls is None or "sources" in controls),
             "mixing": settings.mixing and (controls is None or "mixing" in controls),
             "room": room,
-            "recording": settings.recording and controls is None,
+            "recording": settings.recording and not pictures and controls is None,
             "findings": self._loaded and self.findings.cards and controls is None,
             "found_sources": settings.recording and run.separates and is_sound and controls is None,
-            "preprocessing": (settings.recording or settings.has_recorders) and controls is None,
-            "algorithm": controls is None or {"algorithm", "dereverberate"} & set(controls) or parameters,
+            "preprocessing": (settings.recording or settings.has_recorders)
+            and not pictures
+            and controls is None,
+            "algorithm": controls is None
+            or {"algorithm", "dereverberate"} & set(controls)
+            or parameters
+            or learning,
             "signal": settings.mixing and signal,
         }
         if settings.mixing:
@@ -186,9 +198,8 @@ class SetupPanel(QScrollArea):
             self.mixing.show_value(
                 settings.mixing, len(settings.sources), settings.sample_rate, settings.seed
             )
-            self.signal.show_value(
-                settings, (*signal, *_OUTPUT_SETTINGS) if controls is None and signal else signal
-            )
+            self.mixing.kind.setVisible(not pictures)
+            self.signal.show_value(settings, signal)
         if room:
             self.room.show_value(settings.mixing, room)
         self._algorithm_name = settings.algorithm.name
@@ -197,6 +208,8 @@ class SetupPanel(QScrollArea):
         self._code_row.setVisible(controls is None)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
         self.parameters.leave_out(() if run.now.demixer.shape == (2, 2) else ANGLES)
+        self.learning.show_value(settings, ("learn_from",))
+        self.learning.setVisible(learning)
         self.dereverberation.show_value(settings, ("dereverberate",))
         offered = (
             settings.may_reverberate and not run.scene.live
@@ -280,6 +293,8 @@ class SetupPanel(QScrollArea):
         changes: dict[str, Any] = {
             "sources": [each.model_dump(mode="json", exclude_none=True) for each in sources]
         }
+        if sources[0].picture and not self._settings.has_pictures:
+            changes |= changes_for_pictures(self._settings, len(sources))
         try:
             mixing = self._settings.mixing.resized(len(sources))
         except InputError as error:
@@ -287,7 +302,7 @@ class SetupPanel(QScrollArea):
             self.rejected.emit(str(error))
             return
         if len(sources) != len(self._settings.sources):
-            changes["mixing"] = mixing.model_dump(mode="json", exclude_none=True)
+            changes.setdefault("mixing", mixing.model_dump(mode="json", exclude_none=True))
         self._emit(changes)
 
     def add_source(self, source: Source) -> None:
@@ -319,7 +334,7 @@ class SetupPanel(QScrollArea):
         self._emit(changes)
 
 
-def _named(controls: Sequence[str] | None, prefix: str, settings: Settings) -> tuple[str, ...] | None:
+def _named(controls: Collection[str] | None, prefix: str, settings: Settings) -> tuple[str, ...] | None:
     """Those of the settings that are among a lesson's controls; None for all."""
     if controls is None:
         return None

@@ -87,6 +87,8 @@ def _state(snapshot: Snapshot | None, conclusion: Conclusion | None) -> str:
         return "Choose a preset, or drop a recording here."
     run = snapshot.runs[snapshot.lead]
     if snapshot.running:
+        if run.scene.pictures and run.online:
+            return "Frozen." if run.settings.frozen else "Running. Change a setting to see its effect."
         if run.settings.frozen:
             return "Frozen: the sound goes on, but the demixer does not adapt."
         return "Running. Change a setting to see and hear its effect." if run.online else "Running."
@@ -100,6 +102,8 @@ def _state(snapshot: Snapshot | None, conclusion: Conclusion | None) -> str:
         return "Judging the result…"
     if snapshot.done:
         ending = conclusion.verdict.outcome if conclusion else snapshot.run.status
+        if run.scene.pictures:
+            return f"{ending.capitalize()}. Export the pictures with Ctrl+E."
         if not run.scene.is_sound:
             return f"{ending.capitalize()}. Tick components to remove them, or export the results (Ctrl+E)."
         return f"{ending.capitalize()}. Click an output to hear it, or export the audio (Ctrl+E)."

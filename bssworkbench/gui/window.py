@@ -66,6 +66,7 @@ class Window(QMainWindow):
         session.opened.connect(workspace.forget)
         session.began.connect(workspace.banner.clear_message)
         session.diverged.connect(workspace.banner.say)
+        self.files.pictures_dropped.connect(workspace.setup.sources.take_pictures)
         self.files.code_chosen.connect(self.rules.open)
         for name, button in workspace.setup.code_buttons.items():
             button.clicked.connect(self.commands[name].trigger)

@@ -1,4 +1,4 @@
-"""What is mixed: bundled voices, the user's files and test signals."""
+"""What is mixed: bundled voices, the user's files and test signals; or pictures."""
 
 import math
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from bssworkbench.base.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SECONDS,
 from bssworkbench.base.settings import FilePath, Settings, setting
 from bssworkbench.io.audio import resample
 from bssworkbench.io.decoding import open_audio
+from bssworkbench.io.pictures import picture_path
 from bssworkbench.io.voices import voice_path
 from bssworkbench.mixing.base import FileVersion, known_kind, version
 
@@ -29,7 +30,13 @@ _GAIN = setting(0.0, "Level relative to the other sources.", low=-60.0, high=40.
 _START = setting(0.0, "Where in the recording to begin.", low=0.0, high=MAX_SECONDS, unit="s")
 
 
-class VoiceSource(Settings):
+class _Sound(Settings):
+    @property
+    def picture(self) -> None:
+        """The file of a source that is a picture."""
+
+
+class VoiceSource(_Sound):
     kind: Literal["voice"] = "voice"
     name: str
     start: float = _START
@@ -49,7 +56,7 @@ class VoiceSource(Settings):
         return _excerpt(version(voice_path(self.name)), 1, self.start, n_samples, sample_rate)
 
 
-class FileSource(Settings):
+class FileSource(_Sound):
     kind: Literal["file"] = "file"
     path: FilePath
     channel: int = setting(1, "Which of the file's channels to use.", low=1, high=MAX_CHANNELS)
@@ -64,7 +71,7 @@ class FileSource(Settings):
         return _excerpt(version(self.path), self.channel, self.start, n_samples, sample_rate)
 
 
-class SignalSource(Settings):
+class SignalSource(_Sound):
     kind: Literal["signal"] = "signal"
     name: Literal["sine", "square", "sawtooth", "uniform", "gaussian", "laplacian"]
     frequency: float = setting(
@@ -91,10 +98,44 @@ class SignalSource(Settings):
         return np.where(cycle < 0.5, 1.0, -1.0) if self.name == "square" else cycle
 
 
+class PictureSource(Settings):
+    kind: Literal["picture"] = "picture"
+    name: str
+    gain_db: float = _GAIN
+
+    @field_validator("name")
+    @classmethod
+    def _bundled(cls, name: str) -> str:
+        picture_path(name)
+        return name
+
+    @property
+    def label(self) -> str:
+        return self.name.capitalize()
+
+    @property
+    def picture(self) -> Path:
+        return picture_path(self.name)
+
+
+class PictureFileSource(Settings):
+    kind: Literal["picture-file"] = "picture-file"
+    path: FilePath
+    gain_db: float = _GAIN
+
+    @property
+    def label(self) -> str:
+        return self.path.stem
+
+    @property
+    def picture(self) -> Path:
+        return self.path
+
+
 Source = Annotated[
-    VoiceSource | FileSource | SignalSource,
+    VoiceSource | FileSource | SignalSource | PictureSource | PictureFileSource,
     Field(discriminator="kind"),
-    known_kind("voice", "file", "signal"),
+    known_kind("voice", "file", "signal", "picture", "picture-file"),
 ]
 
 
@@ -106,6 +147,7 @@ def load_sources(
 
     def load(index: int) -> None:
         source = sources[index]
+        assert not isinstance(source, PictureSource | PictureFileSource)
         raw = source.samples(n_samples, sample_rate, np.random.default_rng([seed, _STREAM, index]))
         signal = raw.astype(float) - raw.mean(dtype=float)
         rms = math.sqrt(np.mean(np.square(signal)))
@@ -114,17 +156,17 @@ def load_sources(
         loaded[:, index] = signal * (level * 10 ** (source.gain_db / 20) / rms)
 
     parallel_map(load, range(len(sources)))
-    _require_distinct(loaded, sources)
+    require_distinct(loaded, sources, "change one, or its start or frequency")
     return loaded
 
 
-def _require_distinct(loaded: np.ndarray, sources: Sequence[Source]) -> None:
+def require_distinct(loaded: np.ndarray, sources: Sequence[Source], remedy: str) -> None:
     products = loaded.T @ loaded
     norms = np.sqrt(products.diagonal())
     for first, second in np.argwhere(np.triu(np.abs(products) > (1 - 1e-9) * np.outer(norms, norms), 1)):
         raise InputError(
             f"sources {first + 1} and {second + 1} are the same signal ({sources[first].label}), so they "
-            "cannot be told apart; change one, or its start or frequency"
+            f"cannot be told apart; {remedy}"
         )
 
 

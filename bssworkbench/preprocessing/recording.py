@@ -24,6 +24,7 @@ from bssworkbench.io.decoding import (
     open_audio,
 )
 from bssworkbench.io.matrices import NpyLayout
+from bssworkbench.io.pictures import are_pictures
 from bssworkbench.preprocessing.channels import check_channels
 from bssworkbench.preprocessing.clocks import ClockFindings
 from bssworkbench.preprocessing.overview import overview_of
@@ -61,6 +62,11 @@ class Recording(Settings):
         return self.content == "sound" if self.content else not self.is_data_file
 
     @property
+    def is_pictures(self) -> bool:
+        """Each file is one mixture of pictures."""
+        return are_pictures(self.files)
+
+    @property
     def is_data_file(self) -> bool:
         if self.content == "data" and self.files[0].suffix.lower() not in AUDIO_SUFFIXES:
             return True
@@ -68,6 +74,11 @@ class Recording(Settings):
 
     @model_validator(mode="after")
     def _check_content(self) -> Self:
+        if self.is_pictures:
+            for key in self.model_dump(exclude_defaults=True, exclude={"files", "sources"}):
+                raise InputError(f"{key}: does not apply to pictures")
+        elif any(are_pictures([path]) for path in self.files):
+            raise InputError("files: pictures cannot go with sound or other data")
         if self.is_data_file and len(self.files) > 1:
             raise InputError("files: a data file is a whole recording; open one at a time, or use --each")
         if not self.is_data_file and (self.sample_rate or self.variable):
@@ -196,6 +207,8 @@ def _on_one_clock(loaded: LoadedRecording) -> bool:
 def _read(recording: Recording, stages: Preprocessing, only_stretch: bool) -> LoadedRecording:
     """The files, as sound or as data, before any stage."""
     chosen = recording.channels
+    if recording.is_pictures:
+        raise InputError(f"{recording.files[0]}: this takes sound or other data, not a picture")
     if not recording.is_data_file:
         loaded = _read_files(recording, stages.channels.cut_to_shortest, only_stretch and recording.is_sound)
         if recording.is_sound:

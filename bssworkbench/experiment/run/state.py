@@ -156,6 +156,8 @@ class RunState:
         The components of data that is not sound go from the largest share of the variance to the smallest.
         """
         demixer = self._projected
+        if self.scene.pictures:  # they stay where they were watched coming apart
+            return list(range(demixer.shape[0]))
         if not self.scene.is_sound and demixer.microphones:
             return np.argsort(
                 -Decomposition.of(demixer, self.scene.covariance).variances, kind="stable"

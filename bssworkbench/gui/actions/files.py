@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QMenu
 
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
+from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.locations import by_name
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
 from bssworkbench.experiment.presets import preset_paths
@@ -18,11 +19,13 @@ from bssworkbench.gui.actions.recovery import Recovery, RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.prompts import Buttons, ask
+from bssworkbench.io.pictures import are_pictures
 from bssworkbench.mixing.matrix_text import parse_number
 
 
 class FileActions(QObject):
     code_chosen = Signal(object, bool)  # Python files, and whether they were dropped
+    pictures_dropped = Signal(object)  # on an experiment that mixes pictures
 
     def __init__(self, context: WindowContext) -> None:
         super().__init__(context.window)
@@ -46,8 +49,29 @@ class FileActions(QObject):
         if code := [path for path in paths if path.suffix.lower() == ".py"]:
             self.code_chosen.emit(by_name(code), dropped)
             paths = [path for path in paths if path not in code]
-        if paths and self.may_leave():
+        if are_pictures(paths):
+            self._open_pictures(by_name(paths), dropped)
+        elif paths and self.may_leave():
             self._session.open_files(by_name(paths))
+
+    def _open_pictures(self, paths: list[Path], dropped: bool) -> None:
+        """They are taken for sources, since nothing in a file says that it is a mixture."""
+
+        def separate() -> None:
+            if self.may_leave():
+                self._session.open_files(paths, mixed=True)
+
+        experiment = self._session.experiment
+        mixes_pictures = experiment and experiment.sources and experiment.has_pictures
+        if dropped and mixes_pictures and len(paths) <= MAX_SOURCES:
+            self.pictures_dropped.emit(paths)
+        elif self.may_leave():
+            self._session.open_files(paths)
+        else:
+            return
+        if len(paths) > 1:
+            offer = {"They are mixed already": separate}
+            self._banner.say("These pictures are now the sources.", offer, trouble=False)
 
     def open_preset(self, name: str) -> None:
         if self.may_leave():
@@ -161,6 +185,7 @@ class FileActions(QObject):
                 return
             title, folder = f"Locate {error.path.name}", self._preferences.folder
             pattern = prompts.RESPONSE_FILES if error.path.suffix == ".npz" else prompts.RECORDINGS
+            pattern = prompts.PICTURE_FILES if are_pictures([error.path]) else pattern
             for found in prompts.choose_files(self._window, title, pattern, several=False, folder=folder):
                 self._session.open_version(
                     replace(version, experiment=relocated(version.experiment, error.path, found))

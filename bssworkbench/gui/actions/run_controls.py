@@ -101,7 +101,7 @@ class RunControls(QObject):
         """A simulated mixture is heard as it runs. A recording or a live input is silent until asked."""
         assert self._session.snapshot
         run = self._session.snapshot.run
-        self._playback.choose(LaneKey("output", 0) if run.scene.sources else None)
+        self._playback.choose(LaneKey("output", 0) if run.scene.sources and run.scene.is_sound else None)
         self._actions["loop"].setChecked(run.settings.display.loop)
         self._suggested_pace = opening_pace(run)
         self._set_pace(self._suggested_pace)
@@ -130,6 +130,7 @@ class RunControls(QObject):
             "unpin": session.pinned,
             "undo": session.document.neighbour(-1) and not live,
             "redo": session.document.neighbour(1) and not live,
+            **dict.fromkeys(("next_output", "hear_mixture", "silence"), run and run.scene.is_sound),
             "listen": snapshot and snapshot.is_demonstration,
             "record": snapshot and snapshot.capturing,
             "export": run and run.position,

@@ -100,7 +100,7 @@ class Dialogs(QObject):
 
     def _can_add_source(self) -> bool:
         experiment = self._context.session.experiment
-        return bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES)
+        return bool(experiment and 0 < len(experiment.sources) < MAX_SOURCES and not experiment.has_pictures)
 
     def _use_take(self, path: Path) -> None:
         if not path.name.startswith(SOURCE_STEM):

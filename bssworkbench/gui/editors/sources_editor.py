@@ -1,20 +1,32 @@
 """Choosing what is mixed."""
 
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import QPointF, QSize, Qt, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.experiment.pictures import with_files
 from bssworkbench.gui.editors.base import Editor, row, stack
 from bssworkbench.gui.editors.controls import Button, Canvas, DropDown, describe, draw_badge, em
 from bssworkbench.gui.editors.settings_form import SettingsForm
-from bssworkbench.gui.prompts import AUDIO_FILES, choose_files
+from bssworkbench.gui.prompts import AUDIO_FILES, PICTURE_FILES, choose_files
+from bssworkbench.io.pictures import PICTURES
 from bssworkbench.io.voices import VOICES
-from bssworkbench.mixing.sources import NOISES, TONES, FileSource, SignalSource, Source, VoiceSource
+from bssworkbench.mixing.sources import (
+    NOISES,
+    TONES,
+    FileSource,
+    PictureFileSource,
+    PictureSource,
+    SignalSource,
+    Source,
+    VoiceSource,
+)
 
-_BROWSE = "browse"
+_BROWSE, _BROWSE_PICTURES = "browse", "browse pictures"
 _PITCHES = (440, 311, 523, 197, 659, 263, 787, 139)  # in Hz, with no harmonics in common
 
 
@@ -51,6 +63,11 @@ class SourceRow(Editor):
             self.choice.addItem(f"{signal.capitalize()} {'wave' if signal in TONES else 'noise'}", signal)
         self.choice.insertSeparator(self.choice.count())
         self.choice.addItem("Audio file…", _BROWSE)
+        self.choice.insertSeparator(self.choice.count())
+        for picture, description in PICTURES.items():
+            self.choice.addItem(f"{picture.capitalize()} picture", picture)
+            self.choice.setItemData(self.choice.count() - 1, description, Qt.ItemDataRole.ToolTipRole)
+        self.choice.addItem("Picture file…", _BROWSE_PICTURES)
         self.more = Button("…", "Show this source's gain and other settings.", f"{name} settings", small=True)
         self.more.setCheckable(True)
         self.remove = Button(
@@ -68,15 +85,16 @@ class SourceRow(Editor):
 
     def _display(self) -> None:
         source = self.value
-        if (previous_file := self.choice.findData("file")) >= 0 and source.kind != "file":
-            self.choice.removeItem(previous_file)
-        if source.kind == "file":
-            if previous_file < 0:
-                self.choice.insertItem(self.choice.count() - 1, "", "file")
-            self.choice.setItemText(self.choice.findData("file"), source.label)
-        self.choice.show_key("file" if source.kind == "file" else source.name)
-        about = str(source.path) if source.kind == "file" else VOICES.get(source.name, source.label)
-        describe(self.choice, self._name, f"{about}\nChoose a voice, a test signal or your own file.")
+        is_file = hasattr(source, "path")
+        self.choice.removeItem(self.choice.findData("file"))
+        if is_file:
+            place = self.choice.findData(_BROWSE_PICTURES if source.picture else _BROWSE)
+            self.choice.insertItem(place, source.label, "file")
+        self.choice.show_key("file" if is_file else source.name)
+        about = str(source.path) if is_file else (VOICES | PICTURES).get(source.name, source.label)
+        describe(
+            self.choice, self._name, f"{about}\nChoose a voice, a test signal, a picture or your own file."
+        )
         if self.more.isChecked():
             is_noise = source.kind == "signal" and source.name in NOISES
             self.form.show_value(source, ["gain_db"] if is_noise else None)
@@ -91,6 +109,11 @@ class SourceRow(Editor):
         if key == _BROWSE:
             paths = choose_files(self, f"{self._name}: choose an audio file", AUDIO_FILES, several=False)
             source = FileSource(path=paths[0]) if paths else source
+        elif key == _BROWSE_PICTURES:
+            paths = choose_files(self, f"{self._name}: choose a picture", PICTURE_FILES, several=False)
+            source = PictureFileSource(path=paths[0]) if paths else source
+        elif key in PICTURES:
+            source = PictureSource(name=key)
         elif key != getattr(source, "name", "file"):
             source = VoiceSource(name=key) if key in VOICES else SignalSource.parse({"name": key})
         if source is not self.value:
@@ -109,7 +132,7 @@ class SourcesEditor(Editor):
             self._host(source_row, partial(self._splice, index))
             source_row.removed.connect(partial(self._splice, index))
             source_row.hide()
-        self.add = Button("Add a source", f"Add another voice, up to {MAX_SOURCES} sources in all.")
+        self.add = Button("Add a source", f"Add another, up to {MAX_SOURCES} sources in all.")
         self.add.clicked.connect(self._add)
         stack(self._layout, *self.rows, self.add)
 
@@ -123,13 +146,31 @@ class SourcesEditor(Editor):
         self.add.setEnabled(len(sources) < MAX_SOURCES)
 
     def _add(self) -> None:
-        used = {getattr(source, "name", "") for source in self.value}
-        self._accept((*self.value, VoiceSource(name=next(name for name in VOICES if name not in used))))
+        if spare := _unused(self.value):
+            self._accept((*self.value, spare[0]))
+        elif paths := choose_files(self, "Choose a picture", PICTURE_FILES, several=False):
+            self._accept((*self.value, PictureFileSource(path=paths[0])))
+
+    def take_pictures(self, paths: list[Path]) -> None:
+        self._propose(partial(with_files, self.value, paths))
 
     def _splice(self, index: int, *replacement: Source) -> None:
         """Replace one source, or remove it."""
-        if index < len(self.value):
-            self._accept((*self.value[:index], *replacement, *self.value[index + 1 :]))
+        if index >= len(self.value):
+            return
+        sources = [*self.value[:index], *replacement, *self.value[index + 1 :]]
+        if replacement and bool(replacement[0].picture) != bool(self.value[index].picture):
+            # Pictures cannot be mixed with sound, so the others follow it.
+            sources = _unused(replacement)[: max(len(sources) - 1, 1)]
+            sources.insert(index, replacement[0])
+        self._accept(tuple(sources))
+
+
+def _unused(sources: tuple[Source, ...]) -> list[Source]:
+    """The bundled voices, or pictures, that could join these."""
+    kind, names = (PictureSource, PICTURES) if sources[0].picture else (VoiceSource, VOICES)
+    used = {getattr(source, "name", "") for source in sources}
+    return [kind(name=name) for name in names if name not in used]
 
 
 def _unlike(source: Source, others: tuple[Source, ...]) -> Source:

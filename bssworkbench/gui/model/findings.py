@@ -70,7 +70,9 @@ class Conclusion:
     @staticmethod
     def is_due(run: RunState) -> bool:
         """A simulation has true measures instead, unless its input is given back in place of a failure."""
-        return run.done and run.separates and bool(run.scene.recording or run.rejected)
+        return (
+            run.done and run.separates and bool(run.scene.recording or run.settings.recording or run.rejected)
+        )
 
     @classmethod
     def of(cls, run: RunState) -> Self:

@@ -13,6 +13,7 @@ from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, MonoError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.embedded_code import CodeNotLoaded
+from bssworkbench.experiment.pictures import mixing_files
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.live_input import listen_for_scene
@@ -22,6 +23,7 @@ from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
 from bssworkbench.gui.model.worker import Job, Runner, Worker
+from bssworkbench.io.pictures import are_pictures
 from bssworkbench.io.takes import LongTake
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.preprocessing.overview import whole_overview
@@ -107,9 +109,9 @@ class Session(QObject):
     def open_preset(self, name: str) -> None:
         self.open_with(partial(_preset, name))
 
-    def open_files(self, paths: Sequence[Path]) -> None:
-        """A saved experiment, or a recording in one file or several."""
-        self.open_with(partial(_read_files, paths))
+    def open_files(self, paths: Sequence[Path], mixed: bool = False) -> None:
+        """A saved experiment, a recording in one file or several, or pictures: to mix, unless `mixed`."""
+        self.open_with(partial(_read_files, paths, mixed))
 
     def open_version(self, version: Version) -> None:
         self.open_with(lambda: version)
@@ -349,7 +351,9 @@ def _started(version: Version) -> tuple[Version, RunGroup]:
     return version, _group(version.experiment)
 
 
-def _read_files(paths: Sequence[Path]) -> Version:
+def _read_files(paths: Sequence[Path], mixed: bool) -> Version:
+    if are_pictures(paths) and not mixed:
+        return Version.as_opened(mixing_files(paths))
     suffixes = {path.suffix.lower() for path in paths}
     if ".npz" in suffixes:
         raise InputError("to use a saved demixer, choose File > Apply; for a room, choose Measured room")

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.figures.lanes import Column, data_columns, input_columns, output_column, pinned_columns
+from bssworkbench.figures.pictures import pictures_figure
 from bssworkbench.figures.spectrograms import spectrograms
 from bssworkbench.figures.waveforms import stacked
 from bssworkbench.gui.editors.base import column, row
@@ -16,6 +17,7 @@ from bssworkbench.gui.editors.controls import Button, CheckBox, Label
 from bssworkbench.gui.model.playback import Playback
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.views.lanes import LanesView
+from bssworkbench.gui.views.pictures import PicturesView
 from bssworkbench.gui.views.traces import TracesView
 
 _LONG = 2**23  # samples, past which outputs are worked out only when the run stops
@@ -37,6 +39,9 @@ class SignalsCard(QFrame):
         self.lanes = LanesView()
         self.traces = TracesView()  # in their place, for data that is not sound
         self.traces.hide()
+        self.pictures = PicturesView(presenter)
+        self.pictures.hide()
+        self._pictured: Snapshot | None = None
         self.hint = Label(dim=True)
         self.as_heard = CheckBox(
             "As it adapted", "Show and play the outputs as they were heard during the run."
@@ -44,13 +49,11 @@ class SignalsCard(QFrame):
         self.spectrograms = CheckBox(
             "Spectrograms", "Show frequency, from 0 to half the sample rate, against time."
         )
-        self.export = Button(
-            "•••", "Export the waveforms or spectrograms as a picture or CSV.", "Export waveforms", small=True
-        )
+        self.export = Button("•••", "Export this view as a picture or CSV.", "Export waveforms", small=True)
         footer = row(
             self.hint, self.as_heard, self.spectrograms, self.export, stretch=[self.hint], spacing=12
         )
-        views = [self.lanes, self.traces]
+        views = [self.lanes, self.traces, self.pictures]
         column(self, *views, footer, stretch=views, margins=(8, 4, 8, 2), spacing=0)
         self.lanes.clicked.connect(playback.click)
         self.spectrograms.toggled.connect(self.lanes.show_spectrograms)
@@ -60,6 +63,7 @@ class SignalsCard(QFrame):
         self._parts = {}
         self.lanes.show_columns([])
         self.traces.show_columns([])
+        self.pictures.forget()
 
     def refresh(self, snapshot: Snapshot) -> None:
         def want(part: str, key: object, compute: Callable[[], list[Column]], slow: bool) -> None:
@@ -67,11 +71,14 @@ class SignalsCard(QFrame):
 
         run, scene, pinned = snapshot.run, snapshot.run.scene, snapshot.pinned
         long = scene.x.size > _LONG
-        if self.lanes.isHidden() == scene.is_sound:
+        wanted = self.lanes if scene.is_sound else self.pictures if scene.pictures else self.traces
+        if wanted.isHidden():
             self.forget()
-            self.traces.setVisible(not scene.is_sound)
-            for widget in (self.lanes, self.spectrograms):
-                widget.setVisible(scene.is_sound)
+            self._presenter.forget()  # what is on its way was meant for another view
+            for widget in (self.lanes, self.traces, self.pictures):
+                widget.setVisible(widget is wanted)
+            self.spectrograms.setVisible(scene.is_sound)
+        self._pictured = snapshot if scene.pictures else None
         if not scene.is_sound:
             self._show_data(snapshot, long)
             return
@@ -89,13 +96,17 @@ class SignalsCard(QFrame):
         run = snapshot.run
         if self._playback.chosen:  # data is not played
             self._playback.choose(None)
+        self.as_heard.hide()
+        if run.scene.pictures:
+            self.pictures.refresh(snapshot)
+            self.hint.show_text("Drop your own pictures on the window")
+            return
         if not (long and snapshot.running):
             show = partial(self.traces.show_data, run.scene.exact_rate)
             self._presenter.want("inputs", run, partial(data_columns, run), show, slow=True)
         self.traces.show_choices(
             snapshot.component, run.removed, may_tick=run.done and run.status != "diverged"
         )
-        self.as_heard.hide()
         hint = "Click a component to examine it, and tick it to remove it" if run.done else ""
         self.hint.show_text(hint or "The wheel zooms; drag to move along")
 
@@ -125,6 +136,9 @@ class SignalsCard(QFrame):
 
     def _request_export(self) -> None:
         """Every lane, one above the other, over the stretch of time that is shown."""
+        if self._pictured:
+            self.export_requested.emit(pictures_figure(self._pictured))
+            return
         view = self.traces if self.lanes.isHidden() else self.lanes
         if lanes := [(lane, view.rate_of(each)) for each in view.columns for lane in each.lanes]:
             shown = view.seconds_shown
