@@ -39,21 +39,13 @@ def output_group(run: RunState, quick: bool = False) -> PictureGroup:
     assert pictures
     outputs = (pictures.halved if quick else pictures).blends(output_weights(run))
     sources = carried_sources(run) if run.scene.truth else [None] * len(outputs)
-    labels = (
-        f"Output {k + 1}" + ("" if source is None else f": {pictures.labels[source]}")
-        for k, source in enumerate(sources)
-    )
+    labels = (f"Output {k + 1}" for k in range(len(outputs)))
     return PictureGroup("Outputs", outputs, tuple(labels), tuple(sources))
 
 
 def pictures_figure(snapshot: Snapshot) -> Figure:
-    return montage(
-        per_run_title("Pictures", snapshot), [*input_groups(snapshot.run), output_group(snapshot.run)]
-    )
-
-
-def montage(title: str, groups: list[PictureGroup]) -> Figure:
     """A column for each group, as one image that is transparent between the pictures."""
+    groups = [*input_groups(snapshot.run), output_group(snapshot.run)]
     n, height, width, _ = groups[0].pictures.shape
     gap = round(_GAP * width)
     down, across = height + gap, width + gap
@@ -64,7 +56,7 @@ def montage(title: str, groups: list[PictureGroup]) -> Figure:
             cell[..., :3], cell[..., 3] = picture, 255
     x_range, y_range = (0, sheet.shape[1]), (0, len(sheet))
     return Figure(
-        title,
+        per_run_title("Pictures", snapshot),
         x_range=x_range,
         y_range=y_range,
         square=True,

@@ -33,6 +33,7 @@ from bssworkbench.preprocessing.stage import LoadedRecording
 
 _SIGNAL_SETTINGS = ("duration", "sample_rate", "level", "seed", "shuffle", "noise", "noise_db")
 _PICTURE_SETTINGS = ("seed", "noise", "noise_db")
+_FOR_SPEECH = ("lp_order", "lp_window", "silence_gate")
 _OUTPUT_SETTINGS = ("outputs", "microphone")
 _PAGE_SETTINGS = {"recording", "preprocessing", "algorithm", *_OUTPUT_SETTINGS}
 _USUAL_CONTROLS = ("algorithm.step_size",)
@@ -166,13 +167,16 @@ class SetupPanel(QScrollArea):
         settings = run.settings
         controls = (settings.display.controls or _USUAL_CONTROLS) if self.presenting else None
         parameters = _named(controls, "algorithm.", settings.algorithm.parameters)
-        if settings.recording and controls is None and self.found_sources.offers_movement:
+        if self._loaded and settings.recording and controls is None and self.found_sources.offers_movement:
             declared = settings.algorithm.parameters.declarations()
             parameters = tuple(each.name for each in declared if each.name != "movement")
         is_sound = run.scene.is_sound
         if not is_sound and settings.algorithm.method.for_data:
             parameters = ()  # its own are about talkers
         pictures = settings.has_pictures
+        if pictures and parameters is None:
+            declared = settings.algorithm.parameters.declarations()
+            parameters = tuple(each.name for each in declared if each.name not in _FOR_SPEECH)
         usual = _PICTURE_SETTINGS if pictures else (*_SIGNAL_SETTINGS, *_OUTPUT_SETTINGS)
         signal = usual if controls is None else _named(set(controls) - {"learn_from"}, "", settings)
         learning = pictures and (controls is None or "learn_from" in controls)
