@@ -16,6 +16,7 @@ from bssworkbench.figures.model import (
     Series,
     Ticks,
     frequency_figure,
+    input_word,
     kilohertz,
     output_colours,
     per_run_title,
@@ -31,7 +32,7 @@ _POINTS_ACROSS = 700
 
 def demixer_taps(snapshot: Snapshot) -> Figure:
     run, title = snapshot.run, per_run_title("Demixer W", snapshot)
-    figure = _grid(title, run.now.demixer.filters(), "Output", "Microphone", output_colours(run))
+    figure = _grid(title, run.now.demixer.filters(), "Output", input_word(run), output_colours(run))
     if recording := run.scene.recording:
         return replace(figure, x_ticks=tuple((j + 0.5, str(k)) for j, k in enumerate(recording.used)))
     return figure
@@ -45,7 +46,7 @@ def mixing_taps(snapshot: Snapshot) -> Figure:
     now = snapshot.run.now
     assert now.truth
     a = now.truth.mixing.filters_at(now.sample)
-    return _grid(per_run_title("Mixing A", snapshot), a, "Microphone", "Source")
+    return _grid(per_run_title("Mixing A", snapshot), a, input_word(snapshot.run), "Source")
 
 
 def _numbered(count: int, step: int) -> Ticks:

@@ -13,7 +13,15 @@ from bssworkbench.base.numbers import shown
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.scene import Scene
-from bssworkbench.figures.model import Figure, Handle, Series, Style, output_colours, per_run_title
+from bssworkbench.figures.model import (
+    Figure,
+    Handle,
+    Series,
+    Style,
+    input_word,
+    output_colours,
+    per_run_title,
+)
 from bssworkbench.figures.signals import REACH, scatter, thinned
 from bssworkbench.mixing.base import as_rows
 from bssworkbench.mixing.matrix import MatrixMixing
@@ -85,7 +93,7 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
     title = per_run_title("Mixtures and demixing axes", snapshot)
     places = [_HANDLE_RADIUS * direction for direction in directions]
     handles = _axis_handles(run, axes, places, lambda x, y: np.degrees(np.arctan2(y, x)))
-    figure = scatter(title, "Microphone", x / (x.std() + 1e-300), *lines)
+    figure = scatter(title, input_word(run), x / (x.std() + 1e-300), *lines)
     return replace(figure, handles=handles, hint="Drag an axis onto an arm." * bool(handles))
 
 
@@ -156,9 +164,17 @@ def mixing_arrows(snapshot: Snapshot) -> Figure:
         moved = partial(_column_moved, settings.mixing, a, j, reach)
         handles.append(Handle(tip.real, tip.imag, "", colour(j), moved, about))
     title = per_run_title("Columns of the mixing matrix", snapshot)
-    limits, hint = (-reach, reach), "Drag an arrow's tip."
+    limits, hint, word = (-reach, reach), "Drag an arrow's tip.", input_word(snapshot.run)
     return Figure(
-        title, "Microphone 1", "Microphone 2", series, limits, limits, square=True, handles=handles, hint=hint
+        title,
+        f"{input_word(run)} 1",
+        f"{input_word(run)} 2",
+        series,
+        limits,
+        limits,
+        square=True,
+        handles=handles,
+        hint=hint,
     )
 
 

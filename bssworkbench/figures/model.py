@@ -45,6 +45,11 @@ class Image:
     label: str = ""  # of its colour bar
     colours: Literal["cividis", "magma"] = "cividis"
 
+    @property
+    def is_picture(self) -> bool:
+        """It has colours of its own, so there is no colour bar and no value to read."""
+        return self.values.ndim == 3
+
 
 @dataclass(frozen=True, eq=False)
 class Handle:
@@ -157,6 +162,11 @@ def carried_sources(run: RunState) -> list[int | None]:
                 carried[run.order[metrics.estimate[source]]] = source
         return carried
     return list(range(run.now.demixer.filters().n_outputs))
+
+
+def input_word(run: RunState) -> str:
+    """What one column of the mixture is called."""
+    return "Microphone" if run.scene.is_sound else "Mixture" if run.scene.pictures else "Channel"
 
 
 def output_colours(run: RunState) -> list[str]:

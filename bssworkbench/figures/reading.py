@@ -29,7 +29,7 @@ def reading_at(figure: Figure, x: float, y: float, pixel: tuple[float, float], r
     for position, label in figure.marks:
         if not found.text and label.strip() and abs(position - x) < reach * pixel[0]:
             found = Reading(f"{label}\n{_quantity(figure.x_label, position)}")
-    if not found.text and (image := figure.image):
+    if not found.text and (image := figure.image) and not image.is_picture:
         spans = ((y, image.y_range), (x, image.x_range))
         shares = np.array([(at - low) / (high - low) for at, (low, high) in spans])
         if np.all((shares >= 0) & (shares < 1)):

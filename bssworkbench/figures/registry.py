@@ -111,14 +111,9 @@ VIEWS = {
 # Data that is not sound has views of its own, and shares the few that speak of no talker or room.
 _SHARED_WITH_DATA = ("cost", "mixture-scatter", "output-scatter", "histogram", "demixer")
 _SHARED_WITH_PICTURES = (
-    "sir",
-    "crosstalk",
-    "overall",
-    "mixing",
-    "assignment",
-    "source-histogram",
-    "densities",
-)
+    "sir", "crosstalk", "assignment", "overall", "mixing", "mixing-arrows", "contrast", "cost-surface",
+    "source-histogram", "densities",
+)  # fmt: skip
 _MOST_DRAWN = 32  # channels, in those
 
 

@@ -65,6 +65,8 @@ def as_csv(figure: Figure | Table) -> str:
             for label, y in lines.items():
                 rows += zip(repeat(label or figure.title), series.x.tolist(), y.tolist())
         if (image := figure.image) and not figure.series:
+            if image.is_picture:
+                raise InputError("pictures cannot be saved as CSV; choose PNG, SVG or PDF")
             n_rows, n_columns = image.values.shape
             xs = np.linspace(*image.x_range, 2 * n_columns + 1)[1::2].tolist()
             ys = np.linspace(*image.y_range, 2 * n_rows + 1)[1::2].tolist()
@@ -124,7 +126,11 @@ def _draw(axes: Any, figure: Figure) -> None:
         picture = axes.imshow(
             image.values, image.colours, aspect="auto", vmin=low, vmax=high, origin="lower", extent=extent
         )
-        axes.figure.colorbar(picture, axes.inset_axes((1.03, 0, 0.035, 1)), label=image.label)
+        if image.is_picture:
+            axes.set_frame_on(False)
+            axes.tick_params(length=0)
+        else:
+            axes.figure.colorbar(picture, axes.inset_axes((1.03, 0, 0.035, 1)), label=image.label)
     drawn = [(series, _draw_series(axes, series)) for series in layers(figure)]
     if figure.cursor is not None:
         axes.axvline(figure.cursor, color="white" if image else "black", linewidth=1.5)

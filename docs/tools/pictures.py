@@ -100,4 +100,7 @@ def test_take_the_picture_of_data(qtbot, loopback, tmp_path, monkeypatch):
     user.window.workspace.signals.traces.ticked.emit((1,))
     user.settle()
     save(user.window, "data.png")
+    user.open_preset("two pictures")
+    user.run_until(12_000)
+    picture(user.window, 1366).save(FOLDER / "pictures.jpg", quality=85)
     user.leave()

@@ -3,6 +3,7 @@
 import pytest
 from PySide6.QtGui import QGuiApplication
 
+from bssworkbench.api import load_experiment
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.figures.registry import VIEWS
@@ -78,24 +79,25 @@ def test_an_unexpected_error_in_a_worker_is_shown_and_survived(user, monkeypatch
 
 def test_every_view_can_be_chosen_for_every_kind_of_run(user):
     seen = set()
-    for name in ("lessons/02-pca-is-not-enough", "lessons/09-moving-talker", "lessons/10-false-maxima"):
-        user.window.files.open_preset(name)
+    for name, changes in {
+        "02-pca-is-not-enough": {},
+        "09-moving-talker": {"algorithm": "wpe", "duration": 2},
+        "10-false-maxima": {},
+        "12-two-recorders": {"duration": 4},
+        "16-foetal-heartbeat": {},
+        "18-images": {},
+    }.items():
+        user.window.files.open_experiment(load_experiment(f"lessons/{name}").with_changes(changes))
         user.settle()
         user.click("step")
         card = user.window.workspace.views.cards[0]
-        for view in {card.choice.itemData(index) for index in range(card.choice.count())} - seen - {None}:
+        offered = {card.choice.itemData(index) for index in range(card.choice.count())} - {None}
+        for view in offered - seen if user.run.scene.is_sound else offered:
             user.pick(card.choice, view)
             user.settle()
             until(lambda card=card: card.content)
             seen.add(card.name)
-    for_other_signals = {
-        "component-weights",
-        "component-spectrum",
-        "recorders",
-        "overlap",
-        "prediction-error",
-    }
-    assert seen == set(VIEWS) - for_other_signals
+    assert seen == set(VIEWS)
 
 
 def test_the_theme_and_layout_are_remembered_and_can_be_reset(start):

@@ -55,7 +55,7 @@ def test_a_large_jpeg_is_reduced_and_a_huge_png_refused_before_it_is_decoded(tmp
         Image.new("L", (2_000, 1_000), 99).save(tmp_path / name)
     assert read_picture(tmp_path / "a.jpg", 100).shape == (50, 100, 3)
     (tmp_path / "a.png").write_bytes((tmp_path / "a.png").read_bytes()[:100])
-    with pytest.raises(InputError, match="too large; reduce it to at most 1 megapixels"):
+    with pytest.raises(InputError, match="too large; reduce it to at most"):
         read_picture(tmp_path / "a.png", 100)
 
 

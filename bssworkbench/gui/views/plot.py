@@ -77,7 +77,7 @@ class FigurePlot(pg.PlotWidget):
             self._zoomed = False
             self._label_axes(figure)
         top = em(self) if figure.marks else em(self) // 2
-        right = colour_bar_width(self) + 6 if figure.image else 10
+        right = colour_bar_width(self) + 6 if figure.image and not figure.image.is_picture else 10
         if self._is_new("margins", (top, right)):
             self.getPlotItem().layout.setContentsMargins(1, top, right, 1)
         self._fit(figure)
@@ -236,7 +236,7 @@ class FigurePlot(pg.PlotWidget):
         painter.setPen(QColor(theme.dim))
         for box, text in self.mark_labels():
             painter.drawText(box, Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter, text)
-        if image := figure.image:
+        if (image := figure.image) and not image.is_picture:
             beside = QRectF(area.right() + 6, area.top(), colour_bar_width(self), area.height())
             draw_colour_bar(painter, self, beside, image.colours, image.levels, image.label)
         if self._read_point:
