@@ -167,8 +167,8 @@ def mixing_arrows(snapshot: Snapshot) -> Figure:
     limits, hint, word = (-reach, reach), "Drag an arrow's tip.", input_word(snapshot.run)
     return Figure(
         title,
-        f"{input_word(run)} 1",
-        f"{input_word(run)} 2",
+        f"{word} 1",
+        f"{word} 2",
         series,
         limits,
         limits,

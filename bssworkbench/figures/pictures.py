@@ -44,23 +44,25 @@ def output_group(run: RunState, quick: bool = False) -> PictureGroup:
 
 
 def pictures_figure(snapshot: Snapshot) -> Figure:
-    """A column for each group, as one image that is transparent between the pictures."""
+    """One image, transparent between the pictures. Each group is a column of two, or else a row."""
     groups = [*input_groups(snapshot.run), output_group(snapshot.run)]
     n, height, width, _ = groups[0].pictures.shape
     gap = round(_GAP * width)
-    down, across = height + gap, width + gap
-    sheet = np.zeros((n * down, len(groups) * across, 4), np.uint8)
-    for column, group in enumerate(groups):
-        for row, picture in enumerate(group.pictures):
-            cell = sheet[row * down + gap // 2 :, column * across + gap // 2 :][:height, :width]
-            cell[..., :3], cell[..., 3] = picture, 255
+    cells = np.zeros((len(groups), n, height + gap, width + gap, 4), np.uint8)
+    for cell, group in zip(cells[:, :, gap // 2 :, gap // 2 :], groups, strict=True):
+        inside = cell[: len(group.pictures), :height, :width]
+        inside[..., :3], inside[..., 3] = group.pictures, 255
+    rows, columns = [group.title for group in groups], [str(k + 1) for k in range(n)]
+    if n == 2:
+        cells, rows, columns = cells.swapaxes(0, 1), columns, rows
+    sheet = cells.swapaxes(1, 2).reshape(len(rows) * (height + gap), -1, 4)
     x_range, y_range = (0, sheet.shape[1]), (0, len(sheet))
     return Figure(
         per_run_title("Pictures", snapshot),
         x_range=x_range,
         y_range=y_range,
         square=True,
-        x_ticks=tuple(((column + 0.5) * across, group.title) for column, group in enumerate(groups)),
-        y_ticks=tuple(((n - row - 0.5) * down, str(row + 1)) for row in range(n)),
+        x_ticks=tuple(((k + 0.5) * (width + gap), name) for k, name in enumerate(columns)),
+        y_ticks=tuple(((k + 0.5) * (height + gap), name) for k, name in enumerate(rows[::-1])),
         image=Image(sheet[::-1], x_range, y_range, (0, 255)),
     )

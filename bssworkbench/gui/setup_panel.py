@@ -174,9 +174,6 @@ class SetupPanel(QScrollArea):
         if not is_sound and settings.algorithm.method.for_data:
             parameters = ()  # its own are about talkers
         pictures = settings.has_pictures
-        if pictures and parameters is None:
-            declared = settings.algorithm.parameters.declarations()
-            parameters = tuple(each.name for each in declared if each.name not in _FOR_SPEECH)
         usual = _PICTURE_SETTINGS if pictures else (*_SIGNAL_SETTINGS, *_OUTPUT_SETTINGS)
         signal = usual if controls is None else _named(set(controls) - {"learn_from"}, "", settings)
         learning = pictures and (controls is None or "learn_from" in controls)
@@ -211,7 +208,8 @@ class SetupPanel(QScrollArea):
         self.algorithm.setVisible(controls is None or "algorithm" in controls)
         self._code_row.setVisible(controls is None)
         self.parameters.show_value(settings.algorithm.parameters, parameters)
-        self.parameters.leave_out(() if run.now.demixer.shape == (2, 2) else ANGLES)
+        angles = () if run.now.demixer.shape == (2, 2) else ANGLES
+        self.parameters.leave_out((*angles, *_FOR_SPEECH * pictures))
         self.learning.show_value(settings, ("learn_from",))
         self.learning.setVisible(learning)
         self.dereverberation.show_value(settings, ("dereverberate",))

@@ -1,9 +1,14 @@
 """SIR on pairs of pictures, by algorithm and by what is learnt from.
 
 python -m tests.benchmarks.pictures FILE FILE...
+
+And the frames a second at which lesson 18's outputs are drawn:
+
+python -m pytest -s tests/benchmarks/pictures.py
 """
 
 import sys
+import time
 from itertools import combinations
 from pathlib import Path
 
@@ -12,6 +17,7 @@ import numpy as np
 from bssworkbench.api import separation
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.pictures import mixing_files
+from tests.gui.user import User, until, wait
 
 ALGORITHMS = {
     "natural-gradient": {},
@@ -23,6 +29,22 @@ ALGORITHMS = {
 def sir(paths, changes):
     experiment = mixing_files(paths).with_changes(changes)
     return measure(separation(experiment).state, "sir").mean()
+
+
+def test_the_outputs_move_at_30_frames_a_second(qtbot):
+    user = User("lessons/18-images")
+    view, drawn = user.window.workspace.signals.pictures, set()
+    paint = view._paint
+    view._paint = lambda painter: (drawn.add(view.groups[-1]), paint(painter))
+    user.click("run")
+    until(lambda: user.run.position > 16_000 and not user.window.preparation.compiling)
+    drawn.clear()
+    started = time.process_time()
+    wait(5)
+    frames, seconds = len(drawn), time.process_time() - started
+    user.leave()
+    print(f"{frames / 5:.0f} frames a second; {1000 * seconds / frames:.0f} ms of CPU each, over all threads")
+    assert frames >= 5 * 30
 
 
 if __name__ == "__main__":

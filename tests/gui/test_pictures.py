@@ -20,7 +20,8 @@ def test_the_pictures_come_apart_follow_the_matrix_and_are_exported(start, tmp_p
     user = start(LESSON)
     signals, setup = user.window.workspace.signals, user.setup
     for_sound = (signals.lanes, signals.spectrograms, signals.as_heard, setup.mixing.kind)
-    assert not any(widget.isVisible() for widget in for_sound) and "lp_order" not in setup.parameters.rows
+    assert not any(widget.isVisible() for widget in for_sound)
+    assert not setup.parameters.rows["lp_order"].isVisible()
     assert not user.window.commands["next_output"].isEnabled()
     assert likeness(on_screen(user, "Outputs")) < 0.9 < 0.98 < likeness(on_screen(user, "Sources"))
     user.click("step")

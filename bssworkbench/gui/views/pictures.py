@@ -53,7 +53,8 @@ class PicturesView(Canvas):
 
     def _show_outputs(self, group: PictureGroup) -> None:
         self._outputs = [group]
-        self.update()
+        left = min((place.left() for each, _, place in self.places() if each is group), default=0)
+        self.update(self.rect().adjusted(int(left), 0, 0, 0))
 
     def places(self) -> Iterator[tuple[PictureGroup, int, QRectF]]:
         """Each picture's group, its index there, and its rectangle."""
