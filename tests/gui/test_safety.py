@@ -81,7 +81,8 @@ def test_every_view_can_be_chosen_for_every_kind_of_run(user):
     seen = set()
     for name, changes in {
         "02-pca-is-not-enough": {},
-        "09-moving-talker": {"algorithm": "wpe", "duration": 2},
+        "09-moving-talker": {},
+        "06-ica-in-a-room": {"algorithm": "wpe", "duration": 2},
         "10-false-maxima": {},
         "12-two-recorders": {"duration": 4},
         "16-foetal-heartbeat": {},
@@ -89,6 +90,7 @@ def test_every_view_can_be_chosen_for_every_kind_of_run(user):
     }.items():
         user.window.files.open_experiment(load_experiment(f"lessons/{name}").with_changes(changes))
         user.settle()
+        assert not user.message, name
         user.click("step")
         card = user.window.workspace.views.cards[0]
         offered = {card.choice.itemData(index) for index in range(card.choice.count())} - {None}
