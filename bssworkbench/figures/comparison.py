@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bssworkbench.algorithms.catalogue import title
 from bssworkbench.base.colours import run_colour
 from bssworkbench.evaluation.comparison import RESULTS, Comparison, RunMetrics, quantile
 from bssworkbench.evaluation.measures import with_unit
@@ -88,7 +89,7 @@ def heat_map(comparison: Comparison, result: str, variant: str | None) -> Figure
         y_range=(-0.5, n_up - 0.5),
         x_ticks=across.ticks(np.arange(n_across)),
         y_ticks=up.ticks(np.arange(n_up)),
-        image=Image(grids[variant].T, (-0.5, n_across - 0.5), (-0.5, n_up - 0.5), levels),
+        image=Image(grids[variant].T, (-0.5, n_across - 0.5), (-0.5, n_up - 0.5), levels, heading),
         data=Figure(heading, comparison.marked(across.heading), heading, rows),
     )
 
@@ -138,4 +139,4 @@ def _grid(outcomes: list[RunMetrics], result: str, axes: list[_Axis], share: flo
 
 
 def _name(outcome: RunMetrics) -> str:
-    return outcome.config.variant or outcome.config.experiment.algorithm.name
+    return title(outcome.config.variant or outcome.config.experiment.algorithm.name)

@@ -6,6 +6,7 @@ import soundfile
 from PIL import Image, ImageQt
 from PySide6.QtCore import Qt
 
+from bssworkbench.algorithms.catalogue import title
 from bssworkbench.api import parse_experiment
 from bssworkbench.experiment.scene import build_scene
 from tests.gui.test_journeys import FOUR_MICROPHONES
@@ -69,7 +70,7 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
     view = window.dialogs.comparison
     view.resize(1366, 700)
     for name in ("fdica", "auxiva", "ilrma"):
-        view.form.algorithms.findItems(name, Qt.MatchFlag.MatchExactly)[0].setCheckState(
+        view.form.algorithms.findItems(title(name), Qt.MatchFlag.MatchExactly)[0].setCheckState(
             Qt.CheckState.Checked
         )
     user.pick(view.form.first.choice, "Duration")

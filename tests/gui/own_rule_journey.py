@@ -79,7 +79,7 @@ def main(user):
     user.click("compare")
     view = window.dialogs.comparison
     boxes = view.form.algorithms
-    (item,) = boxes.findItems("natural-gradient", Qt.MatchFlag.MatchExactly)
+    (item,) = boxes.findItems("Natural gradient", Qt.MatchFlag.MatchExactly)
     QTest.mouseClick(boxes.viewport(), LEFT, pos=boxes.visualItemRect(item).center())
     user.type(view.form.seeds, "10")
     user.click(view.start)

@@ -8,13 +8,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 import bssworkbench
+from bssworkbench.algorithms.catalogue import title
 from tests.gui.user import until
 
 
 def tick(view, *names):
     ticks = view.form.algorithms
     for name in names:
-        (item,) = ticks.findItems(name, Qt.MatchFlag.MatchExactly)
+        (item,) = ticks.findItems(title(name), Qt.MatchFlag.MatchExactly)
         QTest.mouseClick(ticks.viewport(), Qt.MouseButton.LeftButton, pos=ticks.visualItemRect(item).center())
 
 
@@ -34,12 +35,13 @@ def test_sdr_against_length_for_five_methods_takes_nine_clicks(start, tmp_path):
     figure = view.curves.content
     lines = [each for each in figure.series if each.in_legend]
     assert (figure.x_label, figure.y_label, figure.log_x, len(lines)) == ("Duration (s)", "SDR (dB)", True, 5)
+    assert view.curves.heading.text() == "SDR against duration"
     runs = [
         each.sdr
         for each in view.comparison.outcomes
         if (each.config.variant, each.config.experiment.duration) == ("fastica", 4)
     ]
-    assert lines[-1].x.tolist() == [1, 2, 4, 8, 16] and lines[-1].y[2] == pytest.approx(np.median(runs))
+    assert lines[1].x.tolist() == [1, 2, 4, 8, 16] and lines[1].y[2] == pytest.approx(np.median(runs))
 
     user.files = [tmp_path / "table.tex"]
     user.click(view.export_table)
@@ -63,7 +65,7 @@ def test_two_swept_settings_give_a_heat_map_that_the_saved_file_repeats(start, t
         user.type(field, text)
     user.click(view.start)
     until(lambda: not view.running)
-    user.pick(view.variant, "jade")
+    user.pick(view.variant, "JADE")
     sdr = view.curves.content.image.values  # [noise, condition]
     assert sdr.shape == (2, 3) and (sdr[0] > sdr[1]).all() and sdr[0, 0] > sdr[0, 2] + 5
 

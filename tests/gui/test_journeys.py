@@ -9,6 +9,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 import bssworkbench
+from bssworkbench.algorithms.catalogue import title
 from bssworkbench.api import parse_experiment
 from bssworkbench.evaluation.measures import measure
 from bssworkbench.experiment.scene import build_scene
@@ -71,7 +72,7 @@ def test_a_student_compares_four_algorithms_over_ten_seeds(start, tmp_path):
     view = user.window.dialogs.comparison
     ticks = view.form.algorithms
     for name in ("natural-gradient", "fastica", "jade"):
-        (item,) = ticks.findItems(name, Qt.MatchFlag.MatchExactly)
+        (item,) = ticks.findItems(title(name), Qt.MatchFlag.MatchExactly)
         QTest.mouseClick(ticks.viewport(), LEFT, pos=ticks.visualItemRect(item).center())
     user.type(view.form.seeds, "10")
     user.click(view.start)
@@ -89,7 +90,7 @@ def test_a_student_compares_four_algorithms_over_ten_seeds(start, tmp_path):
         user.settle()
         assert (tmp_path / name).read_bytes().startswith(opening)
     with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
-        assert {"pca", "jade", "fastica, quartiles, upper"} <= {row["Series"] for row in csv.DictReader(file)}
+        assert {"PCA", "JADE", "FastICA, quartiles, upper"} <= {row["Series"] for row in csv.DictReader(file)}
 
     user.files = [tmp_path / "race.toml"]
     user.click(view.save)

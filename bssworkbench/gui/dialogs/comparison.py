@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from bssworkbench.algorithms.catalogue import title
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.comparison import FAILURE_DB, RESULTS, Comparison, RunMetrics, compare
@@ -138,7 +139,7 @@ class ComparisonWindow(QWidget):
         self._compared = experiment
         self.variant.clear()
         for variant in experiment.runs:
-            self.variant.addItem(variant.label, variant.label)
+            self.variant.addItem(title(variant.label), variant.label)
         self._clear("Running…")
         self.subject.show_text(_subject(experiment))
 
@@ -165,9 +166,9 @@ class ComparisonWindow(QWidget):
         self.variant.setVisible(n_swept == 2 and self.variant.count() > 1)
         self.export_figure.show()
         self.export_table.show()
-        self.curves.show_content(
-            main_figure(self.comparison, self.result.currentData(), self.variant.currentData())
-        )
+        figure = main_figure(self.comparison, self.result.currentData(), self.variant.currentData())
+        self.curves.heading.show_text(figure.title)
+        self.curves.show_content(figure)
         self.scatter.show_content(quality_against_time(self.comparison))
         self.results.show_content(self.comparison.table())
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from bssworkbench.algorithms.catalogue import families, title
 from bssworkbench.algorithms.registry import ALGORITHMS, method
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Declaration
@@ -28,6 +29,7 @@ _NUMBERS = {
     "high": ("To", "The last value.", None),
     "steps": ("Values", "How many values, evenly spaced on the setting's own scale.", 1),
 }
+_NAME = Qt.ItemDataRole.UserRole  # an algorithm's; a family's heading has none
 _SEEDS = "Each seed starts the sources at other points, and draws any random matrix and noise anew."
 # Where the results usually change. Other settings are swept around their defaults.
 _RANGES = {
@@ -43,7 +45,7 @@ class _TickList(QListWidget):
     """A click anywhere on a row ticks it, not only one on its box."""
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if item := self.itemAt(event.position().toPoint()):
+        if (item := self.itemAt(event.position().toPoint())) and item.data(_NAME):
             _set_ticked(item, not _is_ticked(item))
 
 
@@ -135,6 +137,7 @@ class ComparisonForm(QWidget):
         self._touched = False  # until it is, a saved comparison is repeated exactly as it was written
         self._seeds = 5
         self.algorithms = _TickList()
+        self.algorithms.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         describe(
             self.algorithms, "Algorithms", "Tick the algorithms to compare. Each meets the same mixtures."
         )
@@ -158,11 +161,15 @@ class ComparisonForm(QWidget):
         own = experiment.algorithm.name
         ticked = {variant.set.get("algorithm.name", own) for variant in experiment.runs} or {own}
         self.algorithms.clear()
-        for name, (_, summary) in list(ALGORITHMS.items()):  # which plug-ins add to
-            item = QListWidgetItem(name)
-            _set_ticked(item, name in ticked)
-            item.setToolTip(f"<qt>{escape(summary)}</qt>")
-            self.algorithms.addItem(item)
+        for family, names in families().items():
+            heading = QListWidgetItem(family.partition(":")[0], self.algorithms)
+            heading.setFlags(Qt.ItemFlag.NoItemFlags)
+            for name in names:
+                item = QListWidgetItem(title(name))
+                item.setData(_NAME, name)
+                _set_ticked(item, name in ticked)
+                item.setToolTip(f"<qt>{escape(ALGORITHMS[name][1])}</qt>")
+                self.algorithms.addItem(item)
         sweep = experiment.sweep
         if experiment.display.comparison or experiment.recording:  # a recording is the same for every seed
             self._seeds = sweep.seeds
@@ -173,7 +180,7 @@ class ComparisonForm(QWidget):
 
     def ticked(self) -> list[str]:
         items = map(self.algorithms.item, range(self.algorithms.count()))
-        return [item.text() for item in items if _is_ticked(item)]
+        return [item.data(_NAME) for item in items if _is_ticked(item)]
 
     def experiment(self) -> Experiment:
         """The algorithm of the main window keeps its settings; the others take their defaults."""
@@ -187,8 +194,8 @@ class ComparisonForm(QWidget):
         runs = [Variant(label=name, set={"algorithm.name": name}) for name in self.ticked()]
         return base.changed(
             title=f"Comparison of {', '.join(self.ticked())}", runs=runs, sweep=sweep, shuffle=True, edits=(),
-            claims=(), claim_controls=(),
-            notes=Notes(), display=Display(comparison=True), extra_passes=0, frozen=False,
+            claims=(), claim_controls=(), steps=(), notes=Notes(), display=Display(comparison=True),
+            extra_passes=0, frozen=False,
         )  # fmt: skip
 
     def _enter_seeds(self, number: float) -> None:

@@ -2,6 +2,7 @@
 
 import html
 import math
+from typing import Any
 
 from PySide6.QtCore import QSize, Qt, Signal
 from PySide6.QtGui import QResizeEvent
@@ -123,8 +124,8 @@ class Card(QFrame):
         self.stack = QStackedLayout()
         for page in (self._message, self.plot, self.table):
             self.stack.addWidget(page)
-        heading = _bold_label(title) if isinstance(title, str) else title
-        top = row(heading, self.more, stretch=[heading])
+        self.heading: Any = _bold_label(title) if isinstance(title, str) else title
+        top = row(self.heading, self.more, stretch=[self.heading])
         column(self, top, self._legend, self.stack, stretch=[self.stack], margins=(4, 3, 4, 4), spacing=0)
         self.show_message("")
 
