@@ -13,7 +13,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -23,12 +23,12 @@ import tomli_w
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError, unknown
 from bssworkbench.base.limits import MAX_COURSE_BYTES, MAX_COURSE_FILES, MAX_LESSONS, MAX_TEXT_BYTES
-from bssworkbench.base.locations import bundled, by_name
+from bssworkbench.base.locations import by_name
 from bssworkbench.base.saving import replacing, writing
 from bssworkbench.experiment.changes import FILE_KEYS
 from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.files import FORMAT, from_toml, parsed_toml, read_toml
-from bssworkbench.experiment.presets import COLLECTIONS, preset_paths
+from bssworkbench.experiment.presets import COLLECTIONS, Preset, listed, preset_paths
 from bssworkbench.experiment.steps import check_steps
 
 COURSE_SUFFIX = ".bsscourse"
@@ -44,6 +44,20 @@ class Course:
     title: str
     lessons: tuple[Path, ...]  # in order, each for `load_experiment`
     packed_as: Path | None = None  # the file that they were unpacked from
+
+    def next_to(self, file: Path | None, direction: int) -> int:
+        """The index of the lesson after (+1) or before (-1) a file, which may have been deleted."""
+        if file is None:
+            return 0
+        if file in self.lessons:
+            return self.lessons.index(file) + direction
+        return by_name([*self.lessons, file]).index(file) - (direction < 0)
+
+
+def bundled_course(collection: str = "") -> Course:
+    """One collection of presets, or all of them."""
+    paths = [path for name, path in preset_paths().items() if collection in ("", name.partition("/")[0])]
+    return Course(COLLECTIONS.get(collection, "Presets"), tuple(paths))
 
 
 def course_in(folder: Path) -> Course:
@@ -63,11 +77,13 @@ def _is_experiment(path: Path) -> bool:
     return True
 
 
-def lesson_title(path: Path) -> str:
-    """Its title, or failing that its file's name."""
-    with suppress(InputError):
-        return str(_table(path).get("title") or path.stem)
-    return path.stem
+def list_lessons(course: Course) -> list[Preset]:
+    """Each by its file's name. One that cannot be read is listed too, and says why when it is opened."""
+    tables: dict[Path, dict[str, Any]] = {path: {} for path in course.lessons}
+    for path in tables:
+        with suppress(InputError):
+            tables[path] = _table(path)
+    return [listed(path.name, table) for path, table in tables.items()]
 
 
 @contextmanager
@@ -80,7 +96,7 @@ def open_course(target: str | Path) -> Iterator[Course]:
     if path.is_dir():
         yield course_in(path)
     elif name in COLLECTIONS:
-        yield replace(course_in(bundled("presets") / name), title=COLLECTIONS[name])
+        yield bundled_course(name)
     elif path.suffix.lower() == COURSE_SUFFIX:
         with tempfile.TemporaryDirectory() as scratch:
             yield unpack(path, Path(scratch))
@@ -89,7 +105,7 @@ def open_course(target: str | Path) -> Iterator[Course]:
         if not path.is_file():
             known = [*COLLECTIONS, *preset_paths()]
             raise MissingFileError(path) if path.suffix else unknown("course or lesson", name, known)
-        yield Course(lesson_title(path), (path.absolute(),))
+        yield Course(str(_table(path).get("title") or path.stem), (path.absolute(),))
 
 
 def _table(path: Path) -> dict[str, Any]:

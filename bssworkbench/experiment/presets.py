@@ -3,6 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bssworkbench.base.locations import bundled
 
@@ -30,17 +31,20 @@ def preset_paths() -> dict[str, Path]:
 
 
 def list_presets() -> list[Preset]:
-    presets = []
-    for name, path in preset_paths().items():
-        table = tomllib.loads(path.read_text(encoding="utf-8"))
-        notes = table["notes"]
-        summary = " ".join((notes.get("question") or notes["shows"]).split())
-        words = [
-            value
-            for part in (notes, *table.get("steps", ()))
-            for value in part.values()
-            if type(value) is str
-        ]
-        text = " ".join([name, table["title"], table["algorithm"]["name"], *words])
-        presets.append(Preset(name, table["title"], summary, text))
-    return presets
+    paths = preset_paths().items()
+    return [listed(name, tomllib.loads(path.read_text(encoding="utf-8"))) for name, path in paths]
+
+
+def listed(name: str, table: dict[str, Any]) -> Preset:
+    """An experiment's entry in a list, from a table that has not been validated."""
+    notes = found if isinstance(found := table.get("notes"), dict) else {}
+    summary = " ".join(str(notes.get("question") or notes.get("shows", "")).split())
+    parts = [table.get(key) for key in ("title", "notes", "steps")]
+    algorithm = found.get("name") if isinstance(found := table.get("algorithm"), dict) else ""
+    return Preset(name, str(table.get("title") or name), summary, _words([name, algorithm, *parts]))
+
+
+def _words(node: Any) -> str:
+    if isinstance(node, dict | list):
+        return " ".join(map(_words, node.values() if isinstance(node, dict) else node))
+    return node if isinstance(node, str) else ""

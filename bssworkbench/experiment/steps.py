@@ -10,7 +10,7 @@ from typing import Any
 from bssworkbench.base.errors import InputError, unknown
 from bssworkbench.experiment.changes import spelt_out
 from bssworkbench.experiment.edits import check, with_overrides
-from bssworkbench.experiment.run_config import run_configs
+from bssworkbench.experiment.run_config import describe, run_configs
 from bssworkbench.experiment.schema import Experiment, Step, Sweep
 
 WORDS = ("title", "notes", "display")  # what a lesson says and shows, which changes no number
@@ -54,6 +54,16 @@ def shown_run(lesson: Experiment, number: int) -> int:
         if label in (config.variant, config.group, config.label):
             return index
     raise unknown("run", label, dict.fromkeys(config.group for config in configs)).within(f"step {number}")
+
+
+def set_up_in_words(step: Step) -> str:
+    """What it changes, such as "fastica, duration 2, views"."""
+    changes = {key: value for key, value in step.set.items() if key != "algorithm.name"}
+    if name := step.set.get("algorithm.name", ""):
+        changes = {key: value for key, value in changes.items() if not key.startswith("algorithm.")}
+    changes = {"mixing" if key == "mixing.values" else key: value for key, value in changes.items()}
+    parts = [key for key in (*_SIGNAL, *_NO_RUNS, "views", "controls") if getattr(step, key)]
+    return ", ".join(filter(None, [str(name), describe(changes), *parts]))
 
 
 def check_steps(lesson: Experiment, check_one: Callable[[Experiment], object] = check) -> None:

@@ -13,7 +13,7 @@ from bssworkbench.figures.formulas import outline
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_MOST_CHARACTERS = 20_000
+MOST_CHARACTERS = 20_000
 _LONGEST_FORMULA = 1_000
 _FORMULA_SCALE = 1.15  # of the text's size: the serif letters of formulas are smaller
 _UNIT_SPACE = re.compile(r"(?<=\d) (?=(?:s|ms|ppm|Hz|dB)\b)")  # a unit stays with its number
@@ -39,7 +39,7 @@ def formula_svg(tex: str) -> str:
 
 def plain_html(text: str) -> str:
     """Text in which nothing is markup, but for a blank line. It has no <p> around it."""
-    return _UNIT_SPACE.sub("&nbsp;", escape(text.strip()[:_MOST_CHARACTERS]).replace("\n\n", "<br><br>"))
+    return _UNIT_SPACE.sub("&nbsp;", escape(text.strip()[:MOST_CHARACTERS]).replace("\n\n", "<br><br>"))
 
 
 def prose_html(text: str, markdown: bool = True, formula: Callable[[str], str] = formula_svg) -> str:
@@ -48,7 +48,7 @@ def prose_html(text: str, markdown: bool = True, formula: Callable[[str], str] =
         return ""
     if not markdown:
         return f"<p>{plain_html(text)}</p>"
-    return _parser().render(text[:_MOST_CHARACTERS], {"formula": formula}).strip()
+    return _parser().render(text[:MOST_CHARACTERS], {"formula": formula}).strip()
 
 
 def formulas_in(markdown: str) -> list[str]:

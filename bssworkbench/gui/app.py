@@ -35,7 +35,7 @@ def open_window(target: str | None = None, plugins: Sequence[Path] = ()) -> Wind
     if target and Path(target).suffix.lower() == ".py":
         window.files.open_preset(RULE_LESSON)
         window.files.open([Path(target)])
-    elif target and target not in preset_paths() and Path(target).suffix:
+    elif target and target not in preset_paths() and (Path(target).suffix or Path(target).is_dir()):
         window.files.open([Path(target)])
     else:
         window.files.open_preset(target or (RULE_LESSON if plugins else DEFAULT_PRESET))

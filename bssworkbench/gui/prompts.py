@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from bssworkbench.base.locations import by_name
+from bssworkbench.experiment.courses import COURSE_SUFFIX
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 from bssworkbench.io.data import DATA_SUFFIXES
 from bssworkbench.io.pictures import PICTURE_SUFFIXES
@@ -57,12 +58,13 @@ _AUDIO = " ".join(f"*{suffix}" for suffix in AUDIO_SUFFIXES)
 AUDIO_FILES = f"Audio ({_AUDIO})"
 RESPONSE_FILES = f"Impulse responses (*.npz {_AUDIO})"
 EXPERIMENTS = "Experiments (*.toml)"
+COURSES = f"Packed courses (*{COURSE_SUFFIX})"
 _DATA = " ".join(f"*{suffix}" for suffix in DATA_SUFFIXES)
 RECORDINGS = f"Audio and data ({_AUDIO} {_DATA})"
 _PICTURES = " ".join(f"*{suffix}" for suffix in PICTURE_SUFFIXES)
 PICTURE_FILES = f"Pictures ({_PICTURES})"
 RECORDINGS_AND_EXPERIMENTS = (
-    f"Recordings, pictures and experiments (*.toml *.py {_AUDIO} {_DATA} {_PICTURES})"
+    f"All that can be opened (*.toml *{COURSE_SUFFIX} *.py {_AUDIO} {_DATA} {_PICTURES})"
 )
 MATRIX_FILES = "Matrices as text (*.csv *.tsv *.txt *.dat *.m)"
 

@@ -36,7 +36,7 @@ _PICTURE_SETTINGS = ("seed", "noise", "noise_db")
 _FOR_SPEECH = ("lp_order", "lp_window", "silence_gate")
 _OUTPUT_SETTINGS = ("outputs", "microphone")
 _PAGE_SETTINGS = {"recording", "preprocessing", "algorithm", *_OUTPUT_SETTINGS}
-_USUAL_CONTROLS = ("algorithm.step_size",)
+USUAL_CONTROLS = ("algorithm.step_size",)
 
 
 class Section(Fold):
@@ -165,7 +165,7 @@ class SetupPanel(QScrollArea):
         self.run.setCurrentIndex(snapshot.selected)
         self.run.setVisible(len(labels) > 1)
         settings = run.settings
-        controls = (settings.display.controls or _USUAL_CONTROLS) if self.presenting else None
+        controls = (settings.display.controls or USUAL_CONTROLS) if self.presenting else None
         parameters = _named(controls, "algorithm.", settings.algorithm.parameters)
         if self._loaded and settings.recording and controls is None and self.found_sources.offers_movement:
             declared = settings.algorithm.parameters.declarations()
@@ -334,6 +334,20 @@ class SetupPanel(QScrollArea):
         changes = {key: changes[key] for key in self.signal.rows if key in changes}
         self._settings = self._settings.with_changes(changes)
         self._emit(changes)
+
+
+def possible_controls(settings: Experiment) -> list[dict[str, str]]:
+    """What a lesson with these settings can keep in presentation mode: groups of labels, by key."""
+
+    def labels(prefix: str, part: Settings) -> dict[str, str]:
+        return {prefix + each.name: each.label for each in part.declarations()}
+
+    groups = [{"algorithm": "Choice of algorithm"} | labels("algorithm.", settings.algorithm.parameters)]
+    if settings.mixing:
+        own = ("learn_from", *_PICTURE_SETTINGS) if settings.has_pictures else _SIGNAL_SETTINGS
+        signal = {key: label for key, label in labels("", settings).items() if key in own}
+        groups += [{"sources": "Sources", "mixing": "Mixing"} | labels("mixing.", settings.mixing), signal]
+    return groups
 
 
 def _named(controls: Collection[str] | None, prefix: str, settings: Settings) -> tuple[str, ...] | None:

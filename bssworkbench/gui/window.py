@@ -11,8 +11,10 @@ from bssworkbench.gui.actions.demonstration import Demonstration
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.actions.help import Help
+from bssworkbench.gui.actions.lessons import LessonActions
 from bssworkbench.gui.actions.rules import RuleActions
 from bssworkbench.gui.actions.run_controls import RunControls, Timeline
+from bssworkbench.gui.actions.writing import LessonWriting
 from bssworkbench.gui.collector import Collector
 from bssworkbench.gui.dialogs.launcher import Dialogs
 from bssworkbench.gui.model.playback import Playback
@@ -45,6 +47,8 @@ class Window(QMainWindow):
         self.controls = RunControls(context, self.timeline, workspace.signals.lanes)
         self.files, self.exports = FileActions(context), Exports(context)
         self.rules = RuleActions(context, workspace)
+        self.lessons = LessonActions(context, workspace, self.files)
+        self.writing = LessonWriting(context, workspace, self.files, self.exports)
         self.dialogs = Dialogs(context, self.files, self.exports)
         self.demonstration = Demonstration(context, workspace.live, workspace.signals, self.presenter)
         self.help = Help(context, workspace, self.toolbar)
@@ -90,6 +94,8 @@ class Window(QMainWindow):
         self.status.cancel.clicked.connect(self._cancel)
 
     def _refresh(self) -> None:
+        self.lessons.refresh()
+        self.writing.refresh()
         snapshot = self.session.snapshot
         self.controls.refresh(snapshot)
         self.toolbar.show_running(bool(snapshot and snapshot.running))

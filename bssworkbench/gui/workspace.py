@@ -18,6 +18,7 @@ from bssworkbench.gui.preferences import Preferences
 from bssworkbench.gui.setup_panel import SetupPanel
 from bssworkbench.gui.theme import PRESENTATION_SCALE, apply_theme
 from bssworkbench.gui.views.banner import Banner
+from bssworkbench.gui.views.lesson_card import LessonCard
 from bssworkbench.gui.views.live_bar import LiveBar
 from bssworkbench.gui.views.notes import NotesCard
 from bssworkbench.gui.views.rule_card import RuleCard
@@ -39,11 +40,11 @@ class Workspace(QWidget):
         self.views = ViewGrid(presenter)
         self.signals = SignalsCard(presenter, playback)
         self.notes = NotesCard(presenter)
-        self.code = RuleCard()
-        self._code_and_notes = QSplitter(Qt.Orientation.Vertical, handleWidth=6, childrenCollapsible=False)
-        self._code_and_notes.addWidget(self.code)
-        self._code_and_notes.addWidget(self.notes)
-        self._without_code = QByteArray()  # the columns' widths, while the code has widened the last
+        self.code, self.writer = RuleCard(), LessonCard()
+        self._cards = QSplitter(Qt.Orientation.Vertical, handleWidth=6, childrenCollapsible=False)
+        for card in (self.code, self.writer, self.notes):
+            self._cards.addWidget(card)
+        self._without_cards = QByteArray()  # the columns' widths, while a card has widened the last
         self._middle = QSplitter(Qt.Orientation.Vertical, handleWidth=6)
         self._across = QSplitter(Qt.Orientation.Horizontal, handleWidth=6)
         self._own_layout: tuple[QByteArray, QByteArray] | None = None  # saved while presenting
@@ -51,7 +52,7 @@ class Workspace(QWidget):
             self._middle.addWidget(widget)
             self._middle.setStretchFactor(index, stretch)
         side = QWidget()
-        self._side = column(side, self._code_and_notes, stretch=[self._code_and_notes])
+        self._side = column(side, self._cards, stretch=[self._cards])
         for widget in (self.setup, self._middle, side):
             self._across.addWidget(widget)
         self._across.setStretchFactor(1, 1)
@@ -95,25 +96,40 @@ class Workspace(QWidget):
 
     def show_code(self, what: Literal["editor", "source"] | None) -> None:
         """Above the notes, whose column widens. Under a source, the notes give only its equations."""
-        was_shown, was_source = not self.code.isHidden(), self.notes.rule_only
+        was_wide, before = self._is_wide, (self.code.isHidden(), self.notes.rule_only)
         self.notes.rule_only = what == "source"
         self.code.show_editor(what == "editor") if what else self.code.hide()
-        if what and not was_shown:
-            self._without_code = QByteArray() if self.setup.presenting else self._across.saveState()
-        if what and (not was_shown or was_source != self.notes.rule_only):
-            self._make_room_for_code()
-        elif was_shown and not what and not self.setup.presenting:
-            if self._without_code.isEmpty():  # it was opened while presenting
-                self.reset_layout(self.width())
-            self._across.restoreState(self._without_code)
+        if before != (self.code.isHidden(), self.notes.rule_only):
+            self._fit_cards(was_wide)
 
-    def _make_room_for_code(self) -> None:
+    def show_writer(self, on: bool) -> None:
+        """Above the notes, which become its preview."""
+        was_wide, self.notes.preview = self._is_wide, on
+        self.writer.setVisible(on)
+        self._fit_cards(was_wide)
+
+    @property
+    def _is_wide(self) -> bool:
+        return not (self.code.isHidden() and self.writer.isHidden())
+
+    def _fit_cards(self, was_wide: bool) -> None:
+        if self._is_wide:
+            if not was_wide:
+                self._without_cards = QByteArray() if self.setup.presenting else self._across.saveState()
+            self._make_room_for_cards()
+        elif was_wide and not self.setup.presenting:
+            if self._without_cards.isEmpty():  # it was opened while presenting
+                self.reset_layout(self.width())
+            self._across.restoreState(self._without_cards)
+
+    def _make_room_for_cards(self) -> None:
         *left, middle, right = self._across.sizes()
         # A source has longer lines and more of them.
         ems, share, height = (52, 0.58, 7600) if self.notes.rule_only else (34, 0.45, 5700)
+        ems = 27 if self.code.isHidden() else ems
         wanted = min(ems * em(self), round(share * (middle + right)))
         self._across.setSizes([*left, middle + right - wanted, wanted])
-        self._code_and_notes.setSizes([height, 10_000 - height])
+        self._cards.setSizes([height, height, 10_000 - height])
 
     def _conclude(self, conclusion: Conclusion) -> None:
         self._concluded = conclusion
@@ -133,8 +149,8 @@ class Workspace(QWidget):
             self._across.restoreState(self._own_layout[0])
             self._middle.restoreState(self._own_layout[1])
             self._own_layout = None
-        if not self.code.isHidden():
-            self._make_room_for_code()
+        if self._is_wide:
+            self._make_room_for_cards()
         self.signals.lanes.setFocus()
 
     def reset_layout(self, width: int) -> None:
@@ -143,8 +159,8 @@ class Workspace(QWidget):
             left, right = max(290, width // 6), max(285, width // 5)
             self._across.setSizes([left, width - left - right - 24, right])
             self._middle.setSizes([5700, 4300])
-            if not self.code.isHidden():
-                self._make_room_for_code()
+            if self._is_wide:
+                self._make_room_for_cards()
 
     def restore_layout(self, preferences: Preferences, width: int) -> None:
         self.reset_layout(width)
@@ -153,7 +169,7 @@ class Workspace(QWidget):
 
     def save_layout(self, preferences: Preferences) -> None:
         columns, rows = self._own_layout or (self._across.saveState(), self._middle.saveState())
-        preferences.set("columns", columns if self.code.isHidden() else self._without_code)
+        preferences.set("columns", self._without_cards if self._is_wide else columns)
         preferences.set("rows", rows)
 
 

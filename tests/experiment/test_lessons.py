@@ -8,6 +8,7 @@ from bssworkbench.algorithms.registry import method
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
 from bssworkbench.experiment.run.group import run_experiment
+from bssworkbench.experiment.steps import step_experiment
 from bssworkbench.figures.directions import path_differences
 from bssworkbench.preprocessing.clocks import ClockFindings
 
@@ -137,3 +138,19 @@ def test_a_bounded_score_separates_the_cube_mixes_again_and_a_line_only_decorrel
     assert sir(run, 0.35, 0.6) < 8 and min(sir(run, 0.15, 0.3), sir(run, 0.8)) > 25
     version("y")
     assert sir(*lesson("19-your-own-rule", algorithm="my-rule"), 0.05, 1) < 8
+
+
+def step(name, number):
+    return run_experiment(step_experiment(load_experiment(f"lessons/{name}"), number)).runs
+
+
+def test_the_steps_on_pca_and_on_rooms_give_their_answers():
+    pca, ica, lucky = (sir(*step("02-pca-is-not-enough", number)) for number in (1, 2, 3))
+    matrix, room, by_frequency = (sir(*step("06-ica-in-a-room", number)) for number in (1, 2, 3))
+    assert max(pca, room) < 5 and by_frequency > 12 and min(ica, lucky, matrix) > 25
+
+
+def test_a_step_size_that_drops_keeps_its_head_start_and_settles():
+    both, large, small = step("04-step-size", 2)
+    assert sir(both, 0.05, 0.15) > sir(small, 0.05, 0.15) + 10
+    assert sir(both, 0.85) > sir(large, 0.85) + 10

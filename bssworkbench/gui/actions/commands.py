@@ -4,13 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton, QWidget
 
 from bssworkbench.gui.editors.controls import configured, em
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.theme import icon, theme_of
 
+PAGE_KEYS = (Qt.Key.Key_PageUp, Qt.Key.Key_PageDown)  # what a clicker sends
 _KEEP_THEIR_NAMES = ("presets", "run", "reset", "freeze", "loop", "pin")
 
 
@@ -24,16 +25,18 @@ class Command:
 
 COMMANDS = {
     "presets": Command("&Presets…", "Ctrl+P", "Browse the lessons and the papers' experiments."),
-    "open": Command("&Open…", "Ctrl+O", "Open a recording or a saved experiment, or drop one here."),
+    "open": Command("&Open…", "Ctrl+O", "Open a recording, an experiment or a course, or drop one here."),
     "microphones": Command("&Microphones…", "Ctrl+M", "Record, or separate a live input."),
     "save": Command("&Save experiment", "Ctrl+S"),
     "save_as": Command("Save experiment &as…", "Ctrl+Shift+S"),
     "export": Command("&Export outputs and demixer…", "Ctrl+E", "Write the outputs to a folder."),
     "apply": Command("Apply a saved &demixer…"),
+    "pack": Command("Pac&k a course…"),
     "quit": Command("&Quit", "Ctrl+Q"),
     "undo": Command("&Undo", "Ctrl+Z"),
     "redo": Command("&Redo", "Ctrl+Shift+Z"),
     "copy_python": Command("Copy as &Python", "Ctrl+Shift+C"),
+    "write": Command("Write a &lesson", "Ctrl+Shift+L", checkable=True),
     "new_rule": Command("&New rule", "Ctrl+N"),
     "show_source": Command("Show &source", "Ctrl+U"),
     "run": Command("&Run or pause", "Space", "Start or pause the adaptation."),
@@ -54,8 +57,10 @@ COMMANDS = {
     "present": Command("&Presentation mode", "F5", "Full screen, in large type.", checkable=True),
     "dark": Command("&Dark theme", "Ctrl+T", checkable=True),
     "add_view": Command("&Add a view"),
-    "next_preset": Command("&Next preset", "Ctrl+PgDown"),
-    "previous_preset": Command("Pre&vious preset", "Ctrl+PgUp"),
+    "forward": Command("Next &step or answer", "PgDown"),
+    "back": Command("&Back a step", "PgUp"),
+    "next_preset": Command("&Next lesson", "Ctrl+PgDown"),
+    "previous_preset": Command("Pre&vious lesson", "Ctrl+PgUp"),
     "reset_layout": Command("&Reset the layout"),
     "escape": Command("Cancel, dismiss, or leave presentation mode", "Esc"),
     "manual": Command("&Manual", "Shift+F1"),
@@ -67,11 +72,11 @@ COMMANDS = {
 
 # "-" is a separator, and "recent" and "loudspeaker" are submenus.
 MENUS = {
-    "&File": "presets open recent microphones - save save_as - export apply - quit",
-    "&Edit": "undo redo - new_rule show_source - copy_python",
+    "&File": "presets open recent microphones - save save_as pack - export apply - quit",
+    "&Edit": "undo redo - write new_rule show_source - copy_python",
     "&Run": "run step reset freeze loop faster slower - pin unpin compare",
     "&Sound": "next_output hear_mixture silence - listen record - loudspeaker",
-    "&View": "present dark - next_preset previous_preset - add_view reset_layout",
+    "&View": "present dark - forward back next_preset previous_preset - add_view reset_layout",
     "&Help": "manual glossary tour shortcuts - about",
 }
 TOOLBAR = "presets open - run step reset freeze loop - timeline - pin compare export present"
@@ -89,6 +94,12 @@ def make_actions(window: QWidget) -> dict[str, QAction]:
             action.triggered.connect(finish_typing)  # before any other handler
         window.addAction(action)
     return actions
+
+
+def ignore_clicker(dialog: QWidget) -> None:
+    """Keep its keys from a dialog's lists, sliders and number boxes, which would each take a step."""
+    for key in PAGE_KEYS:
+        QShortcut(QKeySequence(key), dialog)
 
 
 def fill_menus(bar: QMenuBar, actions: Mapping[str, QAction], submenus: Mapping[str, QMenu]) -> None:

@@ -61,13 +61,13 @@ class Exports(QObject):
     def export_figure(self, figure: Figure | Table, banner: Banner | None = None) -> None:
         name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
         suffix, patterns = ("csv", _TABLES) if isinstance(figure, Table) else ("png", _FIGURES)
-        self._write_file("Export view", f"{name}.{suffix}", patterns, partial(save_figure, figure), banner)
+        self.write_file("Export view", f"{name}.{suffix}", patterns, partial(save_figure, figure), banner)
 
     def save_comparison(self, experiment: Experiment, banner: Banner) -> None:
         write = partial(save_experiment, experiment)
-        self._write_file("Save comparison", "comparison.toml", prompts.EXPERIMENTS, write, banner)
+        self.write_file("Save comparison", "comparison.toml", prompts.EXPERIMENTS, write, banner)
 
-    def _write_file(
+    def write_file(
         self, title: str, name: str, patterns: str, write: Callable[[Path], None], banner: Banner | None
     ) -> None:
         """`banner` is that of the window that asked, if it is not the main one."""

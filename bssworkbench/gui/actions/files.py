@@ -10,14 +10,15 @@ from PySide6.QtWidgets import QMenu
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.locations import by_name
+from bssworkbench.experiment.courses import Course
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
-from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.recovery import Recovery, RecoveryOffer
 from bssworkbench.gui.editors.fields import finish_typing
 from bssworkbench.gui.model.document import Version
+from bssworkbench.gui.model.opening import lesson_of
 from bssworkbench.gui.prompts import Buttons, ask
 from bssworkbench.io.pictures import are_pictures
 from bssworkbench.mixing.matrix_text import parse_number
@@ -36,9 +37,6 @@ class FileActions(QObject):
         self.recent = QMenu("Open &recent", context.window)
         self.recent.aboutToShow.connect(self._list_recent)
         context.handle(open=self._choose, save=self.save, save_as=partial(self.save, ask_name=True))
-        context.handle(
-            next_preset=partial(self._step_preset, 1), previous_preset=partial(self._step_preset, -1)
-        )
         context.session.changed.connect(self._note_change)
         context.session.opened.connect(self._note_opening)
         context.session.file_missing.connect(self._offer_to_locate)
@@ -77,6 +75,10 @@ class FileActions(QObject):
         if self.may_leave():
             self._session.open_preset(name)
 
+    def open_lesson(self, course: Course, index: int) -> None:
+        if self.may_leave():
+            self._session.open_with(partial(lesson_of, course, index))
+
     def open_experiment(self, experiment: Experiment) -> None:
         if self.may_leave():
             self._session.open_version(Version.as_opened(experiment))
@@ -84,11 +86,6 @@ class FileActions(QObject):
     def _choose(self) -> None:
         pattern = prompts.RECORDINGS_AND_EXPERIMENTS
         self.open(prompts.choose_files(self._window, "Open", pattern, folder=self._preferences.folder))
-
-    def _step_preset(self, step: int) -> None:
-        names, version = list(preset_paths()), self._session.document.current
-        index = names.index(version.preset) + step if version and version.preset in names else 0
-        self.open_preset(names[index % len(names)])
 
     def _list_recent(self) -> None:
         self.recent.clear()
@@ -102,9 +99,10 @@ class FileActions(QObject):
         version, left = self._session.document.current, self._session.document.neighbour(-1)
         assert version
         recording = version.experiment.recording
-        if paths := [version.path] if version.path else list(recording.files if recording else []):
+        own = version.path or (version.course and version.course.packed_as)
+        if paths := [own] if own else list(recording.files if recording and not version.preset else []):
             self._preferences.remember(paths)
-        if left and left.modified:
+        if left and left.modified and (version.unasked or left.opening is not version.opening):
             self._status.announce(f"Undo brings back your changes to {left.name}.")
 
     def _note_change(self) -> None:
@@ -123,11 +121,11 @@ class FileActions(QObject):
 
     def save(self, ask_name: bool = False) -> bool:
         self._session.wait_for_edits()
-        version, experiment = self._session.document.current, self._session.experiment
+        version, experiment = self._session.document.current, self._session.lesson
         assert version and experiment
         path = version.path
         if ask_name or path is None or not self._may_replace(path, version.saved):
-            suggested = path or self._preferences.folder / f"{Path(version.preset).name or 'experiment'}.toml"
+            suggested = path or self._preferences.folder / (version.file or Path("experiment.toml")).name
             path = prompts.ask_for_name(self._window, "Save experiment", suggested, prompts.EXPERIMENTS)
         if path is None:
             return False
@@ -187,8 +185,10 @@ class FileActions(QObject):
             pattern = prompts.RESPONSE_FILES if error.path.suffix == ".npz" else prompts.RECORDINGS
             pattern = prompts.PICTURE_FILES if are_pictures([error.path]) else pattern
             for found in prompts.choose_files(self._window, title, pattern, several=False, folder=folder):
+                moved = partial(relocated, missing=error.path, found=found)
+                lesson = version.lesson and moved(version.lesson)
                 self._session.open_version(
-                    replace(version, experiment=relocated(version.experiment, error.path, found))
+                    replace(version, experiment=moved(version.experiment), lesson=lesson)
                 )
 
         self._banner.say(str(error), {"Locate it…": locate})
@@ -209,7 +209,7 @@ class FileActions(QObject):
                 self._banner.say(str(refusal), {button: state})
                 return
             if self.may_leave():
-                saved = version.saved if version.path else experiment
+                saved = version.saved if version.file else experiment
                 self._session.open_version(replace(version, experiment=experiment, saved=saved))
 
         self._banner.say(f"{str(error).rpartition(';')[0]}.", {button: state}, trouble=False)

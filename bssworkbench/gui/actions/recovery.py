@@ -82,7 +82,7 @@ class Recovery(QObject):
                 folder.mkdir(parents=True, exist_ok=True)
                 if self._lock.isLocked() or self._lock.tryLock(0):
                     origin = _ORIGIN + quote(os.fsencode(version.path or ""))
-                    write_text(path, f"{origin}\n{experiment_text(version.experiment)}")
+                    write_text(path, f"{origin}\n{experiment_text(version.whole)}")
                     self._written[path] = version
             for path in self._written.keys() - copies.keys():
                 path.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QMenu
 from bssworkbench.base.errors import WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.experiment.schema import Experiment
+from bssworkbench.gui.actions.commands import ignore_clicker
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
@@ -49,8 +50,8 @@ class Dialogs(QObject):
         if self.presets is None:
             self.presets = PresetBrowser(self._context.window)
             self.presets.chosen.connect(self._files.open_preset)
-        version = self._context.session.document.current
-        self.presets.browse(version.preset if version else "")
+            self.presets.lesson_chosen.connect(self._files.open_lesson)
+        self.presets.browse(self._context.session.document.current)
 
     def _compare_current(self) -> None:
         self._context.session.wait_for_edits()
@@ -60,6 +61,7 @@ class Dialogs(QObject):
     def _compare(self, experiment: Experiment) -> None:
         if self.comparison is None:
             self.comparison = ComparisonWindow(self._context.window, self._exports)
+            ignore_clicker(self.comparison)
             self.comparison.run_chosen.connect(self._open_run)
         self.comparison.show_experiment(experiment)
 
@@ -73,6 +75,7 @@ class Dialogs(QObject):
     def _microphone_dialog(self) -> MicrophoneDialog:
         if self.microphones is None:
             self.microphones = MicrophoneDialog(self._context.window, takes_folder())
+            ignore_clicker(self.microphones)
             self.microphones.recorded.connect(self._use_take)
             self.microphones.live_requested.connect(self._go_live)
         return self.microphones

@@ -1,5 +1,6 @@
-"""The preset browser: type to search, Enter to open."""
+"""The browser of presets, and of the open course: type to search, Enter to open."""
 
+from contextlib import suppress
 from html import escape
 
 from PySide6.QtCore import QSize, Qt, Signal
@@ -16,13 +17,17 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from bssworkbench.base.errors import InputError
+from bssworkbench.experiment.courses import Course, list_lessons
 from bssworkbench.experiment.presets import COLLECTIONS, Preset, list_presets
 from bssworkbench.gui.editors.base import stack
 from bssworkbench.gui.editors.controls import configured, em
+from bssworkbench.gui.model.document import Version
 
 
 class PresetBrowser(QDialog):
     chosen = Signal(str)
+    lesson_chosen = Signal(object, int)  # a course, and the index of one of its lessons
 
     def __init__(self, parent: QWidget) -> None:
         super().__init__(parent, modal=True)
@@ -42,7 +47,10 @@ class PresetBrowser(QDialog):
         buttons = QDialogButtonBox(
             QDialogButtonBox.StandardButton.Open | QDialogButtonBox.StandardButton.Cancel
         )
+        self._course: Course | None = None
+        self._own = self._heading("")
         self._headings = headings = {name: self._heading(title) for name, title in COLLECTIONS.items()}
+        headings[""] = self._own
         self._presets = {
             QTreeWidgetItem(headings[preset.name.partition("/")[0]], [preset.title]): preset
             for preset in list_presets()
@@ -66,10 +74,26 @@ class PresetBrowser(QDialog):
         item.setFont(0, font)
         return item
 
-    def browse(self, current: str) -> None:
+    def _list_course(self, version: Version | None) -> None:
+        for item in self._own.takeChildren():
+            del self._presets[item]
+        self._course = None
+        with suppress(InputError):  # its folder has gone
+            self._course = version.own_course() if version else None
+        if self._course:
+            self._own.setText(0, self._course.title)
+            own = {QTreeWidgetItem(self._own, [each.title]): each for each in list_lessons(self._course)}
+            self._presets = own | self._presets
+
+    def browse(self, version: Version | None) -> None:
+        self._list_course(version)
         self.search.clear()
+        self._filter("")
+        current = (
+            version.file.name if version and version.file and self._course else version and version.preset
+        )
         items = {preset.name: item for item, preset in self._presets.items()}
-        self.tree.setCurrentItem(items.get(current) or next(iter(self._presets)))
+        self.tree.setCurrentItem(items.get(current or "") or next(iter(self._presets)))
         self.resize((self.screen().availableSize() * 0.9).boundedTo(QSize(52, 36) * em(self)))
         self.search.setFocus()
         self.show()
@@ -95,7 +119,7 @@ class PresetBrowser(QDialog):
         text = "<p>Nothing matches.</p>"
         if preset := self._current():
             title, summary = escape(preset.title), escape(preset.summary)
-            text = f"<p><b>{title}</b></p><p>{summary}</p><p><small>{preset.name}</small></p>"
+            text = f"<p><b>{title}</b></p><p>{summary}</p><p><small>{escape(preset.name)}</small></p>"
         self.about.setText(text)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -108,4 +132,7 @@ class PresetBrowser(QDialog):
     def accept(self) -> None:
         if preset := self._current():
             super().accept()
-            self.chosen.emit(preset.name)
+            if (index := self._own.indexOfChild(self.tree.currentItem())) >= 0:
+                self.lesson_chosen.emit(self._course, index)
+            else:
+                self.chosen.emit(preset.name)

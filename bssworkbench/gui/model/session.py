@@ -8,12 +8,10 @@ from typing import Any
 
 from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 
-from bssworkbench.api import load_experiment
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, MonoError
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.embedded_code import CodeNotLoaded
-from bssworkbench.experiment.pictures import mixing_files
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.live_input import listen_for_scene
@@ -22,12 +20,11 @@ from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.scene import Scene, build_scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
 from bssworkbench.gui.model.document import Document, Version
+from bssworkbench.gui.model.opening import read_files, read_preset
 from bssworkbench.gui.model.worker import Job, Runner, Worker
-from bssworkbench.io.pictures import are_pictures
 from bssworkbench.io.takes import LongTake
 from bssworkbench.playback.microphone import Microphone
 from bssworkbench.preprocessing.overview import whole_overview
-from bssworkbench.preprocessing.recording import Recording
 
 MOST_PINS = 3
 _TICK_MILLISECONDS = 25
@@ -35,7 +32,7 @@ _TICK_MILLISECONDS = 25
 
 class Session(QObject):
     ticked = Signal()  # the display's clock; `snapshot` is the newest there is
-    opened = Signal()  # another experiment, not merely a change to this one
+    opened = Signal()  # another experiment or step, not merely a change to this one
     began = Signal()  # it has started on something that the user asked for
     changed = Signal()  # the document
     diverged = Signal(str)  # with a remedy
@@ -83,6 +80,12 @@ class Session(QObject):
             return None
         return version.experiment.changed(extra_passes=self.snapshot.experiment.extra_passes)
 
+    @property
+    def lesson(self) -> Experiment | None:
+        """What Save writes: the experiment, with all its words and steps."""
+        version = self.document.current
+        return version.whole if version and version.lesson else self.experiment
+
     def close(self) -> None:
         self._timer.stop()
         self.runner.interrupt()
@@ -107,11 +110,11 @@ class Session(QObject):
         )
 
     def open_preset(self, name: str) -> None:
-        self.open_with(partial(_preset, name))
+        self.open_with(partial(read_preset, name))
 
     def open_files(self, paths: Sequence[Path], mixed: bool = False) -> None:
         """A saved experiment, a recording in one file or several, or pictures: to mix, unless `mixed`."""
-        self.open_with(partial(_read_files, paths, mixed))
+        self.open_with(partial(read_files, paths, mixed))
 
     def open_version(self, version: Version) -> None:
         self.open_with(lambda: version)
@@ -121,7 +124,25 @@ class Session(QObject):
         self.began.emit()
         self._submit_opening(read)
 
-    def _submit_opening(self, read: Callable[[], Version]) -> None:
+    def open_step(self, choose: Callable[[Version], Version]) -> None:
+        """Another step of the same lesson, once the changes that are on their way have been made."""
+        self.began.emit()
+        self._last_edit = self._submit_opening(partial(self._derived, choose))
+
+    def rewrite(self, change: Callable[[Version], Version], key: str) -> None:
+        """Change a lesson's words. The run is left alone. Quick changes with one `key` undo as one."""
+
+        def done(version: Version) -> None:
+            if (old := self.document.current) and version.lesson != (old.lesson or old.experiment):
+                self.document.push(replace(version, unasked=False), frozenset([f"lesson.{key}"]))
+
+        self._last_edit = self._submit("Writing", partial(self._derived, change), done, f"lesson.{key}")
+
+    def _derived(self, change: Callable[[Version], Version]) -> Version:
+        assert self.document.current
+        return change(self.document.current)
+
+    def _submit_opening(self, read: Callable[[], Version]) -> Job:
         def work() -> Callable[[], None]:
             """Returns what is left to do on the window's thread."""
             self._swapping = True
@@ -140,7 +161,7 @@ class Session(QObject):
             self._install(lambda transport: transport.install(group))
             return partial(self._arrive, version)
 
-        self._submit("Opening", work, lambda rest: rest())
+        return self._submit("Opening", work, lambda rest: rest())
 
     def open_microphones(
         self, open_device: Callable[[], Microphone], name: str, n_sources: int, take: LongTake | None
@@ -177,12 +198,18 @@ class Session(QObject):
         self._submit("Listening to the room; keep talking", work, arrive)
 
     def _arrive(self, version: Version) -> None:
+        self._drop_pins_unless_of(version)
         if self.live_scene:
             self.document.clear()  # what the microphones heard cannot be brought back
         self.document.push(version)
         self.show_component(0)
         self._refresh()
         self.opened.emit()
+
+    def _drop_pins_unless_of(self, version: Version) -> None:
+        """Pins last from step to step, but no longer than their lesson."""
+        if self.document.current and self.document.current.opening is not version.opening:
+            self.unpin()
 
     def _install(self, command: Callable[[Transport], None]) -> None:
         check_cancelled()
@@ -236,7 +263,7 @@ class Session(QObject):
     def _record(self, experiment: Experiment | None, keys: frozenset[str] = frozenset()) -> None:
         version = self.document.current
         if version and experiment and experiment != version.experiment:
-            self.document.push(replace(version, experiment=experiment), keys)
+            self.document.push(replace(version, experiment=experiment, unasked=False), keys)
 
     def reset(self) -> None:
         """Back to the start, with the settings as they now stand."""
@@ -266,8 +293,9 @@ class Session(QObject):
 
         def done(version: Version | None) -> None:
             if version and (left := self.document.current):
+                self._drop_pins_unless_of(version)
                 self.document.move(step)
-                if left.opening is not version.opening:
+                if (left.opening, left.step) != (version.opening, version.step):
                     self._refresh()
                     self.opened.emit()
 
@@ -307,7 +335,7 @@ class Session(QObject):
                 self.changed.emit()
             if not (self.snapshot or self._fell_back or self._loader.busy):  # the first thing did not open
                 self._fell_back = True
-                self._submit_opening(partial(_preset, DEFAULT_PRESET))
+                self._submit_opening(partial(read_preset, DEFAULT_PRESET))
 
         return self._loader.submit(work, partial(finish, done), partial(finish, self.failed.emit), label, key)
 
@@ -345,27 +373,7 @@ def _started(version: Version) -> tuple[Version, RunGroup]:
     try:
         return version, _group(version.experiment)
     except MonoError:
-        if version.path or version.modified:  # an experiment keeps the settings that it was given
+        if version.file or version.modified:  # an experiment keeps the settings that it was given
             raise
     version = Version.as_opened(version.experiment.changed(algorithm=AlgorithmConfig.of("wpe")))
     return version, _group(version.experiment)
-
-
-def _read_files(paths: Sequence[Path], mixed: bool) -> Version:
-    if are_pictures(paths) and not mixed:
-        return Version.as_opened(mixing_files(paths))
-    suffixes = {path.suffix.lower() for path in paths}
-    if ".npz" in suffixes:
-        raise InputError("to use a saved demixer, choose File > Apply; for a room, choose Measured room")
-    if ".toml" in suffixes and len(paths) > 1:
-        raise InputError("open one experiment, or the files of one recording, at a time")
-    if ".toml" in suffixes:
-        return Version.as_opened(load_experiment(paths[0]), path=paths[0].absolute())
-    title, recording = ", ".join(path.name for path in paths), Recording.parse({"files": paths})
-    return Version.as_opened(
-        Experiment(title=title, recording=recording, algorithm=AlgorithmConfig.of("auto"))
-    )
-
-
-def _preset(name: str) -> Version:
-    return Version.as_opened(load_experiment(name), preset=name)

@@ -1,30 +1,101 @@
 """What the experiment shows, what to try, the update rule, and the paper's claims beside our numbers."""
 
-import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from html import escape
 from operator import setitem
 from typing import Any
 
 from PySide6.QtCore import QSize
-from PySide6.QtWidgets import QFrame
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
 from bssworkbench.evaluation.measures import lookup, mean, summary
 from bssworkbench.experiment.run.group import Snapshot
+from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.schema import Experiment, Step
 from bssworkbench.figures.glossary import explain_symbol, measure_meaning
-from bssworkbench.gui.editors.base import column
-from bssworkbench.gui.editors.controls import as_tip, configured
+from bssworkbench.figures.prose import formulas_in, plain_html, prose_html
+from bssworkbench.gui.editors.base import column, row
+from bssworkbench.gui.editors.controls import Button, Label, as_tip, configured, describe
 from bssworkbench.gui.model.findings import Conclusion
 from bssworkbench.gui.model.presenter import Presenter
 from bssworkbench.gui.theme import Theme, theme_of
-from bssworkbench.gui.views.page import Page, typeset
+from bssworkbench.gui.views.page import Formula, Page, typeset
 from bssworkbench.metrics.verdict import Verdict
 
+Prose = Callable[..., str]  # from a text, and perhaps the colour of its formulas, to HTML
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
 _FIRST_MEASURES = ("sir", "sir-gain", "crosstalk", "sdr", "sdr-gain")  # up to three show, if they differ
+HEADINGS = {
+    "to_try": "What to try",
+    "to_notice": "What to notice",
+    "shows": "What this shows",
+    "departures": "Departures from the paper",
+}
+_STYLE = """
+    p, ul, ol, pre, blockquote {{ margin-top: 3px; margin-bottom: 3px }}
+    h1, h2, h3, h4, h5, h6 {{ margin-top: 9px; margin-bottom: 2px }}
+    ul, ol {{ margin-left: -16px }}
+    pre {{ white-space: pre-wrap }}
+    code {{ background: {0.window} }}
+    th, td {{ padding-right: 8px; text-align: left }}
+    a {{ color: {0.accent} }}
+"""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where the class is in a lesson."""
+
+    lesson: Experiment
+    number: int = 0  # of the step; 0 is the introduction
+    revealed: bool = False
+
+    @property
+    def step(self) -> Step | None:
+        return self.lesson.steps[self.number - 1] if self.number else None
+
+    @property
+    def withholds(self) -> bool:
+        """Whether an answer is still to come: in words, or by running."""
+        step = None if self.revealed else self.step
+        return bool(step and (step.answer.strip() or (step.question.strip() and step.run == "with-answer")))
+
+    @property
+    def markdown(self) -> list[str]:
+        """The texts of this page in which there may be maths."""
+        if step := self.step:
+            return [step.text, step.question, step.answer]
+        notes = self.lesson.notes
+        return [getattr(notes, key) for key in ("question", "text", *HEADINGS)] if notes.markdown else []
+
+
+class StepBar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.back = Button("‹", "Go back (Page Up).", "Back", small=True)
+        self.count = Label(dim=True)
+        self.forward = configured(QPushButton(autoDefault=True), objectName="primary")
+        describe(self.forward, "Forward", "Go on (Page Down, or a clicker).")
+        row(self.back, self.count, self.forward, parent=self, stretch=[self.count], margins=(2, 2, 4, 2))
+        self.hide()
+
+    def show_place(self, place: Place) -> None:
+        total, step = len(place.lesson.steps), place.step
+        self.back.setVisible(step is not None)
+        self.count.show_text(
+            f"Step {place.number} of {total}" if step else f"{total} step{'s' * (total > 1)}"
+        )
+        if step and place.withholds:
+            self.forward.setText("Show the answer" if step.answer.strip() else "Find out")
+        else:
+            self.forward.setText(
+                "Next lesson" if place.number == total else "Next step" if step else "First step"
+            )
 
 
 class NotesCard(QFrame):
@@ -35,17 +106,22 @@ class NotesCard(QFrame):
         self.setObjectName("card")
         self._presenter = presenter
         self.words, self.numbers = Page("Notes"), Page("Results")
+        self.steps = StepBar()
+        self.place: Place | None = None
+        self.preview = False  # of a lesson that is being written, so only its own words show
         self.all_measures = False
+        self.words.anchorClicked.connect(QDesktopServices.openUrl)
         self.numbers.anchorClicked.connect(self._toggle_measures)
         self.waits = False  # to typeset the rule: importing matplotlib would slow the compiler
         self.brief = False  # when presenting, the small print is left out
         self.rule_only = False  # beside an algorithm's source
-        self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "rule"
+        self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "formulas"
         self._key: tuple = ()
         self._divider = configured(
             QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain), enabled=False
         )
-        column(self, self.words, self._divider, self.numbers, stretch=[self.words], margins=(4, 4, 2, 4))
+        parts = (self.words, self.steps, self._divider, self.numbers)
+        column(self, *parts, stretch=[self.words], margins=(4, 4, 2, 4))
 
     def sizeHint(self) -> QSize:
         return QSize(280, 400)
@@ -64,27 +140,55 @@ class NotesCard(QFrame):
         else:
             self._latest("summary", run, partial(summary, run))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
-        rule = run.method.rule
-        self.words.explain = lambda symbol: explain_symbol(symbol, run)
-        drawn: Any = (
-            self._computed.get("rule") if self.waits else self._latest("rule", rule, partial(typeset, rule))
-        )
-        ready = drawn and drawn[0] == rule
-        notes, title, page = snapshot.experiment.notes, snapshot.experiment.title, self.words
-        formulas = ready and (rule, page.width(), page.font(), self.devicePixelRatio())
-        about = (notes, title, run.settings.algorithm.name, run.explanation, run.scene.recording)
-        if (key := (about, conclusion, formulas, self.brief, self.rule_only, theme)) != self._key:
-            self._key = key
-            shown_rule = self.words.with_formulas(rule, drawn[1], theme.text) if ready else ""
-            words = _words(snapshot, conclusion, shown_rule, self.brief, theme)
-            self.words.show_html(_section("The update rule", shown_rule, theme) if self.rule_only else words)
+        self._show_words(run, self.place or Place(snapshot.experiment), conclusion, theme)
         results = _results(values, run.config.label, self.all_measures, theme)
         self.numbers.show_html(_claims(claims, theme) + results)
         height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._divider):
-            widget.setVisible(bool(claims or values) and not self.rule_only)
+            widget.setVisible(bool(claims or values) and not (self.rule_only or self.preview))
+
+    def _show_words(self, run: RunState, place: Place, conclusion: Conclusion | None, theme: Theme) -> None:
+        page, rule = self.words, run.method.rule
+        page.explain = lambda symbol: explain_symbol(symbol, run)
+        self.steps.setVisible(bool(place.lesson.steps) and not (self.preview or self.rule_only))
+        texts = (rule, *place.markdown)
+        if not self.waits:
+            self._latest("formulas", texts, partial(_typeset_all, texts))
+        typeset_for, formulas = self._computed.get("formulas", ((None,), {}))
+        about = (place, run.settings.algorithm.name, run.explanation, run.scene.recording, conclusion)
+        looks = (page.width(), page.font(), self.devicePixelRatio(), theme)
+        if (key := (about, typeset_for, looks, self.brief, self.rule_only, self.preview)) == self._key:
+            return
+        was_hidden = bool(self._key and self._key[0][0].withholds)
+        self._key, names = key, {tex: f"note:{index}" for index, tex in enumerate(formulas)}
+
+        def prose(text: str, shade: str = theme.text) -> str:
+            def formula(tex: str) -> str:
+                return (
+                    page.picture(names[tex] + shade[1:], formulas[tex], shade)
+                    if tex in formulas
+                    else escape(tex)
+                )
+
+            return prose_html(text, bool(place.number) or place.lesson.notes.markdown, formula)
+
+        shown_rule = page.with_formulas(rule, formulas, theme.text) if typeset_for[0] == rule else ""
+        if shown_rule and not (self.brief or self.rule_only):
+            shown_rule += f'<br><small style="color:{theme.dim}">{escape(run.method.reference)}</small>'
+        html = _section("The update rule", shown_rule, theme)
+        if place.step and not self.rule_only:
+            more = "" if self.brief or self.preview else _chosen(run, conclusion, theme) + html
+            html = _step_words(place, prose, theme) + more
+        elif not self.rule_only:
+            html = _words(place.lesson, run, conclusion, prose, self.brief, theme) + html * (not self.preview)
+            html += "" if self.brief else _under("departures", prose(place.lesson.notes.departures), theme)
+        page.document().setDefaultStyleSheet(_STYLE.format(theme))
+        page.show_html(html)
+        self.steps.show_place(place)
+        if was_hidden and place.revealed and not self.preview:
+            page.scrollToAnchor("answer")
 
     def _toggle_measures(self) -> None:
         self.all_measures = not self.all_measures
@@ -93,6 +197,13 @@ class NotesCard(QFrame):
         """Have it computed if `key` is new, and meanwhile return the last value, if any."""
         self._presenter.want(name, key, compute, partial(setitem, self._computed, name), slow=True)
         return self._computed.get(name)
+
+
+def _typeset_all(texts: tuple[str, ...]) -> tuple[tuple[str, ...], dict[str, Formula]]:
+    """The formulas of a rule, which comes first, and of some Markdown."""
+    rule, *markdown = texts
+    found = [tex for text in markdown if "$" in text for tex in formulas_in(text)]
+    return texts, typeset("\n".join([rule, *found]))[1]
 
 
 def _heading(text: str, theme: Theme) -> str:
@@ -108,33 +219,62 @@ def _section(title: str, body: str, theme: Theme) -> str:
     )
 
 
-def _plain(text: str) -> str:
-    html = escape(text.strip()[:20_000]).replace("\n\n", "<br><br>")
-    return re.sub(r"(?<=\d) (?=(?:s|ms|ppm|Hz|dB)\b)", "&nbsp;", html)  # a unit stays with its number
-
-
 def _verdict(verdict: Verdict, theme: Theme) -> str:
     shade = {"separated": theme.good, "doubtful": theme.caution, "failed": theme.trouble}[verdict.outcome]
     finding = verdict.finding[:1].upper() + verdict.finding[1:].rstrip(".")
     outcome = (
         f'<span style="color:{shade}; font-size:large; font-weight:600">{verdict.outcome.capitalize()}</span>'
     )
-    parts = [f'<p style="margin:0">{outcome}<br>{_plain(finding)}.</p>']
-    parts += [_section("Likely cause", _plain(verdict.cause), theme)]
-    parts += [_section("What to try", _plain(verdict.advice), theme)]
+    parts = [f'<p style="margin:0">{outcome}<br>{plain_html(finding)}.</p>']
+    parts += [_section("Likely cause", plain_html(verdict.cause), theme)]
+    parts += [_section("What to try", plain_html(verdict.advice), theme)]
+    return _box("".join(parts), shade, theme)
+
+
+def _box(html: str, shade: str, theme: Theme) -> str:
     return (
         '<table width="100%" cellspacing="0" style="margin-top:8px"><tr>'
-        f'<td width="3" bgcolor="{shade}"></td>'
-        f'<td bgcolor="{theme.window}" style="padding:6px">{"".join(parts)}</td></tr></table>'
+        f'<td width="3" bgcolor="{shade}" style="padding:0"></td>'
+        f'<td bgcolor="{theme.window}" style="padding:6px">{html}</td></tr></table>'
     )
 
 
-def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: bool, theme: Theme) -> str:
-    notes, run = snapshot.experiment.notes, snapshot.run
-    method, recording = run.method, run.scene.recording
-    parts = [f'<p style="margin:0; font-size:large; font-weight:600">{_plain(snapshot.experiment.title)}</p>']
-    if notes.question:
-        parts.append(f'<p style="margin:6px 0 0 0; color:{theme.accent}"><b>{_plain(notes.question)}</b></p>')
+def _question(text: str, prose: Prose, theme: Theme) -> str:
+    html = prose(text, theme.accent)
+    return f'<div style="color:{theme.accent}; font-weight:600">{html}</div>' if html else ""
+
+
+def _step_words(place: Place, prose: Prose, theme: Theme) -> str:
+    """The answer is not on the page at all until it is revealed."""
+    step = place.step
+    assert step
+    html = f'<p style="margin:0; color:{theme.dim}">{plain_html(place.lesson.title)}</p>'
+    html += (
+        _title(step.title or f"Step {place.number}")
+        + prose(step.text)
+        + _question(step.question, prose, theme)
+    )
+    if place.revealed and step.answer.strip():
+        heading = f'<p style="margin:0"><a name="answer"></a>{_heading("Answer", theme)}</p>'
+        html += _box(heading + prose(step.answer), theme.good, theme)
+    return html
+
+
+def _title(text: str) -> str:
+    return f'<p style="margin:0 0 2px 0; font-size:large; font-weight:600">{plain_html(text)}</p>'
+
+
+def _words(
+    lesson: Experiment,
+    run: RunState,
+    conclusion: Conclusion | None,
+    prose: Prose,
+    brief: bool,
+    theme: Theme,
+) -> str:
+    """All but the update rule and the small print."""
+    notes, recording = lesson.notes, run.scene.recording
+    parts = [_title(lesson.title), _question(notes.question, prose, theme), prose(notes.text)]
     if conclusion:
         parts.append(_verdict(conclusion.verdict, theme))
     if recording and not (
@@ -144,17 +284,20 @@ def _words(snapshot: Snapshot, conclusion: Conclusion | None, rule: str, brief: 
         inputs = ("microphone" if recording.is_sound else "channel") + "s" * (len(recording.used) > 1)
         facts = f"{len(recording.used)} {inputs}, {seconds:,.1f} s at {recording.exact_rate:,.8g} Hz."
         parts.append(_section("The recording", facts, theme))
-        parts += [f'<p style="margin:4px 0 0 0">{_plain(note)}</p>' for note in recording.notes]
-    reference = f'<br><small style="color:{theme.dim}">{escape(method.reference)}</small>'
-    sections = {
-        "What was chosen": _plain(f"{run.explanation} {conclusion.microphones_note if conclusion else ''}"),
-        "What this shows": _plain(notes.shows),
-        "What to try": _plain(notes.to_try),
-        "What to notice": _plain(notes.to_notice),
-        "The update rule": rule if brief or not rule else rule + reference,
-        "Departures from the paper": "" if brief else _plain(notes.departures),
-    }
-    return "".join(parts + [_section(title, body, theme) for title, body in sections.items()])
+        parts += [f'<p style="margin:4px 0 0 0">{plain_html(note)}</p>' for note in recording.notes]
+    parts.append(_chosen(run, conclusion, theme))
+    parts += [_under(key, prose(getattr(notes, key)), theme) for key in ("shows", "to_try", "to_notice")]
+    return "".join(parts)
+
+
+def _chosen(run: RunState, conclusion: Conclusion | None, theme: Theme) -> str:
+    text = f"{run.explanation} {conclusion.microphones_note if conclusion else ''}"
+    return _section("What was chosen", plain_html(text), theme)
+
+
+def _under(key: str, html: str, theme: Theme) -> str:
+    """A part of the notes, under its heading."""
+    return f'<p style="margin:9px 0 0 0">{_heading(HEADINGS[key], theme)}</p>{html}' if html else ""
 
 
 def _table(left: str, right: str, rows: list[tuple[str, str]], theme: Theme) -> str:
@@ -177,8 +320,8 @@ def _claims(results: list[ClaimResult], theme: Theme) -> str:
         if result.outcome == "does not reproduce":
             small += f". Does not reproduce: {claim.does_not_reproduce}"
         got = f"{result.measured.strip('–')} {_OUTCOMES[result.outcome]}"
-        said = f'{_plain(claim.paper)}<br><small style="color:{theme.dim}">{_plain(small)}</small>'
-        rows.append((said, f'<b style="color:{shade}">{_plain(got)}</b>'))
+        said = f'{plain_html(claim.paper)}<br><small style="color:{theme.dim}">{plain_html(small)}</small>'
+        rows.append((said, f'<b style="color:{shade}">{plain_html(got)}</b>'))
     return _table("Paper says", "We get", rows, theme)
 
 

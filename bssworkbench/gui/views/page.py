@@ -124,7 +124,7 @@ def _formula(tex: str) -> Formula | None:
     check_cancelled()
     shape = QPainterPath()
     shape.setFillRule(Qt.FillRule.WindingFill)
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         for polygon in outline(tex):
             shape.addPolygon(QPolygonF([QPointF(x, -y) for x, y in polygon.tolist()]))
     return None if shape.isEmpty() else Formula(shape, symbols(tex))
