@@ -38,6 +38,11 @@ class Presenter(QObject):
     def busy(self) -> bool:
         return self._quick.busy or self._slow.busy
 
+    @property
+    def catching_up(self) -> bool:
+        """Whether something that is wanted has yet to be computed for the first time."""
+        return any(product.busy and not product.due for product in self._products.values())
+
     def want(
         self,
         name: Any,

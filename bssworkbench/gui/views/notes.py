@@ -154,7 +154,7 @@ class NotesCard(QFrame):
         page.explain = lambda symbol: explain_symbol(symbol, run)
         self.steps.setVisible(bool(place.lesson.steps) and not (self.preview or self.rule_only))
         texts = (rule, *place.markdown)
-        if not self.waits:
+        if not (self.waits or self._presenter.catching_up):  # it holds the GIL, so the views go first
             self._latest("formulas", texts, partial(_typeset_all, texts))
         typeset_for, formulas = self._computed.get("formulas", ((None,), {}))
         about = (place, run.settings.algorithm.name, run.explanation, run.scene.recording, conclusion)
