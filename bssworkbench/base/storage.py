@@ -29,6 +29,7 @@ from bssworkbench.base.errors import InputError
 LONG_BYTES = 48 * 2**20  # a larger signal is kept in a file
 _BLOCK_BYTES = 2**21
 _RESIDENT_BYTES = 32 * 2**20  # by which the process may grow before the files' pages are released
+_ROWS_AT_ONCE = 64
 _INTERVAL = 0.005  # seconds between looks at its size
 
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -66,6 +67,17 @@ def by_blocks(function: Callable[..., np.ndarray], *signals: np.ndarray) -> np.n
 def side_by_side(signals: list[np.ndarray]) -> np.ndarray:
     """Equally long signals as the columns of one."""
     return by_blocks(lambda *blocks: np.column_stack(blocks), *signals)
+
+
+def gather(x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`x[rows]`, for rows spread over a signal. Each brings megabytes into memory, too fast to release."""
+    if x.nbytes <= LONG_BYTES or not _maps:
+        return x[rows]
+    parts = []
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        parts.append(x[rows[first : first + _ROWS_AT_ONCE]])
+        _release()
+    return np.concatenate(parts)
 
 
 def _folder() -> str:

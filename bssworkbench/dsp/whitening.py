@@ -3,6 +3,7 @@
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 
 _CHUNK = 16_384  # samples
 
@@ -134,7 +135,7 @@ def whiten(x: np.ndarray, n_outputs: int, out: np.ndarray | None = None) -> tupl
     mean, covariance = mean_and_covariance(x)
     matrix = whitening_matrix(covariance, n_outputs)
     offset = (matrix @ mean)[:, None]
-    white = np.empty((n_outputs, len(x)), np.float32) if out is None else out
+    white = storage.zeros((n_outputs, len(x))) if out is None else out
 
     def fill(start: int) -> None:
         np.subtract(matrix @ x[start : start + _CHUNK].T, offset, out=white[:, start : start + _CHUNK])

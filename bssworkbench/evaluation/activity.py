@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
@@ -52,19 +53,24 @@ def _band_powers(y: np.ndarray, stft: Stft, sample_rate: int) -> np.ndarray:
     """(sources, frames, bands), in bands that widen with frequency. Frame t is centred on sample t hop."""
     top = min(stft.n_bins - 1, 6_000 * stft.fft_size / sample_rate)
     edges = np.unique(np.geomspace(max(top / 60, 1), top, _N_BANDS + 1).astype(int))
+    powers = storage.zeros((y.shape[1], stft.n_frames(len(y)), len(edges) - 1), float)
 
-    def block(frames: slice) -> np.ndarray:
+    def fill(frames: slice) -> None:
         spectra = stft.analyse_block(y, frames)[..., : edges[-1]]
-        return np.add.reduceat(np.abs(spectra).astype(float) ** 2, edges[:-1], axis=2)
+        powers[:, frames] = np.add.reduceat(np.abs(spectra).astype(float) ** 2, edges[:-1], axis=2)
 
-    return np.concatenate(parallel_map(block, stft.blocks(len(y))), axis=1)
+    parallel_map(fill, stft.blocks(len(y)))
+    return powers
 
 
 def _with_echo(powers: np.ndarray) -> np.ndarray:
     """Each frame's power, or what may be left of earlier frames' if that is more."""
-    echoes = powers.copy()
-    for lag in range(1, 10):
-        np.maximum(echoes[:, lag:], _DECAY**lag * powers[:, :-lag], out=echoes[:, lag:])
+    echoes = storage.zeros(powers.shape, float)
+    for echo, power in zip(echoes, powers, strict=True):
+        for lag in range(min(10, len(power))):
+            later = echo[lag:]
+            for rows in storage.row_blocks(later):
+                np.maximum(later[rows], _DECAY**lag * power[: len(later)][rows], out=later[rows])
     return echoes
 
 
@@ -73,16 +79,19 @@ def _is_active(powers: np.ndarray, echoes: np.ndarray, source: int, steady: bool
     power, totals = powers[source], powers.sum(axis=2)
     if steady and np.quantile(totals[source], 0.1) > _STEADY * totals[source].mean():
         return np.ones(len(power), bool)
-    unwanted = np.quantile(power, 0.1, axis=0) + np.zeros_like(power)
+    noise, leaks = np.array([np.quantile(band, 0.1) for band in power.T]), np.zeros_like(powers[:, 0])
     for other in set(range(len(powers))) - {source}:
         # Leak is measured where the other source is loud and this one is, by comparison, faintest.
         loud = np.flatnonzero(totals[other] > totals[other].mean())
         if len(loud):
             ratios = totals[source, loud] / totals[other, loud]
             alone = loud[ratios <= np.quantile(ratios, _ALONE)]
-            leak = power[alone].sum(axis=0) / (echoes[other, alone].sum(axis=0) + 1e-300)
-            unwanted += leak * echoes[other]
-    own = np.maximum(power - _MARGIN * unwanted, 0).sum(axis=1)
+            leaks[other] = power[alone].sum(axis=0) / (echoes[other, alone].sum(axis=0) + 1e-300)
+
+    def beyond_unwanted(power: np.ndarray, echoes: np.ndarray) -> np.ndarray:
+        return np.maximum(power - _MARGIN * (noise + np.sum(leaks * echoes, axis=1)), 0).sum(axis=1)
+
+    own = storage.by_blocks(beyond_unwanted, power, echoes.swapaxes(0, 1))
     loud_power = np.average(own, weights=np.sqrt(own) + 1e-300)
     return (own > _FAINTEST * loud_power) & (own > _OWN * totals[source])
 

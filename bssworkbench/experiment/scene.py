@@ -7,6 +7,7 @@ import numpy as np
 
 from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.components import check_components
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES, require_memory
 from bssworkbench.base.memo import remembered
@@ -325,11 +326,11 @@ def bss_evaluator(scene: Scene, microphones: frozenset[int], own: bool = False) 
     if own and scene.sources:
         chosen = list(range(n_sources))
     elif len(images) > 1:
-        sdr = [BssEval(each[:, :n_sources]).pairs(scene.x[:, [m]])[0][:, 0] for m, each in images.items()]
+        sdr = [BssEval(each[:, :n_sources]).pairs(scene.x[:, m, None])[0][:, 0] for m, each in images.items()]
         chosen = [list(images)[k] for k in np.nan_to_num(sdr, nan=-np.inf).argmax(axis=0)]
     else:
         chosen = list(images) * n_sources
-    return BssEval(np.stack([images[m][:, j] for j, m in enumerate(chosen)], axis=1))
+    return BssEval(storage.side_by_side([images[m][:, j] for j, m in enumerate(chosen)]))
 
 
 @lru_cache(maxsize=1)

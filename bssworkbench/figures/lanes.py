@@ -6,17 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.colours import NEUTRAL, colour
 from bssworkbench.dsp.envelope import extremes
+from bssworkbench.dsp.fir import power_of_two
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run.transport import LaneKey
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.figures.components import percent
 from bssworkbench.figures.model import carried_sources
 
-_BLOCK = 128
 _CHUNK = 2**18
+
+
+def _block_size(n_samples: int) -> int:
+    """How many samples share one minimum and maximum: 128, or enough to leave at most 2**19 blocks."""
+    return max(128, power_of_two(n_samples) >> 19)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +31,7 @@ class Lane:
     label: str
     colour: str
     signal: np.ndarray
-    low: np.ndarray  # of each _BLOCK samples
+    low: np.ndarray  # of each block; see `_block_size`
     high: np.ndarray
     peak: float
     remark: str = ""  # beside the label of a trace: its scale, or its share of the variance
@@ -33,20 +39,23 @@ class Lane:
 
     def envelope(self, start: int, stop: int, n_columns: int) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest sample under each of `n_columns` pixels, as shares of the peak."""
-        if stop - start >= 2 * _BLOCK * n_columns:
-            blocks = slice(start // _BLOCK, -(-stop // _BLOCK))
+        size = _block_size(len(self.signal))
+        if stop - start >= 2 * size * n_columns:
+            blocks = slice(start // size, -(-stop // size))
             _, low, high = extremes(self.low[blocks], self.high[blocks], n_columns)
         else:
-            piece = _drawable(self.signal[start:stop])
+            piece = self.signal[start:stop]
             if len(piece) < n_columns:
-                piece = np.interp(np.linspace(0, len(piece) - 1, n_columns), np.arange(len(piece)), piece)
-            _, low, high = extremes(piece, piece, n_columns)
+                places = np.linspace(0, len(piece) - 1, n_columns)
+                piece = np.interp(places, np.arange(len(piece)), _drawable(piece))
+            low, high = map(_drawable, extremes(piece, piece, n_columns)[1:])
         return low / self.peak, high / self.peak
 
     def spectrogram(self, start: int, stop: int, n_columns: int, n_fft: int) -> np.ndarray:
         """One frame per pixel, in dB below the peak sample: (bins, columns)."""
         centres = np.linspace(start, stop, n_columns, endpoint=False).astype(int)
-        frames = self.signal[(centres[:, None] + np.arange(n_fft) - n_fft // 2).clip(0, len(self.signal) - 1)]
+        samples = (centres[:, None] + np.arange(n_fft) - n_fft // 2).clip(0, len(self.signal) - 1)
+        frames = storage.gather(self.signal, samples)
         window = np.hanning(n_fft) / (self.peak * n_fft / 4)
         return 20 * np.log10(np.abs(np.fft.rfft(_drawable(frames) * window)).T + 1e-9)
 
@@ -71,7 +80,7 @@ def column_of(
     for start in range(0, len(x), _CHUNK):
         check_cancelled()
         rows = np.ascontiguousarray(x[start : start + _CHUNK].T)
-        starts = np.arange(0, rows.shape[1], _BLOCK)
+        starts = np.arange(0, rows.shape[1], _block_size(len(x)))
         lows.append(np.minimum.reduceat(rows, starts, axis=1))
         highs.append(np.maximum.reduceat(rows, starts, axis=1))
     low, high = _drawable(np.hstack(lows)), _drawable(np.hstack(highs))

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from bssworkbench.algorithms.scores import LAPLACIAN, SHAPES, TANH, Score, density, squashing
+from bssworkbench.base import storage
 from bssworkbench.base.colours import NEUTRAL, colour, run_colour
 from bssworkbench.dsp.envelope import zigzag
 from bssworkbench.dsp.fir import FirMatrix
@@ -49,7 +50,7 @@ def _outputs(run: RunState) -> np.ndarray:
 
 
 def thinned(x: np.ndarray) -> np.ndarray:
-    return x[np.random.default_rng(0).integers(len(x), size=_DOTS)]
+    return storage.gather(x, np.random.default_rng(0).integers(len(x), size=_DOTS))
 
 
 def scatter(title: str, name: str, points: np.ndarray, *lines: Series) -> Figure:

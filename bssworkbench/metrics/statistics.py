@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.fir import power_of_two
 
@@ -15,7 +16,12 @@ def standardised(x: np.ndarray) -> np.ndarray:
 
 def kurtosis(x: np.ndarray) -> np.ndarray:
     """E[x^4] / E[x^2]^2 - 3: 0 for a Gaussian, 3 for a Laplacian."""
-    return np.mean(np.square(np.square(standardised(x))), axis=0) - 3
+    mean, moments = x.mean(axis=0, dtype=float), np.zeros((2, *x.shape[1:]))
+    scale = np.maximum(x.max(axis=0) - mean, mean - x.min(axis=0)) + 1e-300  # so that no power overflows
+    for rows in storage.row_blocks(x):
+        squares = np.square((x[rows] - mean) / scale)
+        moments += squares.sum(axis=0), np.square(squares).sum(axis=0)
+    return len(x) * moments[1] / (moments[0] ** 2 + 1e-300) - 3
 
 
 def autocorrelation(x: np.ndarray) -> np.ndarray:

@@ -5,6 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from bssworkbench.base import storage
+
 TARGET_RMS = 0.22  # of a signal's loudest windows, which puts speech near -22 dB of full scale
 PEAK_CEILING = 0.9
 RMS_CEILING = 0.35  # over 5 ms
@@ -21,7 +23,9 @@ def clip_gain(signal: np.ndarray, sample_rate: int) -> float:
     """The gain for a whole clip, measured on at most 300 windows, so a long one costs no more."""
     size = min(round(_WINDOW_SECONDS * sample_rate), len(signal))
     n_windows = min(len(signal) // size, 300)
-    windows = signal[: len(signal) // n_windows * n_windows].reshape(n_windows, -1)[:, :size]
+    windows = storage.gather(
+        signal, len(signal) // n_windows * np.arange(n_windows)[:, None] + np.arange(size)
+    )
     levels = finite(windows).std(axis=1)
     if not levels.any():
         return 1.0

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError, MonoError
 from bssworkbench.base.settings import setting
 from bssworkbench.io.audio import in_blocks
@@ -229,7 +230,9 @@ def _frames(x: np.ndarray, sample_rate: int) -> np.ndarray:
     """Frames spread over the whole of `x`: (channels, frames, samples)."""
     size = min(round(_FRAME_SECONDS * sample_rate), len(x))
     starts = np.linspace(0, len(x) - size, min(len(x) // size, _MOST_FRAMES)).astype(int)
-    return np.lib.stride_tricks.sliding_window_view(x, size, axis=0)[starts].transpose(1, 0, 2)
+    return storage.gather(np.lib.stride_tricks.sliding_window_view(x, size, axis=0), starts).transpose(
+        1, 0, 2
+    )
 
 
 def _spectra(frames: np.ndarray) -> np.ndarray:

@@ -1,13 +1,14 @@
 """The stage that fills the stretches in which a channel is dead or its recorder is not running."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from bssworkbench.base import limits
+from bssworkbench.base import limits, storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import Settings, setting
@@ -83,11 +84,12 @@ class DropoutFilling(Stage[DropoutFindings]):
         dead = []
         if related and rate >= MIN_SAMPLE_RATE and length >= rate:
             size = round(_FRAME * rate)
-            levels = _levels(recording.x, size)[[recording.used.index(number) for number in related]]
+            every = _levels(recording.x, size)
+            levels = [every[recording.used.index(number)] for number in related]
             for k, (number, rows) in enumerate(spans.items()):
                 inside = slice(first := max(-(-rows.start // size), 0), max(rows.stop // size, 0))
-                others = np.delete(levels, k, axis=0).max(axis=0)
-                for a, b in first + _dead_frames(levels[k, inside], others[inside]):
+                others = reduce(np.maximum, levels[:k] + levels[k + 1 :])
+                for a, b in first + _dead_frames(levels[k][inside], others[inside]):
                     dead.append(dropout(number, max(a - 1, 0) * size, min((b + 1) * size, length)))
         if dead and len(recording.used) == 2:
             # If the two hold a single source whenever both are live, the silence is that source's own.
@@ -149,12 +151,12 @@ def _too_brief(recording: LoadedRecording, missing: np.ndarray, lengths: np.ndar
 def _levels(x: np.ndarray, size: int) -> np.ndarray:
     """(channels, frames): the variance of each frame, in dB against that of the channel's loud frames."""
     frames, step = x[: len(x) // size * size].reshape(-1, size, x.shape[1]), max(2**16 // size, 1)
-    variances = np.empty((x.shape[1], len(frames)))
+    variances = storage.zeros((x.shape[1], len(frames)), float)
     for t in range(0, len(frames), step):
         check_cancelled()
         variances[:, t : t + step] = np.ascontiguousarray(frames[t : t + step].transpose(2, 0, 1)).var(axis=2)
     loud = [np.quantile(row[row > 1e-4 * row.max()], 0.9) if row.any() else 1 for row in variances]
-    return 10 * np.log10(variances / np.array(loud)[:, None] + 1e-12)
+    return storage.by_blocks(lambda block: 10 * np.log10(block / loud + 1e-12), variances.T).T
 
 
 def _dead_frames(own: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import model_validator
 
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.settings import setting
@@ -87,8 +88,6 @@ class Filters(Stage[None]):
     def correct(self, recording: LoadedRecording, findings: None) -> LoadedRecording:
         if not self.descriptions:
             return recording
-        from scipy.signal import sosfiltfilt
-
         rate = recording.exact_rate
         sections = self._sections(rate)
         slowest = min(filter(None, [self.highpass, self.lowpass, _NOTCH_WIDTH * self.notch]))
@@ -96,7 +95,7 @@ class Filters(Stage[None]):
             check_cancelled()
             own = column[: len(recording.channels[number - 1].rows)]
             padding = min(round(2 * rate / slowest), len(own) - 1)  # for the filters to settle in
-            own[:] = sosfiltfilt(sections, own, padtype="even", padlen=padding)
+            _filter_both_ways(sections, own, padding)
         recording = replace(recording, offsets=0.0) if self.highpass else recording
         return recording.noting(f"Filtered: {', '.join(self.descriptions.values())}.")
 
@@ -109,3 +108,18 @@ class Filters(Stage[None]):
         harmonics = [k for k in range(1, _MOST_HARMONICS + 1) if 0 < k * self.notch < rate / 2]
         sections += [np.concatenate(iirnotch(k * self.notch, k / _NOTCH_WIDTH, rate)) for k in harmonics]
         return np.vstack(sections)
+
+
+def _filter_both_ways(sections: np.ndarray, signal: np.ndarray, padding: int) -> None:
+    """scipy's `sosfiltfilt` with even padding, but in place and a block at a time."""
+    from scipy.signal import sosfilt, sosfilt_zi
+
+    padded = storage.zeros((len(signal) + 2 * padding,), float)
+    inside = padded[padding:][: len(signal)]
+    inside[:] = signal
+    padded[:padding], padded[len(padded) - padding :] = signal[padding:0:-1], signal[::-1][1 : padding + 1]
+    for direction in (padded, padded[::-1]):
+        state = sosfilt_zi(sections) * direction[0]
+        for block in in_blocks(direction):
+            block[:], state = sosfilt(sections, block, zi=state)
+    signal[:] = inside

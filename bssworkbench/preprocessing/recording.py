@@ -315,7 +315,8 @@ def _unprocessed(
     """The whole of `x`, with every channel in use and no overview."""
     used, overview = tuple(range(1, len(channels) + 1)), np.zeros((0, len(channels), 2))
     with np.errstate(over="ignore"):
-        checksum = zlib.crc32(x[:: len(x) // 4_096 + 1].astype(np.float32).tobytes(), len(x))
+        spread = storage.gather(x, np.arange(0, len(x), len(x) // 4_096 + 1))
+        checksum = zlib.crc32(spread.astype(np.float32).tobytes(), len(x))
     return LoadedRecording(
         x, rate, name, channels, used, chosen, slice(0, None), len(x) / rate, overview, checksum
     )

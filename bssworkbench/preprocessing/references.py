@@ -1,12 +1,14 @@
 """Reference signals: what each source really was, lined up with a recording."""
 
+import math
 from pathlib import Path
 
 import numpy as np
 
-from bssworkbench.base import limits
+from bssworkbench.base import limits, storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
+from bssworkbench.dsp.whitening import mean_and_covariance
 from bssworkbench.io.audio import read_audio, resample
 
 _SEARCH_RATE = 4_000
@@ -41,12 +43,14 @@ def load_references(
             name = (
                 path.name if len(groups) == 1 else f"{path.name}, channel{'s' * (len(group) > 1)} {numbers},"
             )
-            column, note = _best_aligned(signals[:, group], x[:, 0], sample_rate, first_sample)
+            column, note = _best_aligned([signals[:, k] for k in group], x[:, 0], sample_rate, first_sample)
             if len(group) > 1:
                 notes.append(f"The reference {name} is one source on {len(group)} channels.")
             for earlier, kept in zip(names, columns, strict=True):
                 # A file may be named twice.
-                if column is not None and np.std(column - kept) < 0.01 * np.std(kept):
+                if column is not None and _deviation(
+                    storage.by_blocks(np.subtract, column, kept)
+                ) < 0.01 * _deviation(kept):
                     column, note = None, f"repeats {earlier} and is left out"
             if note:
                 notes.append(f"The reference {name} {note}.")
@@ -55,7 +59,11 @@ def load_references(
                 names.append(name.rstrip(","))
             if len(columns) > limits.MAX_SOURCES:
                 raise InputError(f"{path}: too many references; the limit is {limits.MAX_SOURCES}")
-    return np.stack(columns, axis=1) if columns else None, tuple(names), notes
+    return storage.side_by_side(columns) if columns else None, tuple(names), notes
+
+
+def _deviation(signal: np.ndarray) -> float:
+    return math.sqrt(max(mean_and_covariance(signal[:, None])[1].item(), 0))
 
 
 def _channels_by_source(signals: np.ndarray, rate: int, threshold: float) -> list[list[int]]:
@@ -88,14 +96,13 @@ def _coherence(a: np.ndarray, b: np.ndarray, rate: int) -> float:
 
 
 def _best_aligned(
-    channels: np.ndarray, microphone: np.ndarray, rate: int, first_sample: int
+    channels: list[np.ndarray], microphone: np.ndarray, rate: int, first_sample: int
 ) -> tuple[np.ndarray | None, str]:
     """Of one source's channels and their mean, the one most like what the microphone hears, aligned."""
-    if channels.shape[1] == 1:
-        return _aligned(channels[:, 0], microphone, rate, first_sample)
-    versions = (
-        _aligned(each, microphone, rate, first_sample) for each in (*channels.T, channels.mean(axis=1))
-    )
+    if len(channels) == 1:
+        return _aligned(channels[0], microphone, rate, first_sample)
+    mean = storage.by_blocks(lambda *blocks: np.mean(blocks, axis=0), *channels)
+    versions = (_aligned(each, microphone, rate, first_sample) for each in (*channels, mean))
     return max(versions, key=lambda each: -1 if each[0] is None else _coherence(each[0], microphone, rate))
 
 
@@ -104,7 +111,8 @@ def _aligned(
 ) -> tuple[np.ndarray | None, str]:
     if len(reference) == 0 or reference.min() == reference.max():
         return None, "is silent and is left out"
-    reference = reference - np.float32(reference.mean(dtype=float))
+    offset = np.float32(reference.mean(dtype=float))
+    reference = storage.by_blocks(lambda block: block - offset, reference)
     lag, note = _lag(reference, microphone, rate, first_sample), ""
     if lag is None:
         lag, note = 0, "was not found in the recording, so it is used as it is"
@@ -120,7 +128,7 @@ def _aligned(
 
 def _stretch(signal: np.ndarray, start: int, length: int) -> np.ndarray:
     """`length` samples from `start`, with zeros where the signal has none."""
-    stretch = np.zeros(length, np.float32)
+    stretch = storage.zeros((length,))
     piece = signal[max(start, 0) : max(start + length, 0)]
     stretch[max(-start, 0) :][: len(piece)] = piece
     return stretch

@@ -5,15 +5,17 @@ GCC-PHAT (Knapp and Carter, 1976) finds the offset. A drift e turns the phase of
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.stft import Stft, fft_size_near
-from bssworkbench.io.audio import peak, resample
+from bssworkbench.io.audio import energy, peak, resample
 
 MAX_OFFSET = 600  # seconds
 MAX_DRIFT = 250e-6
@@ -240,16 +242,21 @@ def _rough_maps(a: np.ndarray, b: np.ndarray, rate: int) -> list[TimeMap]:
     a, b = _whitened(a, rate), _whitened(b, rate)
     # Overlap-save: block k holds every position of a piece from k * hop - _PIECE on.
     size, hop = 4 * _PIECE, 3 * _PIECE
-    padded = np.pad(a, (_PIECE, size))
-    blocks = rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[::hop])
+    padded = storage.zeros((_PIECE + len(a) + size,))
+    padded[_PIECE:-size] = a
+    blocks = storage.by_blocks(rfft, np.lib.stride_tricks.sliding_window_view(padded, size)[::hop])
+
+    def correlate(piece: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+        return np.abs(irfft(spectra * piece)[:, :hop])
+
     reach, found = MAX_OFFSET * _SEARCH_RATE, []
     n_pieces = min(-(-len(b) // _PIECE), _MOST_PIECES)
     for start in np.linspace(0, max(len(b) - _PIECE, 0), n_pieces).astype(int):
         check_cancelled()
         first, last = max(start - reach, 0) // hop, (start + len(a) - len(b) + reach) // hop + 2
-        product = blocks[first:last] * rfft(b[start : start + _PIECE], size).conj()
-        correlation = np.abs(irfft(product)[:, :hop]).ravel()
-        spread = np.sqrt(np.sum(np.square(correlation)) / min(len(correlation), len(a))) + _TINY
+        match = partial(correlate, rfft(b[start : start + _PIECE], size).conj())
+        correlation = storage.by_blocks(match, blocks[first:last]).ravel()
+        spread = np.sqrt(energy(correlation[:, None]) / min(len(correlation), len(a))) + _TINY
         # Sound that repeats fits in several places, of which the nearest is meant.
         fits = np.flatnonzero(correlation >= 0.9 * correlation.max())
         best = fits[np.abs(fits + first * hop - _PIECE - start).argmin()]
@@ -278,7 +285,8 @@ def _whitened(signal: np.ndarray, rate: int) -> np.ndarray:
         return spectra / (magnitude + 0.01 * magnitude.mean() + _TINY)
 
     slow = resample(signal, rate, _SEARCH_RATE)[:, None]
-    return Stft(512, 256).filter(slow / (peak(slow) + _TINY), flattened, 1)[:, 0]
+    level = peak(slow) + _TINY
+    return Stft(512, 256).filter(storage.by_blocks(lambda block: block / level, slow), flattened, 1)[:, 0]
 
 
 def _spectra(signal: np.ndarray, starts: np.ndarray, size: int, bins: np.ndarray) -> np.ndarray:

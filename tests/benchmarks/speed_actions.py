@@ -1,6 +1,7 @@
 """What users wait for on the command line and in Python."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,7 +36,7 @@ WATCHED = [
 ]
 # Linux counts a parent's memory towards its child's peak, so a small process stands between.
 _PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, capture_output=True); "
-_PEAK += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+_PEAK += "u = r.getrusage(r.RUSAGE_CHILDREN); print(u.ru_maxrss, u.ru_utime + u.ru_stime)"
 
 
 def command(*arguments):
@@ -87,17 +88,50 @@ def recordings(data, folder):
             partial(command, "separate", folder / "short.wav", "-o", folder, "--overwrite"), 1, False
         )
         yield Row(f"separate command, {n} channels, {seconds} s", took, seconds, "real time")
-    for seconds in (150, 300, 600) if os.name == "posix" else ():
-        path = write_meeting(data, folder / "long.wav", 4, seconds, 48_000)
-        separate = [sys.executable, "-m", "bssworkbench", "separate", path, "-o", folder, "--overwrite"]
-        started = time.perf_counter()
-        kilobytes = subprocess.run(
-            [sys.executable, "-c", _PEAK, *separate], check=True, capture_output=True
-        ).stdout
-        took, peak = time.perf_counter() - started, f"peak {int(kilobytes) / 2**20:.2f} GB"
-        yield Row(
-            f"separate command, 4 channels, 48 kHz, {seconds} s",
-            took,
-            target=120 if seconds == 600 else None,
-            quality=peak,
-        )
+    if os.name == "posix":
+        for minutes in (10, 60):
+            yield from long_recording(data, folder, minutes)
+
+
+def measured(*arguments):
+    """A Python process's wall-clock seconds, its CPU seconds, and its peak resident memory in GB."""
+    started = time.perf_counter()
+    line = [sys.executable, "-c", _PEAK, sys.executable, *arguments]
+    peak, cpu = map(float, subprocess.run(line, check=True, capture_output=True).stdout.split())
+    return time.perf_counter() - started, cpu, peak / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def long_recording(data, folder, minutes):
+    """A meeting of 150 s, repeated: 4 channels at 48 kHz. An hour needs 15 GB of disk."""
+    x, rate = soundfile.read(write_meeting(data, folder / "short.wav", 4, 150, 48_000), dtype="float32")
+    path, first, out = folder / "long.wav", folder / "first", folder / "out"
+    with soundfile.SoundFile(path, "w", rate, 4, "PCM_16", format="RF64") as file:
+        for _ in range(minutes * 60 // 150):
+            file.write(x)
+    apply = ["apply", first / "demixer.npz", path, "-o", out]
+    references = ["--references", first / "source-1.wav", first / "source-2.wav"]
+    jobs = {
+        "separate": ["separate", path, "-o", first],
+        "apply": apply,
+        "apply to the last 10 s": [*apply, "--start", str(minutes * 60 - 10)],
+        "pca with scoring and --without": [
+            "separate",
+            path,
+            "-o",
+            out,
+            "--algorithm",
+            "pca",
+            "--without",
+            *references,
+        ],
+    }
+    for job, arguments in jobs.items():
+        took, cpu, peak = measured("-m", "bssworkbench", *arguments)
+        work = f"{job}, {minutes} minutes of 4 channels at 48 kHz"
+        if "--start" in arguments:
+            yield Row(work, took, target=3)
+        else:
+            yield Row(work, took, minutes * 60, "real time", 20, f"{cpu:.0f} s of CPU")
+        yield Row(f"{work}: peak GB", peak, target=1)
+        shutil.rmtree(out, ignore_errors=True)
+    shutil.rmtree(first)

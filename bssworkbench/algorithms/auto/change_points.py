@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.dsp.stft import Stft, fft_size_near
 
@@ -20,6 +21,8 @@ _BAND = (200, 4_000)  # Hz
 _BINS = 64  # spread over the band
 _DIMENSIONS = 4  # the most principal components of the microphones that are kept
 _BLOCK = 4  # frames in one covariance
+_AT_ONCE = 1024 * _BLOCK  # frames
+_FLOOR = 0.2  # of its bin's RMS: a louder (frame, bin) is brought to unit length
 _CELL = 32  # frames in each of the stretches that merging starts from
 _REACH = 96  # frames by which a change point may be moved
 # Evidence is energy outside the subspace, as the seconds over which a still scene would leave as much.
@@ -35,17 +38,28 @@ class SpatialFrames:
         self.stft, self.frame_rate = Stft(size, size // 2), sample_rate / (size // 2)
         low, high = np.minimum(_BAND, (0.05 * sample_rate, 0.45 * sample_rate)) * size / sample_rate
         self.bins = np.unique(np.linspace(low, high, _BINS).astype(int))
-        blocks = parallel_map(
-            lambda t: self.stft.analyse_block(x, t)[..., self.bins], self.stft.blocks(len(x))
-        )
-        spectra = np.concatenate(blocks, axis=1).transpose(2, 1, 0)  # (bins, frames, microphones)
-        levels = np.abs(spectra).mean(axis=(0, 1)) + np.float32(1e-30)
-        spectra = _compressed(spectra / levels, 0.2)
-        variances, axes = np.linalg.eigh((spectra.mT @ spectra.conj()).astype(complex))
+        spectra = storage.zeros((self.stft.n_frames(len(x)), len(self.bins), x.shape[1]), np.complex64)
+
+        def fill(frames: slice) -> None:
+            spectra[frames] = self.stft.analyse_block(x, frames)[..., self.bins].transpose(1, 2, 0)
+
+        def total(function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+            return np.asarray(sum(function(spectra[rows]) for rows in storage.row_blocks(spectra)))
+
+        parallel_map(fill, self.stft.blocks(len(x)))
+        levels = total(lambda z: np.abs(z).sum(axis=(0, 1))) / spectra[..., 0].size + np.float32(1e-30)
+        spectra /= levels
+        floors = _FLOOR**2 * total(lambda z: _powers(z).sum(axis=0)) / len(spectra) + np.float32(1e-30)
+        for rows in storage.row_blocks(spectra):
+            spectra[rows] /= np.sqrt(_powers(spectra[rows]) + floors)
+        products = total(lambda z: z.transpose(1, 2, 0) @ z.transpose(1, 0, 2).conj())
+        variances, axes = np.linalg.eigh(products.astype(complex))
         whitening = axes.conj() / np.sqrt(variances + 1e-3 * variances[:, -1:] + 1e-30)[:, None]
         self._whitening = whitening[..., -_DIMENSIONS:] / levels[:, None]
-        self.white = spectra @ whitening[..., -_DIMENSIONS:].astype(np.complex64)
-        self._usual = float(np.mean(np.abs(self.white) ** 2) * self.white.shape[2]) + 1e-30
+        kept = whitening[..., -_DIMENSIONS:].astype(np.complex64)
+        spectra = storage.by_blocks(lambda z: (z.swapaxes(0, 1) @ kept).swapaxes(0, 1), spectra)
+        self.white = spectra.swapaxes(0, 1)  # (bins, frames, dimensions)
+        self._usual = float(total(lambda z: _powers(z).sum()) / spectra[..., 0].size) + 1e-30
 
     def covariances(self, start: int, stop: int, block: int = _BLOCK) -> np.ndarray:
         """(bins, blocks, dimensions²): each block's covariance as a real vector, of length 1 if loud."""
@@ -57,9 +71,12 @@ class SpatialFrames:
 
     def scatter(self, start: int, stop: int) -> np.ndarray:
         """(bins, dimensions², dimensions²): the sum of the outer products of those vectors."""
-        check_cancelled()
-        vectors = self.covariances(start, stop)
-        return vectors.mT @ vectors
+        total = np.zeros((len(self.bins), *[self.white.shape[2] ** 2] * 2), np.float32)
+        for first in range(start, stop, _AT_ONCE):
+            check_cancelled()
+            vectors = self.covariances(first, min(first + _AT_ONCE, stop))
+            total += vectors.mT @ vectors
+        return total
 
     def directions(self, mixing: np.ndarray) -> np.ndarray:
         """(any bins, microphones, sources) mixing matrices to unit (sources, bins, dimensions) directions."""
@@ -104,7 +121,9 @@ def _merged(
     shortest: float,
 ) -> list[int]:
     """Join the neighbours that differ least, until all differ by `least` and last `shortest` seconds."""
-    edges, scatters = list(edges), [frames.scatter(*span) for span in pairwise(edges)]
+    edges, scatters = list(edges), list(storage.zeros((len(edges) - 1, *frames.scatter(0, 0).shape)))
+    for scatter, span in zip(scatters, pairwise(edges), strict=True):
+        scatter[:] = frames.scatter(*span)
 
     def evidence(k: int) -> float:
         check_cancelled()
@@ -115,8 +134,8 @@ def _merged(
     found = [evidence(k) for k in range(len(scatters) - 1)]
     while found and min(found) < least:
         k = found.index(min(found))
-        scatters[k : k + 2] = [scatters[k] + scatters[k + 1]]
-        del edges[k + 1], found[k]
+        scatters[k] += scatters[k + 1]
+        del scatters[k + 1], edges[k + 1], found[k]
         for neighbour in range(max(k - 1, 0), min(k + 1, len(found))):
             found[neighbour] = evidence(neighbour)
     return edges
@@ -134,7 +153,6 @@ def _placed(frames: SpatialFrames, edges: list[int], n_sources: int) -> list[int
     return edges
 
 
-def _compressed(spectra: np.ndarray, floor: float) -> np.ndarray:
-    """Each (bin, frame) at unit length, unless it is below about `floor` of its bin's RMS."""
-    powers = np.sum(np.abs(spectra) ** 2, axis=2, keepdims=True)
-    return spectra / np.sqrt(powers + floor**2 * powers.mean(axis=1, keepdims=True) + np.float32(1e-30))
+def _powers(spectra: np.ndarray) -> np.ndarray:
+    """Of (frames, bins, channels), summed over the channels: (frames, bins, 1)."""
+    return np.sum(np.abs(spectra) ** 2, axis=2, keepdims=True)

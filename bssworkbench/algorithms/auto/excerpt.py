@@ -8,6 +8,7 @@ import numpy as np
 from bssworkbench._jit.pool import parallel_map
 from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.dsp.spectrograms import short_stft, spectrogram_overlap, spectrograms
@@ -18,7 +19,9 @@ T = TypeVar("T")
 
 _MOST_SECONDS = 90
 _MOST_VALUES = 24_000_000  # samples times channels
-_BYTES_PER_VALUE = 64  # at the peak of the work
+_USUAL_VALUES = 9_000_000  # the same, that keep the process within 1 GB
+_WANTED_SECONDS = 30  # for which an excerpt may have more than those
+_BYTES_PER_VALUE = 72  # measured at the peak of the work
 _FEWEST_SAMPLES = 512
 _PIECES = 12  # that make up the excerpt of a long recording
 _FADE = (
@@ -36,7 +39,8 @@ class Excerpt:
                 f"{len(x)} samples are too few to separate; auto needs {_FEWEST_SAMPLES} or more"
             )
         self.sample_rate = sample_rate
-        length = min(len(x), _MOST_SECONDS * sample_rate, _MOST_VALUES // x.shape[1])
+        affordable = max(_USUAL_VALUES // x.shape[1], _WANTED_SECONDS * sample_rate)
+        length = min(len(x), affordable, _MOST_SECONDS * sample_rate, _MOST_VALUES // x.shape[1])
         require_memory(_BYTES_PER_VALUE * length * x.shape[1], "separating this recording")
         offsets, covariance = mean_and_covariance(x)
         levels = np.sqrt(np.maximum(covariance.diagonal(), 0))
@@ -75,19 +79,25 @@ def _varied_pieces(
 ) -> np.ndarray:
     """Join the loudest piece and those least like the ones chosen, so that a rare talker is included."""
     stft = short_stft(sample_rate)
+    # Each microphone's coherence with the first, which tells where sound comes from.
+    signatures = storage.zeros((len(pieces), (pieces[0].shape[1] - 1) * stft.n_bins), np.complex64)
 
-    def signature(piece: np.ndarray) -> tuple[float, np.ndarray]:
-        """Its power, and each microphone's coherence with the first, which tells where sound comes from."""
-        spectra = stft.analyse(normalised(piece))
+    def measure(index: int) -> float:
+        """Fill in a piece's signature, and return its power."""
+        spectra = stft.analyse(normalised(pieces[index]))
         cross = np.sum(spectra[0].conj() * spectra, axis=1)
         power = np.sum(np.abs(spectra) ** 2, axis=1) + 1e-12
-        return float(power.sum()), (cross / np.sqrt(power[0] * power))[1:].ravel()
+        signatures[index] = (cross / np.sqrt(power[0] * power))[1:].ravel()
+        return float(power.sum())
 
-    powers, signatures = map(np.array, zip(*parallel_map(signature, pieces), strict=True))
+    powers = np.array(parallel_map(measure, range(len(pieces))))
     novelty = np.where(powers >= _FAINT * powers.mean(), np.inf, -1.0)
     chosen = [int(powers.argmax())]
     while len(chosen) < _PIECES:
-        novelty = np.minimum(novelty, np.linalg.norm(signatures - signatures[chosen[-1]], axis=1))
+        distances = storage.by_blocks(
+            lambda s: np.linalg.norm(s - signatures[chosen[-1]], axis=1), signatures
+        )
+        novelty = np.minimum(novelty, distances)
         novelty[chosen[-1]] = -1
         if novelty.max() < 0:
             break

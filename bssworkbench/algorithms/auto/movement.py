@@ -6,7 +6,7 @@ outputs overlap less than those of the single demixer.
 """
 
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -25,6 +25,7 @@ from bssworkbench.algorithms.demixers.base import Demixer
 from bssworkbench.algorithms.demixers.best_microphones import best_microphones
 from bssworkbench.algorithms.demixers.piecewise import PiecewiseDemixer
 from bssworkbench.algorithms.demixers.projection import mixing_matrices
+from bssworkbench.base import storage
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import MAX_SOURCES
@@ -188,11 +189,15 @@ class FollowMovement(BatchAlgorithm[Parameters]):
     def _cut(self, samples: slice, changes: list[int]) -> list[Stretch]:
         """A stretch with too little besides digital silence, as in a dropout, is part of its neighbour."""
         edges, least = [samples.start], _LEAST_SOUND * self.problem.sample_rate
-        x = self.problem.x[samples]  # silence is constant, but not zero once the offset is removed
-        heard = np.r_[0, 0, np.cumsum((x[1:] != x[:-1]).any(axis=1))] if changes else np.zeros(0)
+
+        def has_sound(start: int, stop: int) -> bool:
+            """Silence is constant, but not zero once the offset is removed."""
+            x = self.problem.x[start:stop]
+            counts = (np.sum((x[1:][t] != x[:-1][t]).any(axis=1)) for t in storage.row_blocks(x[1:]))
+            return any(count >= least for count in accumulate(counts))
+
         for change in changes:
-            before, now = heard[[edges[-1] - samples.start, change - samples.start]]
-            edges += [change] * bool(min(now - before, heard[-1] - now) >= least)
+            edges += [change] * (has_sound(edges[-1], change) and has_sound(change, samples.stop))
         return [Stretch(slice(*span)) for span in pairwise([*edges, samples.stop])]
 
     def _excerpt(self, stretch: Stretch) -> Excerpt:

@@ -47,15 +47,17 @@ class Noise:
         # Frames that reach into digital silence, or past an end, are quieter than the noise.
         whole = minimum_filter1d(powers.any(axis=1), 2 * stft.fft_size // stft.hop + 1, mode="constant")
         whole |= not whole.any()
-        spectra, powers = spectra[:, whole], powers[whole]
+        by_bin, powers = spectra.transpose(2, 0, 1), powers[whole]
         width = int(_BAND * stft.fft_size / sample_rate) | 1
         scales = np.quantile(powers[::2], 0.25, axis=0) + 1e-12 * powers.mean() + 1e-30
         bands = uniform_filter(powers / scales, (3, width)).clip(1e-12)
         lowest, low, quartile = np.quantile(bands, [0.03, 0.1, 0.25], axis=0)
         steadiness = np.interp(uniform_filter1d(quartile / lowest, width), _STEADY, [1, 0.01])
         quiet = (bands <= _QUIET * low).T[:, None]
-        by_bin = np.ascontiguousarray(spectra.transpose(2, 0, 1))
-        covariances = (by_bin * quiet) @ by_bin.conj().mT / np.maximum(quiet.sum(axis=2, keepdims=True), 1)
+        groups = [slice(first, first + 256) for first in range(0, stft.n_bins, 256)]  # to copy little at once
+        parts = ((np.ascontiguousarray(by_bin[bins][..., whole]), quiet[bins]) for bins in groups)
+        sums = np.concatenate([(z * counted) @ z.conj().mT for z, counted in parts])
+        covariances = sums / np.maximum(quiet.sum(axis=2, keepdims=True), 1)
         noise_powers = np.trace(covariances, axis1=1, axis2=2).real + 1e-30
         level = 10 * np.log10(noise_powers @ steadiness / (powers.mean(axis=0).sum() + 1e-20))
 

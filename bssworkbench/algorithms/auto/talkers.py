@@ -10,6 +10,7 @@ from bssworkbench.dsp.stft import Stft, fft_size_near
 _WINDOW = 0.064  # seconds
 _N_BANDS, _N_CEPSTRA = 24, 16
 _BAND = (100, 7_000)  # Hz
+_MOST_FRAMES = 2**16  # about half an hour; a longer output is sampled
 _LOUD = 0.3  # of an output's mean power: a louder frame is the talker's own
 _SAME_VOICE = 0.3  # one voice at two places is 0.1 to 0.3 apart, and two voices mostly 0.4 to 1.2
 _VOICE_WEIGHT = 0.5  # beside the similarity of directions, which runs from 0 to 1
@@ -35,14 +36,15 @@ class Voice:
         low, high = np.minimum(_BAND, (0.02 * sample_rate, 0.44 * sample_rate))
         mel_edges = 700 * (np.geomspace(1 + low / 700, 1 + high / 700, _N_BANDS + 1) - 1)
         edges = (mel_edges * size / sample_rate).astype(int)
-        powers = (np.abs(stft.analyse_block(y[:, None], t)[0]) ** 2 for t in stft.blocks(len(y)))
+        blocks = stft.blocks(len(y))[:: stft.n_frames(len(y)) // _MOST_FRAMES + 1]
+        powers = (np.abs(stft.analyse_block(y[:, None], t)[0]) ** 2 for t in blocks)
         bands = np.concatenate([np.add.reduceat(p, edges, axis=1, dtype=float)[:, :-1] for p in powers])
         totals = bands.sum(axis=1)
         loud = np.flatnonzero(totals >= _LOUD * totals.mean())
         cepstra = dct(np.log(bands[loud] + 1e-9 * totals.mean() + 1e-300), norm="ortho")[
             :, 1 : _N_CEPSTRA + 1
         ]
-        first, last = np.quantile(loud, [0.03, 0.97]) * stft.hop / sample_rate
+        first, last = np.quantile(np.r_[tuple(blocks)][loud], [0.03, 0.97]) * stft.hop / sample_rate
         return cls(cepstra.mean(axis=0), cepstra.var(axis=0) + 1e-6, float(totals.mean()), (first, last))
 
     def distance(self, other: "Voice") -> float:

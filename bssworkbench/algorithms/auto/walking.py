@@ -21,6 +21,7 @@ from bssworkbench.dsp.spectrograms import spectrogram_overlap
 
 _MOST_MICROPHONES = 8
 _LEAST_RATE = 8_000  # Hz
+_JOB = "following talkers who walk (unless movement is set to still)"
 _N_STEPS = 5
 _UNTANGLING = 1  # the step whose outputs are first good enough to tell the voices by
 _ITERATIONS = 3  # of the variances in a step; more would harden its mistakes
@@ -41,7 +42,7 @@ def find_walks(parameters: Parameters, problem: Problem, survey: Survey) -> Trac
     tracks = find_tracks(excerpt.x, rate, told, [talker.delays for talker in survey.talkers])
     if not tracks or len(excerpt.x) == len(problem.x):
         return tracks
-    require_memory(32 * problem.x.size, "following talkers who walk")
+    require_memory(32 * problem.x.size, _JOB)
     return find_tracks(problem.x, rate, told)
 
 
@@ -59,9 +60,7 @@ class FollowWalks(BatchAlgorithm[Parameters]):
     def __init__(self, parameters: Parameters, problem: Problem, survey: Survey, tracks: Tracks) -> None:
         super().__init__(parameters, problem)
         n_talkers, self._excerpt = len(tracks.delays), survey.excerpt
-        require_memory(
-            problem.x.size * (8 + 3 * n_talkers * problem.n_microphones), "following talkers who walk"
-        )
+        require_memory(problem.x.size * (8 + 3 * n_talkers * problem.n_microphones), _JOB)
         self._x = (problem.x / self._excerpt.levels).astype(np.float32)
         self.state = State(tracks, tracking_demixer(self._x, problem.sample_rate, tracks))
 

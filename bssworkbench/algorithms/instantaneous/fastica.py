@@ -15,6 +15,7 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import time_average
 from bssworkbench.algorithms.instantaneous.start import first_rotation, start_angle_setting, start_matrix
 from bssworkbench.algorithms.scores import tanh
+from bssworkbench.base import storage
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import inline_kernel, kernel
 from bssworkbench.dsp.whitening import nearest_rotation, whiten
@@ -90,7 +91,9 @@ class FastIca(BatchAlgorithm[Parameters]):
     def __init__(self, parameters: Parameters, problem: Problem) -> None:
         super().__init__(parameters, problem)
         n = problem.n_sources
-        self._z = aligned_empty(n * (len(problem.x) // 16 + 1) * 16).reshape(n, -1)  # each row is aligned
+        size = n * (len(problem.x) // 16 + 1) * 16  # each row is aligned, as a mapped file is
+        memory = storage.zeros((size,)) if 4 * size > storage.LONG_BYTES else aligned_empty(size)
+        self._z = memory.reshape(n, -1)
         self._whitening, _ = whiten(problem.x, n, out=self._z[:, : len(problem.x)])
         self.given_start = start_matrix(parameters, problem)
         self.state = State(first_rotation(self.given_start, self._whitening, parameters.seed))

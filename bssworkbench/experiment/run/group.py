@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from bssworkbench._jit.pool import parallel_map
+from bssworkbench.base import storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
 from bssworkbench.base.progress import Progress, shared_progress
@@ -111,7 +112,9 @@ def run_experiment(experiment: Experiment, progress: Progress | None = None) -> 
 
 def _require_memory_for(configs: list[RunConfig], bytes_per_sample: int) -> None:
     if len(configs) > 1:
-        size = build_scene(configs[0].experiment).x.size
+        scene = build_scene(configs[0].experiment)
+        # Runs share a recording, and its long outputs are in files.
+        size = min(scene.x.size, storage.LONG_BYTES // 4) if not scene.sources else scene.x.size
         require_memory(bytes_per_sample * size * len(configs), f"keeping {len(configs)} runs")
 
 

@@ -14,6 +14,7 @@ from bssworkbench.algorithms.demixers.components import Decomposition
 from bssworkbench.algorithms.demixers.dereverberating import DereverberatingDemixer
 from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.registry import method
+from bssworkbench.base import storage
 from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.experiment.run.hindsight import with_hindsight
@@ -100,7 +101,7 @@ class RunState:
             return replace(self, scene=in_order, heard=latest_samples(self.heard, position), ring=scene)
         heard = self.heard
         if not self.done or position < len(heard):
-            heard = heard.copy()
+            heard = storage.by_blocks(np.copy, heard)
             heard[position:] = 0  # the run may have been there, and gone back
         return replace(self, scene=spliced(scene, self.stretches, position), heard=heard, stretches=())
 
