@@ -11,6 +11,7 @@ from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.schema import Sweep
 from bssworkbench.experiment.steps import step_experiment
+from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.setup_panel import SetupPanel
 
 # Besides a setting's own label, how notes ask for it.
@@ -28,7 +29,12 @@ PHRASES = {
     "limit_step": r"step limit",
     "alpha": r"α",
     "start": r"its start",
+    "noise": r"turn (on|off) the sensor noise",
+    "score": r"try the \w+ score",
     "measurements": r"(more|fewer) measurements",
+    "microphone": r"set the microphone",
+    "floor": r"(raise|lower|set) the floor",
+    "iterations": r"(more|fewer) iterations",
 }
 NAMES = "|".join(re.escape(each) for name in ALGORITHMS for each in (name, catalogue.title(name)))
 
@@ -54,10 +60,11 @@ def panel(qapp):
 def test_presentation_mode_shows_the_controls_that_the_notes_ask_for(name, panel):
     experiment = step_experiment(load_experiment(name), 0)
     small = experiment.changed(runs=experiment.runs[:1], sweep=Sweep(), edits=(), claims=())
-    snapshot = RunGroup(small if small.recording else small.changed(duration=2.0)).snapshot(0, False)
+    snapshot = RunGroup(small).snapshot(0, False)
     panel.show_snapshot(snapshot, None)
     widgets = {"sources": panel.sources, "mixing": panel.mixing, "algorithm": panel.algorithm}
-    widgets |= panel.signal.rows | panel.room.rows | panel.parameters.rows
+    for form in panel.findChildren(SettingsForm):
+        widgets |= form.rows if form.isVisibleTo(panel) else {}
     shown = {key for key, widget in widgets.items() if widget.isVisibleTo(panel)}
     assert asked_for(experiment.notes.to_try, snapshot.run.settings) <= shown
 
