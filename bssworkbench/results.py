@@ -18,8 +18,8 @@ from bssworkbench.experiment.run.group import Snapshot, finish
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.schema import Experiment
+from bssworkbench.export import figure_files, notebook
 from bssworkbench.export import folder as export
-from bssworkbench.export import notebook
 from bssworkbench.export.audio import as_recorded, export_run, run_files
 from bssworkbench.export.data import cleaned
 from bssworkbench.export.pictures import separated_pictures
@@ -359,7 +359,9 @@ class Results:
         ]  # fmt: skip
         return {"title": self.experiment.title, "runs": list(self.summaries), "claims": claims}
 
-    def save(self, folder: str | Path, overwrite: bool = False, without: bool = False) -> list[str]:
+    def save(
+        self, folder: str | Path, overwrite: bool = False, without: bool = False, figures: str | None = None
+    ) -> list[str]:
         """Write results.json and each run's files, in run-1, run-2 and so on if there are several.
 
         Parameters
@@ -370,6 +372,8 @@ class Results:
             Replace earlier results there.
         without : bool
             Also write the mixture less each source.
+        figures : {"pdf", "svg", "png"}, optional
+            Also write the experiment's views and its waveforms, in figures/.
 
         Returns
         -------
@@ -390,8 +394,16 @@ class Results:
             own, said = run_files(run.state, without)
             files |= {prefix + name: write for name, write in own.items()}
             notes += [f"Run {number}: {note}" if prefix else note for note in said]
+        if figures:
+            style = figure_files.FigureStyle.parse({"format": figures})
+            files |= figure_files.as_files(self._figures(), style, "figures/")
         export.write_folder(Path(folder), files, overwrite, self.experiment.files)
         return notes
+
+    def _figures(self) -> figure_files.Figures:
+        if self.comparison:
+            return figure_files.comparison_figures(self.comparison)
+        return figure_files.run_figures(Snapshot(self.experiment, tuple(each.state for each in self.runs)))
 
 
 def _plot(snapshot: Snapshot, name: str | None, axes: Any) -> Any:

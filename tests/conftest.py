@@ -8,9 +8,10 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # before numpy loads, as the command line does
 
 from bssworkbench.algorithms.registry import ALGORITHMS, PLUGINS
+from tests.browser import browser
 from tests.loopback import loopback
 
-__all__ = ["loopback"]
+__all__ = ["browser", "loopback"]
 
 if sys.platform == "linux":
     os.environ["QT_QPA_PLATFORM"] = "xcb" if shutil.which("Xvfb") else "offscreen"

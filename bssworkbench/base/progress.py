@@ -21,6 +21,11 @@ def shared_progress(n_parts: int, progress: Progress | None) -> list[Progress]:
     return [partial(report, part) for part in range(n_parts)]
 
 
+def part_of(progress: Progress | None, start: float, end: float) -> Progress:
+    """A reporter for the stage that takes the whole from `start` to `end`."""
+    return lambda share: progress(start + share * (end - start)) if progress else None
+
+
 @contextmanager
 def progress_bar(label: str, wanted: bool | None) -> Iterator[Progress | None]:
     """A bar that appears once a call has taken a while. By default, only in a notebook or on a terminal."""

@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from bssworkbench.base.cancel import Cancelled
-from bssworkbench.cli import courses, experiments, recordings, reproduce
+from bssworkbench.cli import courses, experiments, publish, recordings, reproduce
 from bssworkbench.cli.failures import explain
 from bssworkbench.cli.options import with_references_spread, with_wildcards_expanded
 from bssworkbench.cli.terminal import complain, say, set_encoding, write
@@ -37,6 +37,7 @@ app.command()(experiments.run)
 app.command()(recordings.separate)
 app.command()(recordings.apply)
 app.command()(courses.pack)
+app.command()(publish.publish)
 app.command()(reproduce.reproduce)
 
 

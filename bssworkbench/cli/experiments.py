@@ -17,6 +17,13 @@ class Listing(StrEnum):
     presets = "presets"
 
 
+class FigureFormat(StrEnum):
+    pdf = "pdf"
+    svg = "svg"
+    png = "png"
+    none = "none"
+
+
 def gui(
     target: Annotated[
         str | None, Argument(metavar="[PRESET|FILE]", help="A preset, a saved experiment or a recording.")
@@ -52,8 +59,10 @@ def run(
         str, Argument(metavar="PRESET|FILE.toml", help="One of 'list presets', or a saved file.")
     ],
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="DIR", help="Write audio, demixers and results here.")
+        Path | None,
+        Option("--output", "-o", metavar="DIR", help="Write audio, demixers, figures and results here."),
     ] = None,
+    figures: Annotated[FigureFormat, Option(help="The format of the figures.")] = FigureFormat.pdf,
     assignments: options.Assignments = None,
     plugins: options.Plugins = None,
     without: options.Without = False,
@@ -64,6 +73,7 @@ def run(
     with working(f"Running {target}") as progress:
         from bssworkbench import api
         from bssworkbench import results as outcomes
+        from bssworkbench.evaluation.claims import claims_table
         from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS
         from bssworkbench.experiment.changes import parse_assignments
         from bssworkbench.experiment.plugins import standing_in
@@ -80,7 +90,8 @@ def run(
         )
         if all(each["status"] in ("diverged", "failed") for each in runs) and not expected:
             raise WorkbenchError(runs[0]["notes"][-1])
-        notes = stand_ins + results.notes + (results.save(output, overwrite, without) if output else [])
+        form = None if figures is FigureFormat.none else figures.value
+        notes = stand_ins + results.notes + (results.save(output, overwrite, without, form) if output else [])
     if as_json:
         write(outcomes.as_json({**results.summary(), "notes": notes}) + "\n")
         return
@@ -95,6 +106,6 @@ def run(
         show_run(runs[0])
     if results.claims:
         say("")
-        rows = [(v.claim.paper, v.claim.what, v.bound, v.measured, v.outcome) for v in results.claims]
-        show_table(["The paper says", "Measure", "Bound", "We get", "Outcome"], rows)
+        table = claims_table(results.claims)
+        show_table(table.header, table.rows)
     say(*notes, *([f"Wrote {output}."] if output else []))

@@ -9,6 +9,7 @@ import numpy as np
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.measures import MEASURES, curve_values, lookup, measure
+from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import RunConfig
@@ -68,6 +69,13 @@ def evaluate_claims(snapshot: Snapshot) -> list[ClaimResult]:
             result = replace(result, outcome=_miss(claim), unfounded=True)
         results.append(result)
     return results
+
+
+def claims_table(results: Sequence[ClaimResult]) -> Table:
+    rows = tuple(
+        (each.claim.paper, each.claim.what, each.bound, each.measured, each.outcome) for each in results
+    )
+    return Table("", ("The paper says", "Measure", "Bound", "We get", "Outcome"), rows)
 
 
 def reads(claim: Claim, config: RunConfig) -> bool:

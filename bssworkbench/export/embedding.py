@@ -18,13 +18,22 @@ def data_uri(media_type: str, content: bytes) -> str:
 
 
 def sound_uri(signal: np.ndarray, sample_rate: int, rate: int = 16_000) -> str:
-    """One channel as MP3, which every browser plays, resampled to `rate`: MP3 takes only the usual ones."""
+    """One channel at a fixed peak."""
+    return mp3_uri(signal * (_PEAK / (peak(signal) or 1)), sample_rate, rate)
+
+
+def mp3_uri(signal: np.ndarray, sample_rate: int, rate: int, kilobits: int | None = None) -> str:
+    """One channel as MP3, which every browser plays, resampled to `rate`: MP3 takes only the usual ones.
+
+    With `kilobits` a second, for a `rate` from 16 to 24 kHz, its size is known beforehand.
+    """
     import soundfile
 
     check_cancelled()
-    clip = resample(signal * (_PEAK / (peak(signal) or 1)), sample_rate, rate)
-    encoded = io.BytesIO()
-    soundfile.write(encoded, clip, rate, format="MP3")
+    encoded, options = io.BytesIO(), {}
+    if kilobits:  # libsndfile maps the levels 0 to 1 onto 160 to 8 kbit/s, and rounds down
+        options = {"bitrate_mode": "CONSTANT", "compression_level": (159.5 - kilobits) / 152}
+    soundfile.write(encoded, resample(signal, sample_rate, rate), rate, format="MP3", **options)
     return data_uri("audio/mpeg", encoded.getvalue())
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bssworkbench.base.numbers import shown
-from bssworkbench.evaluation.claims import ClaimResult
+from bssworkbench.evaluation.claims import ClaimResult, claims_table
 from bssworkbench.evaluation.measures import lookup
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import Snapshot
@@ -43,8 +43,7 @@ def run_html(run: RunState, summary: dict[str, Any], sources: np.ndarray) -> str
 
 def experiment_html(title: str, notes: Sequence[str], runs: Table, claims: Sequence[ClaimResult]) -> str:
     """A whole experiment: a row for each run, and one for each claim."""
-    rows = tuple((each.claim.paper, each.bound, each.measured, each.outcome) for each in claims)
-    return _html(title, notes, [runs, Table("", ("The paper says", "Bound", "We get", ""), rows)])
+    return _html(title, notes, [runs, claims_table(claims)])
 
 
 def _html(

@@ -17,13 +17,13 @@ from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.presets import COLLECTIONS
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
-from bssworkbench.experiment.run_config import grouped
-from bssworkbench.export.embedding import data_uri, sound_uri
+from bssworkbench.export.credit import voices_terms
+from bssworkbench.export.embedding import data_uri, filled, sound_uri
+from bssworkbench.export.figure_files import featured_runs, view_places
 from bssworkbench.figures.model import Figure
-from bssworkbench.figures.registry import build_view, opening_views, view
+from bssworkbench.figures.registry import build_view, opening_views
 from bssworkbench.figures.render import as_picture
 
-_MOST_RUNS = 4  # of one preset, to be shown and heard one by one
 _CLIP_SECONDS = 10
 
 
@@ -41,18 +41,16 @@ def report_page(reproductions: Sequence[Reproduction], voices: Sequence[Path] = 
 <p>BSS Workbench computed every number, figure and sound below from its presets.</p>{speakers}</header>
 {"".join(_contents(*group) for group in groupby(reproductions, _paper))}
 <main>{"".join(map(_section, reproductions))}</main>
-<footer>{"" if voices else _credit()}</footer></body></html>
+<footer>{"" if voices else filled("credit.html", credit=voices_terms())}</footer></body></html>
 """
 
 
 def exhibits(snapshot: Snapshot) -> str:
     """The HTML of a finished experiment's own views, and of its mixtures and outputs as sound."""
-    runs = [seeds[0] for seeds in grouped(snapshot.runs).values()][:_MOST_RUNS]
-    figures = [
-        build_view(name, replace(snapshot, selected=snapshot.runs.index(run)))
-        for name in opening_views(snapshot)
-        for run in (runs if view(name).per_run else runs[:1])
-    ]
+    featured = featured_runs([run.config for run in snapshot.runs])
+    places = view_places(snapshot, opening_views(snapshot), featured)
+    figures = [build_view(name, replace(snapshot, selected=index)) for name, index in places]
+    runs = [snapshot.runs[index] for index in featured]
     by_mixture: dict[bytes, list[RunState]] = {}
     for run in runs:
         by_mixture.setdefault(run.scene.x.tobytes(), []).append(run)
@@ -73,15 +71,6 @@ def _outputs(run: RunState) -> tuple[str, np.ndarray]:
     if run.heard is not None and run.position == len(run.heard):
         return f"Outputs while adapting{label}", run.heard
     return f"Final outputs{label}", run.outputs
-
-
-def _credit() -> str:
-    terms = "\n".join(map(resource_text, ["voices/README.md", "voices/LICENSE-pocketsphinx"]))
-    return (
-        "<p>The sound is mixed and filtered from the voices bundled with BSS Workbench, and is shared under "
-        '<a href="https://creativecommons.org/licenses/by-sa/3.0/">CC BY-SA 3.0</a>.</p>'
-        f"<details><summary>Credits and licences</summary><pre>{escape(terms)}</pre></details>"
-    )
 
 
 def _paper(each: Reproduction) -> str:

@@ -258,3 +258,10 @@ def opening_views(snapshot: Snapshot) -> tuple[str, ...]:
     if _in_room(run):
         return ("sir" if _has_interference(run) else "results", "room")
     return ("crosstalk" if run.now.overall().n_taps == 1 else "sir", "overall")
+
+
+def shown_views(snapshot: Snapshot) -> tuple[str, ...]:
+    """What is published of a run. The window shows data and pictures below its views, so they are added."""
+    scene = snapshot.run.scene
+    signals = () if scene.is_sound else ("pictures",) if scene.pictures else ("waveforms",)
+    return tuple(dict.fromkeys(signals + opening_views(snapshot)))

@@ -4,6 +4,9 @@ import csv
 import io
 import textwrap
 import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any
@@ -33,6 +36,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # TrueType; many publishers refuse the default, Type 3
 }
 matplotlib_lock = threading.Lock()  # its settings, fonts and TeX parser are global
 
@@ -84,13 +88,27 @@ def _inert(cell: str | float) -> str | float:
     return cell if np.isfinite(cell) else ""
 
 
-def as_picture(
-    figure: Figure | Table, form: str, size: tuple[float, float] = (6.4, 4.0), dpi: int = 200
-) -> bytes:
+@contextmanager
+def styled(font_size: float = 10) -> Iterator[None]:
+    """Within the block, matplotlib is this thread's alone and has our settings."""
     import matplotlib
+
+    warnings.filterwarnings("ignore", "Glyph .* missing from font")  # a label may hold any character
+    with matplotlib_lock, matplotlib.rc_context({**_STYLE, "font.size": font_size}):  # type: ignore[dict-item]
+        yield
+
+
+def as_picture(
+    figure: Figure | Table,
+    form: str,
+    size: tuple[float, float] = (6.4, 4.0),
+    dpi: int = 200,
+    font_size: float = 10,
+) -> bytes:
+    """`size` is in inches, and `font_size` in points."""
     from matplotlib.figure import Figure as Canvas
 
-    with matplotlib_lock, matplotlib.rc_context(_STYLE):  # type: ignore[arg-type]
+    with styled(font_size):
         canvas = Canvas(figsize=size, layout="constrained")
         draw(canvas.add_subplot(), figure)
         picture = io.BytesIO()
@@ -131,7 +149,7 @@ def _draw(axes: Any, figure: Figure) -> None:
             axes.tick_params(length=0)
         else:
             axes.figure.colorbar(picture, axes.inset_axes((1.03, 0, 0.035, 1)), label=image.label)
-    drawn = [(series, _draw_series(axes, series)) for series in layers(figure)]
+    drawn = [(series, draw_series(axes, series)) for series in layers(figure)]
     if figure.cursor is not None:
         axes.axvline(figure.cursor, color="white" if image else "black", linewidth=1.5)
     axes.set(xlabel=figure.x_label, ylabel=figure.y_label)
@@ -196,7 +214,7 @@ def _draw_legend(axes: Any, named: list[tuple[Any, str]]) -> None:
     axes.legend(*zip(*named, strict=True), fontsize=_small(), ncols=columns, frameon=False, **place)
 
 
-def _draw_series(axes: Any, series: Series) -> Any:
+def draw_series(axes: Any, series: Series) -> Any:
     from matplotlib.patches import Rectangle
 
     if series.style == "band":

@@ -35,7 +35,9 @@ def read_side_by_side(
     lengths, column = [], 0
     for file in files:
         end = 0
-        for block in _resampled(file.blocks(start, stop), file.n_channels, file.sample_rate, sample_rate):
+        for block in resampled_blocks(
+            file.blocks(start, stop), file.n_channels, file.sample_rate, sample_rate
+        ):
             first, end = end, end + len(block)
             if end > len(x):  # the header held an estimate
                 x, filled = storage.zeros((end + end // 2, n_channels)), x
@@ -60,13 +62,13 @@ def resample(x: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     dtype = np.float64 if x.dtype == np.float64 else np.float32
     shape = (len(x) * new_rate // rate + 1, *x.shape[1:])
     y, end = storage.zeros(shape, dtype), 0
-    for block in _resampled(in_blocks(x), x[0].size, rate, new_rate, dtype):
+    for block in resampled_blocks(in_blocks(x), x[0].size, rate, new_rate, dtype):
         start, end = end, end + len(block)
         y[start:end] = block.reshape(-1, *x.shape[1:])
     return y[:end]
 
 
-def _resampled(
+def resampled_blocks(
     blocks: Iterable[np.ndarray], n_channels: int, rate: int, new_rate: int, dtype: type = np.float32
 ) -> Iterator[np.ndarray]:
     if rate == new_rate:

@@ -6,10 +6,12 @@ from itertools import pairwise
 import numpy as np
 
 from bssworkbench.base import storage
+from bssworkbench.base.cancel import check_cancelled
 
 TARGET_RMS = 0.22  # of a signal's loudest windows, which puts speech near -22 dB of full scale
 PEAK_CEILING = 0.9
 RMS_CEILING = 0.35  # over 5 ms
+_GUESS = 0.1  # at the level, until the first speech
 _WINDOW_SECONDS = 0.05  # over which a level (an RMS) is measured
 
 
@@ -42,7 +44,7 @@ class GainControl:
         self._size = round(_WINDOW_SECONDS * sample_rate)
         self._unmeasured = np.empty(0)
         self._recent: deque[float] = deque(maxlen=self._MEMORY)
-        self._level = 0.1  # a guess, until the first speech
+        self._level = _GUESS
         self._measured = False
         self._gain: float | None = None
 
@@ -132,3 +134,23 @@ class OutputQueue:
         self.queued -= n
         self.taken += n
         return samples.astype(np.float32)
+
+
+def control_gain(signal: np.ndarray, sample_rate: int) -> None:
+    """Pass a whole signal through the gain control, in place, as a run in real time is heard."""
+    control, size = GainControl(sample_rate), round(_WINDOW_SECONDS * sample_rate)
+    scale = clip_gain(signal[: 2 * sample_rate], sample_rate) * _GUESS / TARGET_RMS  # makes its guess right
+    for start in range(0, len(signal), size):
+        check_cancelled()
+        signal[start : start + size] = control.apply(scale * finite(signal[start : start + size]))
+
+
+def match_level(signal: np.ndarray, sample_rate: int) -> None:
+    """Level and limit a whole signal, in place and with no delay, as a clip is heard."""
+    queue, gain = OutputQueue(sample_rate), clip_gain(signal, sample_rate)
+    for start in range(0, len(signal) + sample_rate, sample_rate):
+        check_cancelled()
+        block = signal[start : start + sample_rate]
+        queue.append(gain * finite(block) if len(block) else np.zeros(2 * queue.held_back))
+        room = signal[queue.taken : queue.taken + queue.ready]
+        room[:] = queue.take(queue.ready)[: len(room)]

@@ -124,7 +124,7 @@ def test_run_prints_and_writes_what_python_computes(command):
 def test_a_comparison_prints_its_table(command):
     done = command("run e.toml -o out --set display.comparison=true --set sweep.seeds=2")
     assert "Failures" in done.out
-    assert names("out") == ["comparison.csv", "comparison.tex", "results.json"]
+    assert names("out") == ["comparison.csv", "comparison.tex", "figures", "results.json"]
 
 
 def test_names_are_text_and_never_paths(command):
