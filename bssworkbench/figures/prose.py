@@ -27,7 +27,10 @@ def formula_svg(tex: str) -> str:
     except (ValueError, RecursionError):
         return escape(tex)
     (left, top), (right, bottom) = points.min(axis=0) - 30, points.max(axis=0) + 30
-    path = "".join(f"M{' '.join(f'{x:.0f} {y:.0f}' for x, y in each)}Z" for each in polygons)
+    steps = (np.diff(np.rint(each).astype(int), axis=0, prepend=0) for each in polygons)  # shorter to write
+    path = "".join(f"M{x} {y}l{' '.join(map(str, np.ravel(rest)))}z" for (x, y), *rest in steps).replace(
+        " -", "-"
+    )
     em = _FORMULA_SCALE / 1000
     return (
         f'<svg role="img" aria-label="{escape(tex)}" fill="currentColor" '

@@ -27,6 +27,11 @@ def confirm(parent: QWidget, question: str) -> bool:
     return ask(parent, question, Buttons.Yes | Buttons.No) == Buttons.Yes
 
 
+def confirm_replacing(parent: QWidget, folder: Path, paths: Sequence[Path]) -> bool:
+    names = ", ".join(path.name for path in paths[:12])
+    return confirm(parent, f"Replace what is in {folder}?\n\n{names}")
+
+
 def ask_for_text(parent: QWidget, question: str, choices: Sequence[str] = ()) -> str | None:
     """One of the `choices`, or with none whatever is typed."""
     if choices:

@@ -57,8 +57,14 @@ class Status(QStatusBar):
         self._news = (text[:1].upper() + text[1:], time.monotonic() + _NEWS_SECONDS)
 
     def refresh(
-        self, snapshot: Snapshot | None, conclusion: Conclusion | None, doing: str, compiling: bool
+        self,
+        snapshot: Snapshot | None,
+        conclusion: Conclusion | None,
+        doing: str,
+        compiling: bool,
+        share: float | None,
     ) -> None:
+        """`share` is how much of `doing` is done, if that is known."""
         now = time.monotonic()
         separating = snapshot.run if snapshot and snapshot.running and snapshot.run.scene.recording else None
         if not (doing or separating):
@@ -67,8 +73,9 @@ class Status(QStatusBar):
         self.bar.setVisible(waiting)
         self.cancel.setVisible(waiting)
         if waiting:
-            self.bar.setMaximum(100 if separating and not doing else 0)
-            self.bar.setValue(100 * separating.position // separating.end if separating else 0)
+            share = separating.position / separating.end if separating and not doing else share
+            self.bar.setMaximum(0 if share is None else 100)
+            self.bar.setValue(int(100 * (share or 0)))
         text = self._news[0] if now < self._news[1] else _state(snapshot, conclusion)
         if not (snapshot and snapshot.running and not snapshot.runs[snapshot.lead].position):
             self._moving_at = now

@@ -12,6 +12,7 @@ from bssworkbench.gui.actions.exports import Exports
 from bssworkbench.gui.actions.files import FileActions
 from bssworkbench.gui.actions.help import Help
 from bssworkbench.gui.actions.lessons import LessonActions
+from bssworkbench.gui.actions.publishing import Publishing
 from bssworkbench.gui.actions.rules import RuleActions
 from bssworkbench.gui.actions.run_controls import RunControls, Timeline
 from bssworkbench.gui.actions.writing import LessonWriting
@@ -49,6 +50,7 @@ class Window(QMainWindow):
         self.rules = RuleActions(context, workspace)
         self.lessons = LessonActions(context, workspace, self.files)
         self.writing = LessonWriting(context, workspace, self.files, self.exports)
+        self.publishing = Publishing(context, workspace.views, self.lessons.course)
         self.dialogs = Dialogs(context, self.files, self.exports)
         self.demonstration = Demonstration(context, workspace.live, workspace.signals, self.presenter)
         self.help = Help(context, workspace, self.toolbar)
@@ -104,7 +106,8 @@ class Window(QMainWindow):
             self.workspace.refresh(snapshot, idle=not self.session.doing)
         self.demonstration.refresh(snapshot)
         doing = self.session.doing or self.exports.doing or self.rules.doing
-        self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling)
+        doing, share = (doing, None) if doing else (self.publishing.doing, self.publishing.share)
+        self.status.refresh(snapshot, self.workspace.conclusion, doing, self.preparation.compiling, share)
 
     def _is_idle(self) -> bool:
         snapshot = self.session.snapshot
@@ -114,6 +117,9 @@ class Window(QMainWindow):
     def _cancel(self) -> None:
         if self.rules.doing:  # the old rule runs on
             self.rules.cancel()
+            return
+        if self.publishing.doing and not (self.session.doing or self.exports.doing):  # the run goes on
+            self.publishing.cancel()
             return
         self.exports.cancel()
         self.session.cancel()
@@ -151,6 +157,7 @@ class Window(QMainWindow):
         self.rules.close(keep_unsaved)
         self.files.close(keep_unsaved)
         for part in (
+            self.publishing,
             self.exports,
             self.demonstration,
             self.playback,

@@ -48,7 +48,7 @@ def test_lists_have_one_a_line_with_the_name_first(command):
 
 def test_the_window_is_the_default(command, monkeypatch):
     targets = []
-    app = SimpleNamespace(launch=lambda target: targets.append(target) or 3)
+    app = SimpleNamespace(launch=lambda target, _: targets.append(target) or 3)
     monkeypatch.setitem(sys.modules, "bssworkbench.gui.app", app)
     assert (command("").code, command("gui a.wav").code, targets) == (3, 3, [None, "a.wav"])
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -115,7 +116,9 @@ def write_and_pack(start, tmp_path):
     return user, elsewhere / "Week 1.bsscourse"
 
 
-def test_a_lesson_is_written_packed_opened_elsewhere_and_presented_with_page_down_alone(start, tmp_path):
+def test_a_lesson_is_written_packed_opened_elsewhere_presented_with_page_down_and_published(
+    start, tmp_path, request
+):
     author, packed = write_and_pack(start, tmp_path)
     assert not author.window.session.document.current.modified
     author.window.shut_down()
@@ -140,6 +143,21 @@ def test_a_lesson_is_written_packed_opened_elsewhere_and_presented_with_page_dow
     assert (seen[2][0], user.run.position) == ("natural-gradient", 2 * 16_000)
     click_on(user)
     assert user.message == "This is the last lesson of “Week 1”." and not user.questions
+
+    user.publish("video", tmp_path / "step.mp4")
+    with av.open(tmp_path / "step.mp4") as video:  # of the step on show: two passes, and a second's hold
+        assert [stream.type for stream in video.streams] == ["video", "audio"]
+        assert video.streams.video[0].frames == 3 * 25
+    user.publish("page", published := tmp_path / "lesson.html")
+    assert published.stat().st_size < 10**7 and tmp_path.name not in published.read_text(encoding="utf-8")
+    browser = request.getfixturevalue("browser")  # last, as it skips the test where there is none
+    browser.open(published)
+    assert browser.text.startswith(TITLE) and len(browser.all(".exhibit")) == 4
+    for (title, _, answer), reveal in zip(WRITTEN, browser.all(".answer summary"), strict=True):
+        assert title in browser.text and answer.replace("**", "") not in browser.text
+        reveal.click()
+        assert answer.replace("**", "") in browser.text
+    assert browser.requests() == [published.as_uri()] and browser.errors() == []
 
 
 def test_the_clicker_goes_through_answers_steps_and_the_users_own_folder_and_back(start, week):

@@ -3,7 +3,7 @@
 import time
 from unittest import mock
 
-from PySide6.QtCore import QEventLoop, QMimeData, QPointF, Qt, QTimer, QUrl
+from PySide6.QtCore import QEventLoop, QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
@@ -160,6 +160,20 @@ class User:
         QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(self.window.rect().center()), *rest))
         QApplication.sendEvent(self.window, QDropEvent(QPointF(self.window.rect().center()), *rest))
         self.settle()
+
+    def tick(self, button):
+        """A check box or a radio button, whose middle may lie beyond its text."""
+        QTest.mouseClick(button, LEFT, pos=QPoint(8, button.height() // 2))
+
+    def publish(self, kind, path, choose=lambda dialog: None, finish=True):
+        """`choose` works the dialog's options."""
+        self.press("publish")
+        dialog = self.window.publishing.dialog
+        self.tick(dialog.kinds[kind])
+        choose(dialog)
+        self.files = [path]
+        self.click(dialog.publish)
+        until(lambda: not (finish and self.window.publishing.doing), 240)
 
     def open_preset(self, words):
         self.click("presets")

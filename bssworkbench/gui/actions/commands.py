@@ -30,6 +30,7 @@ COMMANDS = {
     "save": Command("&Save experiment", "Ctrl+S"),
     "save_as": Command("Save experiment &as…", "Ctrl+Shift+S"),
     "export": Command("&Export outputs and demixer…", "Ctrl+E", "Write the outputs to a folder."),
+    "publish": Command("Pu&blish…", "Ctrl+Shift+P"),
     "apply": Command("Apply a saved &demixer…"),
     "pack": Command("Pac&k a course…"),
     "quit": Command("&Quit", "Ctrl+Q"),
@@ -72,7 +73,7 @@ COMMANDS = {
 
 # "-" is a separator, and "recent" and "loudspeaker" are submenus.
 MENUS = {
-    "&File": "presets open recent microphones - save save_as pack - export apply - quit",
+    "&File": "presets open recent microphones - save save_as pack - export publish apply - quit",
     "&Edit": "undo redo - write new_rule show_source - copy_python",
     "&Run": "run step reset freeze loop faster slower - pin unpin compare",
     "&Sound": "next_output hear_mixture silence - listen record - loudspeaker",
@@ -80,7 +81,7 @@ MENUS = {
     "&Help": "manual glossary tour shortcuts - about",
 }
 TOOLBAR = "presets open - run step reset freeze loop - timeline - pin compare export present"
-_USE_THE_SETTINGS = ("run", "step", "reset", "freeze", "save", "save_as", "copy_python", "compare")
+_USE_THE_SETTINGS = ("run", "step", "reset", "freeze", "save", "save_as", "copy_python", "compare", "publish")
 
 
 def make_actions(window: QWidget) -> dict[str, QAction]:

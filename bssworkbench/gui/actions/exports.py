@@ -1,6 +1,5 @@
 """Writing audio, demixers, figures and scripts, off the window's thread."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from bssworkbench.experiment.run.transport import Transport
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.applying import apply_to_files
 from bssworkbench.export.audio import export_run
+from bssworkbench.export.figure_files import file_stem
 from bssworkbench.export.folder import WouldOverwrite
 from bssworkbench.export.script import python_script
 from bssworkbench.figures.model import Figure
@@ -59,7 +59,7 @@ class Exports(QObject):
             self._status.announce("A script that repeats this experiment is on the clipboard.")
 
     def export_figure(self, figure: Figure | Table, banner: Banner | None = None) -> None:
-        name = re.sub(r"\W+", "-", figure.title.lower()).strip("-")[:60] or "figure"
+        name = file_stem(figure.title) or "figure"
         suffix, patterns = ("csv", _TABLES) if isinstance(figure, Table) else ("png", _FIGURES)
         self.write_file("Export view", f"{name}.{suffix}", patterns, partial(save_figure, figure), banner)
 
@@ -108,9 +108,7 @@ class Exports(QObject):
         def failed(error: BaseException) -> None:
             if not isinstance(error, WouldOverwrite):
                 self._banner.report(error)
-                return
-            names = ", ".join(path.name for path in error.paths[:12])
-            if prompts.confirm(self._window, f"Replace what is in {folder}?\n\n{names}"):
+            elif prompts.confirm_replacing(self._window, folder, error.paths):
                 self._worker.submit(lambda: write(folder, True), done, failed)
 
         self._worker.submit(lambda: write(folder, False), done, failed)

@@ -133,6 +133,7 @@ class RunControls(QObject):
             **dict.fromkeys(("next_output", "hear_mixture", "silence"), run and run.scene.is_sound),
             "listen": snapshot and snapshot.is_demonstration,
             "record": snapshot and snapshot.capturing,
+            "publish": run,
             "export": run and run.position,
             **dict.fromkeys(("save", "save_as", "copy_python", "compare"), run and not live),
         }
