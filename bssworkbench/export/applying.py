@@ -31,6 +31,8 @@ def apply_to_files(
     remove: tuple[int, ...] = (),
 ) -> Applied:
     """Write the sources to `folder`. Unless the recording names channels, the demixer's own are used."""
+    if recording.is_pictures:
+        raise InputError("a saved demixer cannot be applied to pictures; separate them instead")
     saved = load_demixer(demixer)
     inputs = [demixer, *recording.files]
     if remove and not saved.content:
