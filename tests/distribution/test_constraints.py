@@ -48,7 +48,10 @@ def test_whatever_the_package_imports_is_a_dependency_with_a_minimum():
                 imported |= {alias.name.partition(".")[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 imported.add(node.module.partition(".")[0])
-    declared = {canonicalize_name(each.name) for each in DEPENDENCIES if ">=" in str(each.specifier)}
+    optional = [each for each in EXTRAS if each.name == "scikit-learn"]  # for `Separator` alone
+    declared = {
+        canonicalize_name(each.name) for each in DEPENDENCIES + optional if ">=" in str(each.specifier)
+    }
     homes = metadata.packages_distributions()
     outside = imported - sys.stdlib_module_names - {"bssworkbench"}
     assert {name for name in outside if not declared & {*map(canonicalize_name, homes[name])}} == set()
