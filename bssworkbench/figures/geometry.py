@@ -69,7 +69,8 @@ def _axis_handles(run: RunState, axes: list[float], places: list[Any], angle_at:
         return []
     return [
         Handle(
-            *places[i],
+            places[i][0],
+            places[i][1],
             str(i + 1),
             shade,
             lambda x, y, i=i: _axis_turned(axes, i, angle_at(x, y)),  # type: ignore[misc]
@@ -89,7 +90,7 @@ def mixture_scatter(snapshot: Snapshot) -> Figure:
         ends = np.outer(direction, [-REACH, REACH])
         style: Style = "dashed" if i % 2 else "line"
         name = f"Demixing axis {i + 1}"
-        lines.append(Series(*ends, name, shade, style, read=f"{name}, at {axes[i]:.1f}°".format))
+        lines.append(Series(ends[0], ends[1], name, shade, style, read=f"{name}, at {axes[i]:.1f}°".format))
     title = per_run_title("Mixtures and demixing axes", snapshot)
     places = [_HANDLE_RADIUS * direction for direction in directions]
     handles = _axis_handles(run, axes, places, lambda x, y: np.degrees(np.arctan2(y, x)))

@@ -12,8 +12,10 @@ from PySide6.QtWidgets import QApplication, QToolTip
 
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import measure
+from bssworkbench.experiment.run.group import run_experiment
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig
+from bssworkbench.gui.editors.room_items import RoomItem
 from bssworkbench.gui.model import preparation
 from bssworkbench.gui.theme import theme_of
 from tests.gui.helpers import launched
@@ -113,6 +115,28 @@ def test_dragging_the_axes_separates_and_is_heard_saved_and_undone(start, tmp_pa
         user.press("undo")
         user.settle()
     assert measure(user.run, "sir").max() < 10
+
+
+def test_an_axis_dragged_during_a_frozen_run_stays_there_and_replays(start):
+    user = start("lessons/05-natural-gradient")
+    user.window.workspace.views.chosen = ("mixture-scatter", "sir")
+    user.run_until(2_000)
+    user.click("freeze")
+    user.settle()
+    drag_handle(user, plot_of(user, 0), 0, (3, 2.1))
+    user.finish()
+    handle = plot_of(user, 0).figure.handles[0]
+    assert handle.y / handle.x == pytest.approx(0.7, abs=0.03)
+    replayed = run_experiment(user.window.session.experiment).run
+    np.testing.assert_array_equal(replayed.now.demixer.taps, user.run.now.demixer.taps)
+
+
+def test_the_directivity_reads_its_gains(start):
+    user = start("lessons/09-moving-talker")
+    until(lambda: (plan := user.window.workspace.views.cards[0].floor_plan) and plan.canvas.lobes)
+    canvas = user.window.workspace.views.cards[0].floor_plan.canvas
+    below = canvas.plan().point(RoomItem("array")).toPoint() + QPoint(0, 60)
+    assert hover(canvas, below).startswith("Output 1: 0 dB\nOutput 2: 0 dB")  # each is still one microphone
 
 
 def test_dragging_a_column_changes_the_mixing(start):

@@ -36,6 +36,18 @@ def record(loopback, seconds, first=None):
     return resample(tape.samples, loopback.rate, 16_000)
 
 
+def test_an_axis_dragged_onto_an_arm_is_heard_to_cancel_that_voice(loopback, listen):
+    user = listen("lessons/02-pca-is-not-enough")
+    plot = user.window.workspace.views.cards[0].plot
+    until(lambda: plot.figure)
+    user.click("loop")
+    handle = plot.figure.handles[0]
+    user.drag(plot.viewport(), plot.pixel_of(handle.x, handle.y).toPoint(), plot.pixel_of(3, 1.2).toPoint())
+    until(lambda: user.lanes.columns[-1].lanes[1].label == "Output 2: source 2")
+    voice = user.run.scene.truth.sources.samples[:, 1]
+    assert any(likeness(record(loopback, 1), voice) > 0.9 for _ in range(8))  # a busy machine leaves gaps
+
+
 def test_space_alone_plays_one_voice_emerging(loopback, listen):
     user = listen(None)
     heard = record(loopback, 5, lambda: user.press("run"))

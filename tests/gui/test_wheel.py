@@ -30,6 +30,9 @@ def test_a_student_types_hears_changes_breaks_compares_and_reopens_a_rule(qapp, 
         wheel,
     ]
     subprocess.run([sys.executable, "-m", "uv", "--quiet", "--no-cache", *install], check=True)
+    manual = {page.name for page in (site / "bssworkbench" / "docs").glob("*.md")}
+    assert manual == {page.name for page in (HERE.parents[1] / "docs").glob("*.md")}
+    assert (site / "bssworkbench" / "docs" / "pictures" / "window.png").exists()
     for name in ("user.py", "own_rule_journey.py"):
         shutil.copy(HERE / name, tmp_path)
     (tmp_path / "easi.txt").write_text(EASI)

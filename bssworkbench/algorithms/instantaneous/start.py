@@ -19,6 +19,8 @@ def start_angle_setting(row: int) -> Any:
 
 def start_matrix(parameters: Settings, problem: Problem) -> np.ndarray | None:
     """The W with the given angles and outputs of unit variance. A lone angle is square to the other row."""
+    first: Any
+    second: Any
     first, second = (getattr(parameters, name, None) for name in ANGLES)
     if (first is None and second is None) or (problem.n_sources, problem.n_microphones) != (2, 2):
         return None

@@ -43,7 +43,7 @@ class Manual(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Manual")
         self.search = QLineEdit(placeholderText="Search", clearButtonEnabled=True)
-        self.contents = configured(QListWidget(wordWrap=True, spacing=2), accessibleName="Pages")
+        self.contents = configured(QListWidget(), wordWrap=True, spacing=2, accessibleName="Pages")
         self.contents.setFixedWidth(13 * em(self))
         self.back = configured(QPushButton("Back", autoDefault=False), enabled=False)
         self.page = Page("Manual")

@@ -11,6 +11,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QDialog, QFormLayout, QPushButton, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
 
+from bssworkbench.algorithms.catalogue import title
 from bssworkbench.algorithms.registry import method, methods
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.experiment.run.live_input import CHECKED_SECONDS, InputCheck, check_input
@@ -148,8 +149,9 @@ class MicrophoneDialog(QDialog):
         self.device.clear()
         self.device.addItems([device.name for device in self._devices])
         if not self.algorithm.count():
-            self.algorithm.addItems(found[1])
-            self.algorithm.setCurrentText("live")
+            for name in found[1]:
+                self.algorithm.addItem(title(name), name)
+            self.algorithm.show_key("live")
         self._reopen()
 
     @property
@@ -214,7 +216,7 @@ class MicrophoneDialog(QDialog):
         )
         for widget in (self.device, self.channels, self.rate, self.algorithm, self.record_run):
             widget.setEnabled(not recording)
-        name, n_channels = self.algorithm.currentText(), max(self.channels.value(), 2)
+        name, n_channels = self.algorithm.currentData(), max(self.channels.value(), 2)
         square = bool(name) and method(name).shape == "square"  # it has an output for each microphone
         if square:
             self.talkers.setRange(n_channels, n_channels)
@@ -276,7 +278,7 @@ class MicrophoneDialog(QDialog):
 
     def _go_live(self) -> None:
         self._show_state()
-        wanted = self._input, self.algorithm.currentText(), self.talkers.value(), self.record_run.isChecked()
+        wanted = self._input, self.algorithm.currentData(), self.talkers.value(), self.record_run.isChecked()
         self.accept()
         # Queued behind the closing of the device, which some systems will not open twice.
         self._worker.submit(lambda: None, lambda _: self.live_requested.emit(*wanted))

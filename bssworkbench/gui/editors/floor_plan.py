@@ -9,7 +9,7 @@ from itertools import dropwhile
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QPointF, QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QMouseEvent, QPainter, QPen
+from PySide6.QtGui import QColor, QHelpEvent, QHideEvent, QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from bssworkbench.base.colours import colour
@@ -28,6 +28,7 @@ from bssworkbench.gui.editors.controls import (
     ink,
     polygon,
     scale_font,
+    show_tip,
     square,
 )
 from bssworkbench.gui.editors.fields import NumberSlider, log_stops
@@ -181,21 +182,33 @@ class PlanPainter:
             painter.setPen(QPen(ink(self.widget, 0.3), max(1.5, self.unit / 10)))
             painter.drawPoints(polygon(floor.left() + xs * floor.width(), floor.top() + ys * floor.height()))
 
-    def _lobes(self, painter: QPainter, lobes: Lobes) -> None:
-        centre = self.point(RoomItem("array"))
+    def _lobe_frame(self) -> tuple[QPointF, float, float]:
+        """The centre, and the radii of the least gain and of 0 dB. Nulls end at the microphones' ring."""
         rim = 0.34 * min(self.room.size[:2]) * self.view.scale
-        hub = min(
-            self.radius(RoomItem("array")), 0.4 * rim
-        )  # nulls end at the microphones' ring, not under it
+        return self.point(RoomItem("array")), min(self.radius(RoomItem("array")), 0.4 * rim), rim
+
+    def reading(self, lobes: Lobes, point: QPointF) -> str:
+        """Each output's gain towards a point, if that is among the lobes."""
+        centre, hub, rim = self._lobe_frame()
+        offset = complex(point.x() - centre.x(), centre.y() - point.y())
+        if not hub < abs(offset) < rim + 4:
+            return ""
+        gains = lobes.gains[:, np.cos(ANGLES - np.angle(offset)).argmax()].clip(1e-5)
+        lines = [f"Output {k + 1}: {20 * np.log10(gain):z.0f} dB" for k, gain in enumerate(gains)]
+        meaning = "Each output's gain for sound from this direction. The rings are 10 dB apart."
+        return "\n".join([*lines, "", meaning])
+
+    def _lobes(self, painter: QPainter, lobes: Lobes) -> None:
+        centre, hub, rim = self._lobe_frame()
         painter.setBrush(Qt.BrushStyle.NoBrush)
         scale_font(painter, self.widget, 0.8)
         for level in range(0, _RANGE_DB, 10):
             radius = rim - (rim - hub) * level / _RANGE_DB
             painter.setPen(QPen(ink(self.widget, 0.14), 1))
             painter.drawEllipse(centre, radius, radius)
-            if rim > 6 * em(self.widget):
-                painter.setPen(ink(self.widget, 0.6))
-                painter.drawText(centre + QPointF(3, radius - 3), f"−{level} dB" if level else "0 dB")
+        if rim > 6 * em(self.widget):
+            painter.setPen(ink(self.widget, 0.6))
+            painter.drawText(centre + QPointF(0.72 * rim + 3, 0.72 * rim + 0.6 * em(self.widget)), "0 dB")
         few = len(lobes.gains) <= 3
         for gains, shade in zip(lobes.gains, lobes.colours, strict=True):
             level_db = 20 * np.log10(np.maximum(gains, 10 ** (-_RANGE_DB / 20)))
@@ -480,6 +493,17 @@ class PlanCanvas(Canvas):
             stroke = np.array([plan.view.metres(np.array([at.x(), at.y()])) for at in pixels])
             anew, tolerance = self._stroke_replaces, _STROKE_PIXELS / plan.view.scale
             self.redrawn.emit(lambda room: with_stroke(room, self.talker, stroke, anew, tolerance))
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            isinstance(event, QHelpEvent)
+            and self.lobes
+            and not self._thing_at(point := QPointF(event.pos()))
+            and (text := self.plan().reading(self.lobes, point))
+        ):
+            show_tip(self, event.pos(), text)
+            return True
+        return super().event(event)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._hover(None)

@@ -76,10 +76,10 @@ class FigurePlot(pg.PlotWidget):
         if self._is_new("axes", axes):
             self._zoomed = False
             self._label_axes(figure)
-        top = em(self) if figure.marks else em(self) // 2
-        right = colour_bar_width(self) + 6 if figure.image and not figure.image.is_picture else 10
-        if self._is_new("margins", (top, right)):
-            self.getPlotItem().layout.setContentsMargins(1, top, right, 1)
+        above = em(self) if figure.marks else em(self) // 2
+        beside = colour_bar_width(self) + 6 if figure.image and not figure.image.is_picture else 10
+        if self._is_new("margins", (above, beside)):
+            self.getPlotItem().layout.setContentsMargins(1, above, beside, 1)
         self._fit(figure)
         self._draw_series([on_axes(series, figure) for series in layers(figure)])
         if self._is_new("foreground", (figure.marks, figure.image, figure.handles)):
