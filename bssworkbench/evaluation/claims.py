@@ -156,7 +156,7 @@ def _of_run(claim: Claim, run: RunState) -> float:
     line, times = getattr(np, claim.over_sources)(values[within], axis=1), times[within]
     if claim.over_time in ("final", "first"):
         return line[-1 if claim.over_time == "final" else 0]
-    if claim.over_time in ("mean", "min", "max"):
+    if claim.over_time in ("mean", "median", "min", "max"):
         return getattr(np, claim.over_time)(line)
     if claim.over_time == "first/final":
         return line[0] / line[-1]

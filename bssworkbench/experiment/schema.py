@@ -188,7 +188,7 @@ class Claim(Settings):
     source: int | None = Field(default=None, ge=1)
     over_sources: Literal["mean", "min", "max"] = "mean"
     over_time: Literal[
-        "final", "first", "mean", "min", "max", "first/final", "relapse",
+        "final", "first", "mean", "median", "min", "max", "first/final", "relapse",
         "time-of-max", "time-below", "time-above",
     ] = "final"  # fmt: skip
     after: float | None = None
