@@ -34,7 +34,7 @@ def cross_covariance_figure(snapshot: Snapshot) -> Figure:
     mixing = snapshot.run.settings.mixing
     assert mixing and mixing.kind == "delays"
     (d11, d12), (d21, d22) = mixing.delays
-    marks = ((d11 - d21, "d21"), (d12 - d22, "d12"))
+    marks = ((d11 - d21, "true d21"), (d12 - d22, "true d12"))
     longest = max(_FEWEST_LAGS, *(2 * abs(lag) for lag, _ in marks))
     labels = "Lag of microphone 1 behind microphone 2 (samples)", "Over the highest value"
     lines = _lines(snapshot.run.scene, longest)
