@@ -86,7 +86,8 @@ def reproduce(
 
 def speaker_groups(files: Sequence[Path], size: int) -> Iterator[tuple[Path, ...]]:
     """Groups dealt from shuffles of the files, so that all speak about equally often. None comes twice."""
-    generator, seen = np.random.default_rng(0), set()
+    generator = np.random.default_rng(0)
+    seen: set[tuple[Path, ...]] = set()
     possible = math.perm(len(files), size) if size else 0
     while len(seen) < possible:
         deck = [files[index] for index in generator.permutation(len(files))]
@@ -139,7 +140,7 @@ def tally(reproductions: Sequence[Reproduction]) -> str:
     sentences += [f"{label}: {number}." for label, number in others.items() if number]
     if controls := [finding.control.outcome for finding in findings if finding.control]:
         sentences.append(f"{controls.count('misses')} of {len(controls)} controls miss, as all should.")
-    if shares := [np.mean(finding.survey) for finding in findings if finding.survey]:
+    if shares := [float(np.mean(finding.survey)) for finding in findings if finding.survey]:
         always, most = shares.count(1), sum(0.5 < share < 1 for share in shares)
         sentences.append(
             f"With other speakers, {always} claims hold in every draw, {most} more in most draws, "

@@ -20,7 +20,7 @@ def suits(run: RunState) -> bool:
 
 @lru_cache(maxsize=1)
 def _lines(scene: Scene, longest: int) -> tuple[Series, ...]:
-    lines = []
+    lines: list[Series] = []
     for label, estimate in (("Cross-covariance", cross_covariances), ("GCC-PHAT", phat_correlations)):
         r = estimate(scene.x, longest)
         both_sides = np.concatenate([r[1, 0, :0:-1], r[0, 1]])
