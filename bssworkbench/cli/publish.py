@@ -51,7 +51,7 @@ def publish(
     if suffix in _NOT_FOLDERS and not output.is_dir():
         raise InputError(f"{output}: should end in .html or .mp4, or be a folder for figures")
     kind = "a page" if suffix in _PAGES else "a video" if suffix in _VIDEOS else "figures"
-    given = {
+    given: dict[str, dict[str, Any]] = {
         "a video": {"--step": step, "--run": run, "--hear": hear},
         "figures": {"--format": form, "--size": size, "--font-size": font_size}
         | {"--no-titles": no_titles or None, "--all-views": all_views or None},
@@ -74,8 +74,6 @@ def publish(
             raise InputError(f"{target} has {len(course.lessons)} lessons; a video is of one")
         own_names, notes = options.load_plugins(plugins), list[str]()
         lessons = {path: _lesson(path, own_names, assignments or [], notes) for path in course.lessons}
-        if output.exists() and any(output.samefile(file) for each in lessons.values() for file in each.files):
-            raise InputError(f"{output} is an input and would be lost; choose another name")
         first = lessons[course.lessons[0]]
         if step is not None and not 1 <= step <= len(first.steps):
             raise InputError(

@@ -14,7 +14,6 @@ from bssworkbench.dsp.envelope import extremes
 from bssworkbench.evaluation.claims import claims_table, evaluate_claims
 from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS, compare
 from bssworkbench.evaluation.table import Table
-from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.embedding import data_uri, mp3_uri
@@ -66,7 +65,7 @@ class Media:
 class Exhibit:
     caption: str = ""
     rule: str = ""  # the algorithm's update, with formulas between dollar signs
-    figures: list[Figure] = field(default_factory=list)
+    figures: list[Figure | Table] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     seconds: float = 0.0  # of the timeline; a comparison has none
     # In order of time: the seconds, the run's clock, whether it has ended, and each figure's two layers.
@@ -133,13 +132,13 @@ def _add_moments(
 ) -> None:
     """The end and the start, then halfway between those that there are, for as long as there is room."""
     times = np.linspace(0, replay.seconds, _INTERVALS + 1).tolist()
-    snapshots: list[Snapshot] = [replay.at(seconds) for seconds in times]
+    snapshots = dict(enumerate(map(replay.at, times)))
     panels = [Panel(_PIXELS, _DPI, figure) for figure in exhibit.figures]
     backgrounds: dict[int, tuple] = {}
     drawn: dict[tuple, list[list[int]]] = {}  # by the runs' history points, which many moments share
     order = sorted(range(1, _INTERVALS), key=lambda k: -(k & -k))
     for count, k in enumerate([_INTERVALS, 0, *order]):
-        snapshot = snapshots[k]
+        snapshot = snapshots.pop(k)  # once drawn, it may hold a whole signal
         if (points := tuple((run.now, run.done) for run in snapshot.runs)) not in drawn:
             before = len(media.uris)
             contents = (build_view(name, replace(snapshot, selected=index)) for name, index in places)
@@ -159,7 +158,8 @@ def _add_sounds(exhibit: Exhibit, replay: Replay, runs: Sequence[int], media: Me
     """As many rows as fit at the least bit rate, at the best rate that then fits; the first, if cut short."""
     seconds = min(replay.seconds, _LONGEST)
     kilobits = size / _BYTES_PER_KILOBIT / seconds  # a second, for all of the signals
-    rows, count = [], 0
+    rows: list[tuple[str, Sequence[Lane], int]] = []
+    count = 0
     for heading, lanes, rate, least in _rows(replay, runs, seconds):
         if len(rows) >= 2 and (count + len(lanes)) * least > kilobits:
             break

@@ -46,6 +46,8 @@ def write_video(
         raise InputError("a comparison has no one run to film; publish it as a page, or as figures")
     if not 1 <= run <= (n_runs := len(run_configs(experiment))):
         raise InputError(f"run: should be from 1 to {n_runs}, not {run}")
+    if path.exists() and any(file.exists() and path.samefile(file) for file in experiment.files):
+        raise InputError(f"{path} is an input and would be lost; choose another name")
     with replacing(path) as scratch:
         replay = Replay(experiment, [run - 1], _LONGEST, part_of(progress, 0, 0.2))
         scene = replay.final.run.scene

@@ -79,4 +79,6 @@ def test_cancelling_or_a_bad_choice_leaves_the_earlier_file(tmp_path):
         write_video(lesson(), path, hear=3)
     with pytest.raises(InputError, match="run: should be from 1 to 1"):
         write_video(lesson(), path, run=2)
+    with pytest.raises(InputError, match="is an input and would be lost"):
+        write_video(lesson(sources=[{"kind": "file", "path": path}] * 2), path)
     assert list(tmp_path.iterdir()) == [path] and path.read_text() == "earlier"

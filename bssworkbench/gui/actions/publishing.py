@@ -93,9 +93,9 @@ class Publishing(QObject):
         title = course.title if course else own.title or version.name
 
         def write(path: Path) -> None:
-            files = course.lessons if course else [version.file]
+            files = course.lessons if course else ()
             lessons = [own if file == version.file else load_experiment(file) for file in files]
-            write_page(title, lessons, path, self._report)
+            write_page(title, lessons or [own], path, self._report)
 
         self._write_file("Publish a web page", title, ".html", "Web page (*.html)", write)
 

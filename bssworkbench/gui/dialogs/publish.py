@@ -1,5 +1,7 @@
 """Choosing what to publish: a web page, a video or figures."""
 
+from typing import Any
+
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLabel, QRadioButton, QVBoxLayout, QWidget
 
 from bssworkbench.export.figure_files import FigureStyle
@@ -29,7 +31,7 @@ class PublishDialog(QDialog):
         self._problem = Label()
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.publish = self.buttons.addButton("Publish…", QDialogButtonBox.ButtonRole.AcceptRole)
-        options = {
+        options: dict[str, list[Any]] = {
             "page": [self.whole_course],
             "video": [row(self._hear_label, self.hear, stretch=[self._hear_label])],
             "figures": [self.form, self.every_view],
