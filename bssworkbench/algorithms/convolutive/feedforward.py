@@ -27,6 +27,7 @@ RULE = r"""
 $u(t) = \sum_k W_k x(t - k)$
 $\Delta W_k = \frac{\mu}{L} [W_k$ ${}+ \varphi(u(t - L + 1)) p^T(t - k)]$ (Eq. 14)
 $p(t) = \sum_q W_{L-1-q}^T u(t - q)$ (Eq. 15)
+That is with whitening at 1; less weakens the terms that whiten each output.
 """
 
 

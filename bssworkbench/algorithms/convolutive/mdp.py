@@ -73,7 +73,7 @@ def sample_update(
                 tap = w[i, j, k]
                 tap -= taper[k] * (of_u * u[j, last + k] + of_v * v[i, j, last + k] - of_w * tap)  # Eq. 11
                 w[i, j, k] = tap
-                y_i += tap * x[j, now + k]  # Eq. 2: y(t) = Σ W_τ x(t − τ)
+                y_i += tap * x[j, now + k]  # Eq. 2: y(t − L1) = Σ W_τ x(t − L1 − τ)
                 out_i += tap * block[j, now + k]
                 v_ij += tap * y[i, oldest + k]  # Eq. 10: V_ij = Σ_r y_i(t − L0 + r) W_r[i, j]
             outputs[0, i], outputs[1, i], v[i, j, now] = outputs[0, i] + y_i, outputs[1, i] + out_i, v_ij
@@ -227,7 +227,8 @@ class SampleMdp(OnlineAlgorithm[Parameters]):
         n, rate, self.latency = problem.n_sources, problem.sample_rate, p.l1
         self._n_fft = power_of_two(max(2 * p.n_taps, p.prewhitening + 1))
         prewhitener, self._noise = _prewhitener(problem.x, p.prewhitening, self._n_fft)
-        filter = SampleFilter.start(n, p.l1, p.relative_steps(), Score.start("laplacian", 1.0, 1.0, n, rate))
+        score = Score.start("laplacian", 1.0, 1.0, n, rate)  # φ(y) = sgn y
+        filter = SampleFilter.start(n, p.l1, p.relative_steps(), score)
         self.state = SampleState(filter, UpdateSignal(prewhitener, SilenceGate.start(1.0, rate)))
 
     def process(self, block: ndarray, adapt: bool = True) -> ndarray:
@@ -292,6 +293,7 @@ class BlockMdp(BatchAlgorithm[Parameters]):
 
         slope, power = s.curvature or work.run(frames, None, step_size)
         settings = p.rule == "amari", *map(np.float32, (p.beta, p.epsilon * self._noise, slope, power))
+        # Eq. 8: after each group of blocks, W_τ −= α_τ out_τ, with α_τ = step_size × relative_steps[τ].
         curvature = work.run(frames, partial(block_update, settings), step_size)
         self.state = BlockState(work.taps, curvature, s.passes + 1)
 

@@ -5,7 +5,8 @@ of a source share one magnitude r_k(t), which ties them together, so no permutat
 the mean of |y|² over the bins; Ono takes the sum, which changes only the scale of W.
 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
-it is given as `tile`; `over_tiles` runs it on all of them.
+it is given as `tile`; `over_tiles` runs it on all of them. The bins' `bin_weight`s are equal and sum to 1,
+which makes a sum over them a mean; bins with no signal have 0.
 """
 
 from collections.abc import Callable

@@ -7,7 +7,7 @@ may outnumber microphones. Its variance λ is low-rank, as in ILRMA, with bases 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
 it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, y is ỹ, lam is λ,
 and ga and gb are Σ_m g a and Σ_m g b. In the class, Q is `state.w`. Sums over f count each bin by its
-`bin_weight`, which is small where there is next to no signal. The paper's rescaling of Q, g and w after each
+`bin_weight`, which is the same for all but those with no signal. The paper's rescaling of Q, g and w after each
 iteration is left out, since it changes no output.
 """
 
@@ -109,6 +109,7 @@ def wiener_filter(outputs: np.ndarray, bases: np.ndarray, h: np.ndarray, g: np.n
     """(10): the source images at one microphone, as tiles of (sources, frames, bins).
 
     `outputs` is tiles of z_m = (Q⁻¹)_im (Q x)_m, where i is that microphone and Q⁻¹ is `_bounded_mixing`.
+    `LowRankDemixer` forms them, and calls this.
     """
     z, w = as_complex(outputs), as_real(bases)
     n_tiles, n_outputs, n_frames = z.shape

@@ -5,6 +5,7 @@ bases t, each with an activation v in time, fitted to |y|² by Itakura-Saito NMF
 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
 it is given as `tile`, so its arrays are t[n, k], v[n, k, j] and r[n, j]; `over_tiles` runs it on all bins.
+Sums over i count each bin by its `bin_weight`, which is the same for all but those with no signal.
 """
 
 from collections.abc import Callable
@@ -54,7 +55,8 @@ def iteration(update: Callable[..., None]) -> Callable[..., Totals]:
         t, r, a, b = as_real(bases)[tile.number], tile.scratch[0], tile.scratch[1], tile.phi[: len(v)]
         variances(t, v, r)  # (1)
         if adapt:
-            update(tile, algebra.reciprocal(r, tile.phi))  # (2) to (4), as in AuxIVA
+            phi = algebra.reciprocal(r, tile.phi)  # (2): V = mean_j(phi x xᴴ), with phi = 1 / r
+            update(tile, phi)  # auxiva.iterative_projection: (3) w = (W V)⁻¹ e, (4) w /= sqrt(wᴴ V w)
         y2 = algebra.output_powers(tile, tile.powers)
         gradient_parts(y2, r, a, b)  # (5)
         update_bases(t, v, a, b)  # (6)
