@@ -7,8 +7,8 @@ may outnumber microphones. Its variance λ is low-rank, as in ILRMA, with bases 
 Numbers in comments are those of the equations in `RULE`. A compiled function is written for one bin, which
 it is given as `tile`, and Q is `tile.w`; `over_tiles` runs it on all bins. x2 is x̃, y is ỹ, lam is λ,
 and ga and gb are Σ_m g a and Σ_m g b. In the class, Q is `state.w`. Sums over f count each bin by its
-`bin_weight`, which is the same for all but those with no signal. The paper's rescaling of Q, g and w after each
-iteration is left out, since it changes no output.
+`bin_weight`, which is the same for all but those with no signal. The paper's rescaling of Q, g and w after
+each iteration is left out, since it changes no output.
 """
 
 from dataclasses import dataclass

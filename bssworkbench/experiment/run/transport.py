@@ -70,7 +70,7 @@ class Pacer:
 
 _REST_SECONDS = 0.008
 _LIVE_TURN = 0.25  # the most seconds of input in one turn, so that a slow computer still answers Pause
-_LIVE_RESERVE = 0.1  # seconds of delay, since both the input and an algorithm's work come in bursts
+_LIVE_RESERVE = 0.16  # seconds of delay, since both the input and an algorithm's work come in bursts
 _INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
 
 
