@@ -51,7 +51,6 @@ class Model:
     # For the next round, at the lower rate:
     rows: np.ndarray  # IVA's, (bins, rows, microphones)
     response: np.ndarray  # of `ideal` on the grid, (bins, outputs, microphones)
-    covariances: np.ndarray  # the mixture's, on the grid
 
     @property
     def n_talkers(self) -> int:
@@ -64,8 +63,8 @@ class _Iva(NarrowbandTrial):
     @property
     def _stages(self) -> tuple[Callable[..., None], ...]:
         """The last is empty, so that ranking the outputs has a step to itself."""
-        warm = (band_by_band, band_by_band, align, lambda *_: None)
-        return warm if self.warm_start else (whole_spectrum, whole_spectrum, bin_by_bin, align, *warm)
+        first = (whole_spectrum,) if self.warm_start else (whole_spectrum, whole_spectrum, bin_by_bin, align)
+        return (*first, band_by_band, band_by_band, align, lambda *_: None)
 
 
 @dataclass(frozen=True)
@@ -109,12 +108,14 @@ class Learner:
 
         ideal = ideal.for_levels(levels)
         response = ideal.filters().response(self._grid)
-        if earlier:
-            order = _matching_order(earlier, response)
-            ideal, response = ideal.reordered(order), response[:, order]
         yield filter_wait
         y, covariances = ideal.apply(low), flattened_covariances(excerpt.x, self._grid)
+        speaking = who_speaks(y, self._rate)
         yield wait
+        if earlier:
+            order = _matching_order(earlier, response, covariances * np.outer(levels, levels), speaking)
+            ideal, response = ideal.reordered(order), response[:, order]
+            y, speaking = y[:, order], speaking[:, order]
         first = self.first_filters()
         ahead = max(first.origin // factor - treble.RINGING * (factor > 1), 0)
         causal = yield from causal_filters(
@@ -130,11 +131,10 @@ class Learner:
         return Model(
             FirMatrix(np.ascontiguousarray(causal.taps[..., : first.n_taps], np.float32), causal.origin),
             ideal,
-            who_speaks(y, self._rate),
+            speaking,
             seconds,
             rows * (levels[0] / levels),
             response,
-            covariances * np.outer(levels, levels),
         )
 
     def _separate(
@@ -159,15 +159,16 @@ class Learner:
         return fft_size_near(self._rate * max(each for each in _WINDOWS if each <= max(longest, _WINDOWS[0])))
 
 
-def _matching_order(earlier: Sequence[Model], response: np.ndarray) -> list[int]:
-    """For each earlier output, the new one that makes most nearly the same of the earlier sound."""
+def _matching_order(
+    earlier: Sequence[Model], response: np.ndarray, covariances: np.ndarray, speaking: np.ndarray
+) -> list[int]:
+    """For each earlier output, the new one whose talker it would have passed most. Empty ones have no say."""
     from scipy.optimize import linear_sum_assignment
 
-    def likeness(model: Model) -> np.ndarray:
-        old, new, covariances = model.response[::4], response[::4], model.covariances[::4].astype(complex)
-        shared = (old @ covariances @ new.conj().mT).real
-        old_power, new_power = (np.vecdot(w, w @ covariances).real for w in (old, new))
-        weights = np.sqrt(np.abs(old_power))[..., None]  # an output that held no talker has little say
-        return np.sum(weights * shared / (old_power[..., None] + new_power[:, None] + 1e-300), axis=0)
-
-    return linear_sum_assignment(sum(map(likeness, earlier)), maximize=True)[1].tolist()
+    some = slice(None, None, 4)  # of the bins
+    mixing = covariances[some].astype(complex) @ response[some].conj().mT  # column k is as source k arrives
+    weights = np.sqrt(np.abs(np.einsum("fkm,fmk->fk", response[some], mixing))) + 1e-150
+    weights *= np.clip(speaking.sum(axis=0) / _FEWEST_FRAMES, 0.02, 1) / weights.sum(axis=0)
+    passed = np.abs([model.response[some] @ mixing for model in earlier]) ** 2 + 1e-300
+    shares = passed / passed.sum(axis=2, keepdims=True)  # [model, bin, earlier output, new output]
+    return linear_sum_assignment(np.einsum("efik,fk->ik", shares, weights), maximize=True)[1].tolist()

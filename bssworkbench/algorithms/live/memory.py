@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 _PIECE = 1.5  # seconds: sound is kept or forgotten in pieces of this length
-_MOST_PIECES = 9
-_RESERVED = 0.3  # of the memory: the seconds of speech that it tries to keep, shared among the talkers
+_PIECES_PER_TALKER, _MOST_PIECES = 4, 12
+_FEWEST_PIECES = 9  # that it has room for
+_KEPT_PER_TALKER = 2  # pieces, when room is made for a new talker
+_NEARLY_LEAST = 2.0  # times the least loss: the oldest piece within this is forgotten, to leave few gaps
 _FADE = 0.1  # seconds, on each side of a gap
 _FRAME = 0.1  # seconds, in which a talker speaks or does not
 _AUDIBLE = 0.03  # of the memory's mean power
@@ -22,8 +24,9 @@ class Piece:
 
 
 class Memory:
-    def __init__(self, sample_rate: int) -> None:
+    def __init__(self, sample_rate: int, n_talkers: int) -> None:
         self._rate = sample_rate
+        self._capacity = min(max(_PIECES_PER_TALKER * n_talkers, _FEWEST_PIECES), _MOST_PIECES)
         self._pieces: list[Piece] = []
         self._joined: list[tuple[int, int]] = []  # the start and length of each piece in the last `joined`
         self.n_added = 0  # samples
@@ -34,20 +37,28 @@ class Memory:
 
     def add(self, block: np.ndarray) -> None:
         if not self._pieces or self._pieces[-1].length >= _PIECE * self._rate:
-            if len(self._pieces) == _MOST_PIECES:
-                del self._pieces[self._least_needed()]
+            if len(self._pieces) == self._capacity:
+                del self._pieces[_least_needed(self._pieces[:-1])]
             self._pieces.append(Piece(self.n_added))
         self._pieces[-1].blocks.append(block)
         self._pieces[-1].length += len(block)
         self.n_added += len(block)
 
     def keep_last(self, n_samples: int) -> None:
-        """Forget all else."""
+        """Forget all but the last samples."""
         kept = self.joined()[-n_samples:].copy()
         self._pieces, self.n_added = [], self.n_added - len(kept)
         for block in np.array_split(kept, 1 + int(len(kept) / self._rate / _FRAME)):
             self.add(block)
         self._joined = []
+
+    def thin_out(self, n_samples: int, n_talkers: int) -> None:
+        """Before the last samples, keep a little of each talker: rounds are then quick, and a new one counts."""
+        old = [piece for piece in self._pieces if piece.start + piece.length < self.n_added - n_samples]
+        new = self._pieces[len(old) :]
+        while len(old) > _KEPT_PER_TALKER * n_talkers + 1:
+            del old[_least_needed(old)]
+        self._pieces = old + new
 
     def joined(self) -> np.ndarray:
         """(samples, microphones), faded at each gap: a hard cut would sound like a source with no echo."""
@@ -73,14 +84,16 @@ class Memory:
         for piece in self._pieces:
             piece.speech = speech.get((piece.start, piece.length))
 
-    def _least_needed(self) -> int:
-        """The oldest piece without which every talker still has their share; failing that, the least loss."""
-        speech = np.array([piece.speech for piece in self._pieces[:-1] if piece.speech is not None])
-        if not len(speech):
-            return 0
-        share = _RESERVED * _MOST_PIECES * _PIECE / speech.shape[1]
-        left = np.minimum(speech.sum(axis=0) - speech, share)
-        return int(np.sqrt(left.clip(0)).sum(axis=1).argmax())
+
+def _least_needed(pieces: list[Piece]) -> int:
+    """A pause, or else an old piece of whoever has most. A talker's error falls as 1 / their seconds of speech."""
+    rated = {k: piece.speech for k, piece in enumerate(pieces) if piece.speech is not None}
+    if not rated:
+        return 0
+    speech = np.array(list(rated.values()))
+    total = speech.sum(axis=0) + 1
+    losses = np.sum(1 / (total - speech) - 1 / total, axis=1)
+    return list(rated)[np.argmax(losses <= _NEARLY_LEAST * losses.min())]
 
 
 def who_speaks(y: np.ndarray, sample_rate: float) -> np.ndarray:

@@ -13,6 +13,7 @@ from bssworkbench.algorithms.live.changes import ChangeDetector
 from bssworkbench.algorithms.live.convolution import Convolver
 from bssworkbench.algorithms.live.job import Job
 from bssworkbench.algorithms.live.learning import Learner, Model
+from bssworkbench.algorithms.live.limiter import Limiter
 from bssworkbench.algorithms.live.memory import Memory
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.settings import Settings, setting
@@ -22,6 +23,8 @@ _BLOCKS_IN_LATENCY = 6  # one of them is spent in waiting for a block, and the r
 _LONGEST_BLOCK = 0.016  # seconds
 _FADE = 0.03  # seconds
 _LEAST_SOUND = 0.6  # seconds, before the first round
+_COUNTING = 4.0  # seconds after a change, in which a new voice may still be on several outputs
+_REST, _SETTLED = 4.0, 20.0  # seconds between rounds, once nothing has changed for so many
 
 
 class Parameters(Settings):
@@ -42,14 +45,17 @@ class State:
     output: np.ndarray  # (samples, sources) for the block before, being played
     demixer: FirDemixer
     convolver: Convolver
+    limiter: Limiter
     memory: Memory
     detector: ChangeDetector
     model: Model | None = None
     trusted: Model | None = None  # the last one before the detector suspected a change
     before_move: Model | None = None  # it knows the outputs of those who have not spoken since
+    n_talkers: int = 0  # how many outputs surely hold one
     moved_at: int = 0  # the sample at which someone last moved
     round: Job[Model] | None = None
     wait: float = 0.0  # seconds of sound until the round's next step
+    steady: float = 0.0  # seconds of sound since the last change
     n_samples: int = 0
 
 
@@ -73,7 +79,8 @@ class Live(OnlineAlgorithm[Parameters]):
             output=np.zeros((size, n), np.float32),
             demixer=FirDemixer(first.taps, first.origin, microphones=(0,) * n),
             convolver=Convolver(first.taps, size, n_fade=max(round(_FADE * rate / size), 1)),
-            memory=Memory(rate),
+            limiter=Limiter(n, size, self.latency, rate),
+            memory=Memory(rate, n),
             detector=ChangeDetector(rate, n),
         )
 
@@ -89,9 +96,10 @@ class Live(OnlineAlgorithm[Parameters]):
             done, state.n_samples = done + n, state.n_samples + n
             if filled + n == size:
                 check_cancelled()
-                state.output = state.convolver.filter(state.block.T).T
+                y = state.convolver.filter(state.block.T).T
+                state.output = state.limiter.limit(state.block[:, 0], y)
                 if adapt and state.block.any():
-                    self._adapt()
+                    self._adapt(y)
         return heard
 
     def demixer(self) -> Demixer:
@@ -117,24 +125,32 @@ class Live(OnlineAlgorithm[Parameters]):
             f"and plays {lag:.0f} ms late.{moved}"
         )
 
-    def _adapt(self) -> None:
+    def _adapt(self, y: np.ndarray) -> None:
         state = self.state
+        seconds = len(state.block) / self.problem.sample_rate
         state.memory.add(state.block.copy())
-        if n_samples := state.detector.hear(state.output):
+        state.steady += seconds
+        if n_samples := state.detector.hear(y):
             self._begin_again(n_samples + self.latency)
         if not state.detector.n_suspect:
             state.trusted = state.model
+            if state.model and state.steady > _COUNTING:
+                state.n_talkers = state.model.n_talkers
         if state.memory.seconds >= _LEAST_SOUND:
-            state.wait -= len(state.block) / self.problem.sample_rate
+            state.wait -= seconds
             while state.wait <= 0:
                 self._step()
 
     def _begin_again(self, n_samples: int) -> None:
         """A voice has come from a new place for so long. If every output was taken, someone has moved."""
         state = self.state
-        if state.trusted and state.trusted.n_talkers == self.problem.n_sources:
+        if state.n_talkers == self.problem.n_sources:
             state.memory.keep_last(n_samples)
             state.before_move, state.moved_at = state.trusted, state.n_samples - n_samples
+            state.n_talkers = 0
+        else:
+            state.memory.thin_out(n_samples, state.trusted.n_talkers if state.trusted else 1)
+        state.steady = 0.0
         state.round, state.wait = self._new_round(None, state.trusted), 0.0
 
     def _new_round(self, start: Model | None, last: Model | None) -> Job[Model]:
@@ -151,6 +167,7 @@ class Live(OnlineAlgorithm[Parameters]):
             state.memory.note(model.speaking)
             state.demixer = replace(state.demixer, taps=model.causal.taps, origin=model.causal.origin)
             state.convolver.fade_to(model.causal.taps)
+            state.wait += _REST * (state.steady > _SETTLED)
 
 
 @cache
