@@ -24,6 +24,7 @@ from bssworkbench.algorithms.live import treble
 from bssworkbench.algorithms.live.causal import causal_filters, flattened_covariances
 from bssworkbench.algorithms.live.job import Steps
 from bssworkbench.algorithms.live.memory import who_speaks
+from bssworkbench.algorithms.live.places import Places, gathered
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.stft import fft_size_near
@@ -50,7 +51,7 @@ class Model:
     seconds: float  # of sound that it was learnt from
     # For the next round, at the lower rate:
     rows: np.ndarray  # IVA's, (bins, rows, microphones)
-    response: np.ndarray  # of `ideal` on the grid, (bins, outputs, microphones)
+    places: Places
 
     @property
     def n_talkers(self) -> int:
@@ -94,10 +95,13 @@ class Learner:
         taps[:, 0, origin] = 1
         return FirMatrix(taps, origin)
 
-    def round(self, x: np.ndarray, start: Model | None, earlier: Sequence[Model]) -> Steps[Model]:
-        """Learn from (samples, microphones). IVA goes on from `start`; the outputs' order is `earlier`'s."""
+    def round(
+        self, x: np.ndarray, start: Model | None, earlier: Sequence[tuple[float, Places]], hurry: bool
+    ) -> Steps[Model]:
+        """Learn from (samples, microphones). IVA goes on from `start`; see `matching_order` for `earlier`."""
         seconds, factor = len(x) / self.sample_rate, self._factor
-        slower = max(self.n_microphones / 4, 1) ** 1.5
+        # The waits suit four microphones. Fewer leave time to spare, which a `hurry` uses.
+        slower = max(self.n_microphones / 4, 0.5 if hurry else 1) ** 1.5
         wait, filter_wait = _WAIT * seconds * slower, _FILTER_WAIT * slower
         low = treble.decimated(x, factor)
         yield wait * (factor > 1)
@@ -106,15 +110,20 @@ class Learner:
         yield wait / 2
         rows, ideal = yield from self._separate(excerpt, start.rows * levels if start else None, wait)
 
-        ideal = ideal.for_levels(levels)
-        response = ideal.filters().response(self._grid)
-        yield filter_wait
-        y, covariances = ideal.apply(low), flattened_covariances(excerpt.x, self._grid)
-        speaking = who_speaks(y, self._rate)
-        yield wait
+        ideal, covariances = ideal.for_levels(levels), flattened_covariances(excerpt.x, self._grid)
+        at_level = covariances * np.outer(levels, levels)
+        for may_gather in (True, False):
+            yield filter_wait
+            response, y = ideal.filters().response(self._grid), ideal.apply(low)
+            speaking = who_speaks(y, self._rate)
+            yield wait
+            places = Places.of(response, at_level, speaking)
+            if not (may_gather and (halves := places.halves(speaking))):
+                break
+            ideal = gathered(ideal, halves, at_level)
         if earlier:
-            order = _matching_order(earlier, response, covariances * np.outer(levels, levels), speaking)
-            ideal, response = ideal.reordered(order), response[:, order]
+            order = places.matching_order(earlier)
+            ideal, response, places = ideal.reordered(order), response[:, order], places.reordered(order)
             y, speaking = y[:, order], speaking[:, order]
         first = self.first_filters()
         ahead = max(first.origin // factor - treble.RINGING * (factor > 1), 0)
@@ -134,7 +143,7 @@ class Learner:
             speaking,
             seconds,
             rows * (levels[0] / levels),
-            response,
+            places,
         )
 
     def _separate(
@@ -157,18 +166,3 @@ class Learner:
 
     def _window(self, longest: float) -> int:
         return fft_size_near(self._rate * max(each for each in _WINDOWS if each <= max(longest, _WINDOWS[0])))
-
-
-def _matching_order(
-    earlier: Sequence[Model], response: np.ndarray, covariances: np.ndarray, speaking: np.ndarray
-) -> list[int]:
-    """For each earlier output, the new one whose talker it would have passed most. Empty ones have no say."""
-    from scipy.optimize import linear_sum_assignment
-
-    some = slice(None, None, 4)  # of the bins
-    mixing = covariances[some].astype(complex) @ response[some].conj().mT  # column k is as source k arrives
-    weights = np.sqrt(np.abs(np.einsum("fkm,fmk->fk", response[some], mixing))) + 1e-150
-    weights *= np.clip(speaking.sum(axis=0) / _FEWEST_FRAMES, 0.02, 1) / weights.sum(axis=0)
-    passed = np.abs([model.response[some] @ mixing for model in earlier]) ** 2 + 1e-300
-    shares = passed / passed.sum(axis=2, keepdims=True)  # [model, bin, earlier output, new output]
-    return linear_sum_assignment(np.einsum("efik,fk->ik", shares, weights), maximize=True)[1].tolist()

@@ -37,20 +37,27 @@ class Memory:
 
     def add(self, block: np.ndarray) -> None:
         if not self._pieces or self._pieces[-1].length >= _PIECE * self._rate:
-            if len(self._pieces) == self._capacity:
+            if len(self._pieces) >= self._capacity:
                 del self._pieces[_least_needed(self._pieces[:-1])]
             self._pieces.append(Piece(self.n_added))
         self._pieces[-1].blocks.append(block)
         self._pieces[-1].length += len(block)
         self.n_added += len(block)
 
-    def keep_last(self, n_samples: int) -> None:
-        """Forget all but the last samples."""
-        kept = self.joined()[-n_samples:].copy()
-        self._pieces, self.n_added = [], self.n_added - len(kept)
-        for block in np.array_split(kept, 1 + int(len(kept) / self._rate / _FRAME)):
-            self.add(block)
-        self._joined = []
+    def keep_last(self, n_samples: int) -> np.ndarray:
+        """Forget all but the last samples, and return what is forgotten."""
+        x = self.joined()
+        self._pieces = self._cut_up(x[-n_samples:], end=self.n_added)
+        return x[:-n_samples]
+
+    def put_first(self, x: np.ndarray) -> None:
+        """Take sound from some earlier time."""
+        self._pieces[:0] = self._cut_up(x, end=self._pieces[0].start - 1)
+
+    def _cut_up(self, x: np.ndarray, end: int) -> list[Piece]:
+        size = round(_PIECE * self._rate)
+        blocks = {end - len(x) + k: x[k : k + size].copy() for k in range(0, len(x), size)}
+        return [Piece(start, [block], len(block)) for start, block in blocks.items()]
 
     def thin_out(self, n_samples: int, n_talkers: int) -> None:
         """Before the last samples, keep a little of each talker: rounds are then quick, and a new one counts."""

@@ -15,6 +15,7 @@ from bssworkbench.algorithms.live.job import Job
 from bssworkbench.algorithms.live.learning import Learner, Model
 from bssworkbench.algorithms.live.limiter import Limiter
 from bssworkbench.algorithms.live.memory import Memory
+from bssworkbench.algorithms.live.places import without
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.stft import fft_size_near
@@ -24,6 +25,10 @@ _LONGEST_BLOCK = 0.016  # seconds
 _FADE = 0.03  # seconds
 _LEAST_SOUND = 0.6  # seconds, before the first round
 _COUNTING = 4.0  # seconds after a change, in which a new voice may still be on several outputs
+_HURRY = 6.0  # seconds after a change, in which rounds are as quick as they can be
+_DOUBT = 0.15  # seconds by which a move may be later than it seems; it may be four times that earlier
+_SALVAGED = 3.0  # seconds of the sound before a move
+_BEFORE_MOVE = 3.0  # the weight of the order of the outputs before a move, beside the last round's
 _REST, _SETTLED = 4.0, 20.0  # seconds between rounds, once nothing has changed for so many
 
 
@@ -52,9 +57,11 @@ class State:
     trusted: Model | None = None  # the last one before the detector suspected a change
     before_move: Model | None = None  # it knows the outputs of those who have not spoken since
     n_talkers: int = 0  # how many outputs surely hold one
+    set_aside: np.ndarray | None = None  # the sound before the move, until it is clear who moved
     moved_at: int = 0  # the sample at which someone last moved
     round: Job[Model] | None = None
     wait: float = 0.0  # seconds of sound until the round's next step
+    changed: bool = False  # whether there has been a change
     steady: float = 0.0  # seconds of sound since the last change
     n_samples: int = 0
 
@@ -143,19 +150,23 @@ class Live(OnlineAlgorithm[Parameters]):
 
     def _begin_again(self, n_samples: int) -> None:
         """A voice has come from a new place for so long. If every output was taken, someone has moved."""
-        state = self.state
+        state, rate = self.state, self.problem.sample_rate
         if state.n_talkers == self.problem.n_sources:
-            state.memory.keep_last(n_samples)
-            state.before_move, state.moved_at = state.trusted, state.n_samples - n_samples
-            state.n_talkers = 0
+            forgotten = state.memory.keep_last(n_samples - int(_DOUBT * rate))
+            state.set_aside = forgotten[: -int(4 * _DOUBT * rate)][-int(_SALVAGED * rate) :].copy()
+            state.before_move, state.n_talkers = state.trusted, 0
+            state.moved_at = state.n_samples - n_samples
         else:
             state.memory.thin_out(n_samples, state.trusted.n_talkers if state.trusted else 1)
-        state.steady = 0.0
-        state.round, state.wait = self._new_round(None, state.trusted), 0.0
+        state.steady, state.wait, state.changed = 0.0, 0.0, True
+        state.round = self._new_round(None, state.trusted)
 
     def _new_round(self, start: Model | None, last: Model | None) -> Job[Model]:
-        earlier = [model for model in (last, self.state.before_move) if model]
-        return Job(partial(self._learner.round, self.state.memory.joined(), start, earlier))
+        state = self.state
+        voters = (1.0, last), (_BEFORE_MOVE, state.before_move)
+        earlier = [(weight, model.places) for weight, model in voters if model]
+        hurry = state.changed and state.steady < _HURRY
+        return Job(partial(self._learner.round, state.memory.joined(), start, earlier, hurry))
 
     def _step(self) -> None:
         state = self.state
@@ -165,9 +176,21 @@ class Live(OnlineAlgorithm[Parameters]):
         if model := state.round.result:
             state.model, state.round = model, None
             state.memory.note(model.speaking)
-            state.demixer = replace(state.demixer, taps=model.causal.taps, origin=model.causal.origin)
+            state.demixer = replace(state.demixer, taps=model.causal.taps)
             state.convolver.fade_to(model.causal.taps)
             state.wait += _REST * (state.steady > _SETTLED)
+            self._salvage(model)
+
+    def _salvage(self, model: Model) -> None:
+        """Once it is clear who moved, the sound from before is of use again, without their voice."""
+        state = self.state
+        if state.set_aside is None or not state.before_move:
+            return
+        mover = model.places.who_moved(state.before_move.places)
+        if mover is not None:
+            state.memory.put_first(without(state.set_aside, state.before_move.ideal, mover))
+        if mover is not None or state.steady > _COUNTING:
+            state.set_aside = None
 
 
 @cache
@@ -176,6 +199,6 @@ def _warm_up() -> None:
     learner = Learner(1_000, n_sources=2, n_microphones=2, ahead=16)
     x = np.random.default_rng(0).laplace(size=(1_000, 2)).astype(np.float32)
     Convolver(learner.first_filters().taps, size=16, n_fade=1).filter(x[:16].T)
-    job = Job(partial(learner.round, x, None, []))
+    job = Job(partial(learner.round, x, None, [], hurry=False))
     while not job.result:
         job.step()
