@@ -36,7 +36,7 @@ _SPARE_ROWS = 2  # the most outputs beyond the sources
 _FLOORS = np.geomspace(5e-3, 1e-3, 8)  # see RefinementTrial
 _GRID = 1.024  # seconds: the transform in which the causal filters are found
 _PAST = 0.6  # seconds that they reach back
-_FEWEST_FRAMES, _LEAST_SHARE = 3, 0.05  # of speech that make a talker; the share is of the most talkative's
+_FEWEST_FRAMES, _LEAST_SHARE = 2, 0.03  # of speech that make a talker; the share is of the busiest's
 _WAIT = 0.008  # after a step, for each second in memory: so the work per second stays the same
 _FILTER_WAIT = 0.01  # seconds, after a step on the filters alone
 
@@ -55,9 +55,10 @@ class Model:
 
     @property
     def n_talkers(self) -> int:
-        """How many outputs hold one."""
+        """How many outputs hold one: the busiest, and any that speaks while that does not."""
         frames = self.speaking.sum(axis=0)
-        return int(np.count_nonzero(frames > _FEWEST_FRAMES + _LEAST_SHARE * frames.max()))
+        apart = np.sum(self.speaking & ~self.speaking[:, frames.argmax(), None], axis=0)
+        return 1 + int(np.count_nonzero(apart > _FEWEST_FRAMES + _LEAST_SHARE * frames.max()))
 
 
 class _Iva(NarrowbandTrial):

@@ -60,7 +60,7 @@ class Memory:
         return [Piece(start, [block], len(block)) for start, block in blocks.items()]
 
     def thin_out(self, n_samples: int, n_talkers: int) -> None:
-        """Before the last samples, keep a little of each talker: rounds are then quick, and a new one counts."""
+        """Before the last samples, keep only a little of each talker, so that a new one is soon learnt."""
         old = [piece for piece in self._pieces if piece.start + piece.length < self.n_added - n_samples]
         new = self._pieces[len(old) :]
         while len(old) > _KEPT_PER_TALKER * n_talkers + 1:
@@ -93,7 +93,7 @@ class Memory:
 
 
 def _least_needed(pieces: list[Piece]) -> int:
-    """A pause, or else an old piece of whoever has most. A talker's error falls as 1 / their seconds of speech."""
+    """A pause, or an old piece of whoever has most: a talker's error falls as 1 / their seconds of speech."""
     rated = {k: piece.speech for k, piece in enumerate(pieces) if piece.speech is not None}
     if not rated:
         return 0

@@ -58,7 +58,7 @@ class Places:
         return linear_sum_assignment(votes, maximize=True)[1].tolist()
 
     def halves(self, speaking: np.ndarray) -> list[tuple[int, int]]:
-        """Pairs of outputs that share one talker's bins: they have one place, and the second never speaks alone.
+        """Pairs of outputs that share a talker: they have one place, and the second seldom speaks alone.
 
         It happens while there are fewer talkers than outputs.
         """
@@ -83,13 +83,17 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 def gathered(
     demixer: SpectralDemixer, halves: list[tuple[int, int]], covariances: np.ndarray
 ) -> SpectralDemixer:
-    """In each bin, the first of two halves gets the louder of them. R may have other bins than the demixer."""
+    """In each bin, the first of two halves gets the louder, and all of the other that is coherent with it."""
     w = demixer.matrices.copy()
-    nearest = np.linspace(0, len(covariances) - 1, len(w)).round().astype(int)
+    nearest = covariances[np.linspace(0, len(covariances) - 1, len(w)).round().astype(int)].astype(complex)
     for i, j in halves:
-        powers = np.vecdot(w, w @ covariances[nearest]).real
+        powers = np.vecdot(w, w @ nearest).real
         swapped = powers[:, j] > powers[:, i]
         w[swapped, i], w[swapped, j] = w[swapped, j], w[swapped, i]
+        with_first = np.vecdot(w[:, i, None], w @ nearest)  # E[y_k y_i*]
+        coherent = (with_first[:, j] / (with_first[:, i].real + 1e-300))[:, None] * w[:, i]
+        w[:, i] += coherent
+        w[:, j] -= coherent
     return replace(demixer, matrices=w)
 
 
