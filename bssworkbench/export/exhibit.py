@@ -14,6 +14,7 @@ from bssworkbench.dsp.envelope import extremes
 from bssworkbench.evaluation.claims import claims_table, evaluate_claims
 from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS, compare
 from bssworkbench.evaluation.table import Table
+from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export.embedding import data_uri, mp3_uri
@@ -29,7 +30,7 @@ _PIXELS, _DPI = (768, 512), 160
 _INTERVALS = 32  # between the moments that are drawn; a power of two, so that they can be thinned evenly
 _SOUND_SHARE = 0.6  # of the bytes
 _KILOBITS = (48, 40, 32, 24, 16)  # a second, which MP3 allows
-_KILOBITS_FOR_EXTRAS = 32  # the final outputs and the sources are not worth a lower rate for all
+_KILOBITS_FOR_EXTRAS = 32  # no further row is worth a lower rate than this
 _BYTES_PER_KILOBIT = 125 * 4 / 3  # in Base64
 _LONGEST = 60.0  # seconds of sound
 _MOST_SIGNALS = 8  # in a row
@@ -72,6 +73,7 @@ class Exhibit:
     moments: list[dict[str, Any]] = field(default_factory=list)
     sounds: list[tuple[str, list[dict[str, Any]]]] = field(default_factory=list)  # rows, with headings
     sound_seconds: float = 0.0
+    is_sound: bool = True  # if not, the first figure is of the signals themselves
 
 
 def make_exhibit(
@@ -81,13 +83,15 @@ def make_exhibit(
     if experiment.display.comparison:
         return _of_comparison(experiment, media, progress)
     runs = featured_runs(run_configs(experiment), shown)
-    # Three signals, at the least rate, should last through the run.
-    longest = min(_SOUND_SHARE * size / (3 * _KILOBITS[-1] * _BYTES_PER_KILOBIT), _LONGEST / 2)
+    # The mixture and two outputs of each run, at the least rate, should last to the end.
+    per_second = (1 + 2 * len(runs)) * _KILOBITS[-1] * _BYTES_PER_KILOBIT
+    longest = min(_SOUND_SHARE * size / per_second, _LONGEST / 2)
     replay, limit = Replay(experiment, runs, longest, part_of(progress, 0, 0.3)), media.size + size
     final = replay.final
     names = dict.fromkeys(title(run.settings.algorithm.name) for run in final.runs)
     exhibit = Exhibit(", ".join(names), final.run.method.rule, seconds=replay.seconds)
-    if final.run.scene.is_sound:
+    exhibit.is_sound = final.run.scene.is_sound
+    if exhibit.is_sound:
         _add_sounds(exhibit, replay, runs, media, _SOUND_SHARE * size)
     places = []
     for name, index in view_places(final, shown_views(final), sorted(runs)):
@@ -155,13 +159,13 @@ def _add_moments(
 
 
 def _add_sounds(exhibit: Exhibit, replay: Replay, runs: Sequence[int], media: Media, size: float) -> None:
-    """As many rows as fit at the least bit rate, at the best rate that then fits; the first, if cut short."""
+    """Every run's outputs, cut short if need be, and what else fits; at the best bit rate that then fits."""
     seconds = min(replay.seconds, _LONGEST)
     kilobits = size / _BYTES_PER_KILOBIT / seconds  # a second, for all of the signals
     rows: list[tuple[str, Sequence[Lane], int]] = []
     count = 0
-    for heading, lanes, rate, least in _rows(replay, runs, seconds):
-        if len(rows) >= 2 and (count + len(lanes)) * least > kilobits:
+    for heading, lanes, rate in _rows(replay, runs, seconds):
+        if len(rows) > len(runs) and (count + len(lanes)) * _KILOBITS_FOR_EXTRAS > kilobits:
             break
         rows.append((heading, lanes, rate))
         count += len(lanes)
@@ -182,20 +186,19 @@ def _add_sounds(exhibit: Exhibit, replay: Replay, runs: Sequence[int], media: Me
         exhibit.sounds.append((heading, signals))
 
 
-def _rows(
-    replay: Replay, runs: Sequence[int], seconds: float
-) -> Iterator[tuple[str, Sequence[Lane], int, int]]:
-    """From the most wanted: a heading, signals at one level, their sample rate, and the least bit rate."""
-    mixture = np.zeros(0)
+def _rows(replay: Replay, runs: Sequence[int], seconds: float) -> Iterator[tuple[str, Sequence[Lane], int]]:
+    """A heading, signals at one level, and their sample rate: the mixture, each run, and then the extras."""
+    mixtures: list[tuple[RunState, Lane]] = []
     for index in runs:
         run = replay.final.runs[index]
-        rate, label = run.scene.sample_rate, run.config.label
         microphone, *outputs = replay.lanes(index, seconds)
-        if not np.array_equal(run.scene.x, mixture):
-            heading = f"Mixture: {label}" if len(mixture) else "Mixture"
-            yield heading, [microphone], rate, _KILOBITS[-1]
-            mixture = run.scene.x
-        yield label or "As it adapts", outputs[:_MOST_SIGNALS], rate, _KILOBITS[-1]
+        if not mixtures:
+            yield "Mixture", [microphone], run.scene.sample_rate
+        if not any(np.array_equal(run.scene.x, other.scene.x) for other, _ in mixtures):
+            mixtures.append((run, microphone))
+        yield run.config.label or "As it adapts", outputs[:_MOST_SIGNALS], run.scene.sample_rate
+    for run, microphone in mixtures[1:]:
+        yield f"Mixture: {run.config.label}", [microphone], run.scene.sample_rate
     run = replay.final.run
     rate = run.scene.sample_rate
     columns = {}
@@ -213,4 +216,4 @@ def _rows(
         ]
         for clip in clips:
             match_level(clip.signal, rate)
-        yield heading, clips, rate, _KILOBITS_FOR_EXTRAS
+        yield heading, clips, rate

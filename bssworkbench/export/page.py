@@ -24,6 +24,7 @@ from bssworkbench.experiment.steps import same_set_up, shown_run, step_experimen
 from bssworkbench.export.credit import voices_credit
 from bssworkbench.export.embedding import filled
 from bssworkbench.export.exhibit import Exhibit, Media, make_exhibit
+from bssworkbench.export.figure_files import featured_runs
 from bssworkbench.figures.formulas import FORMULA
 from bssworkbench.figures.prose import formula_svg, prose_html
 
@@ -61,8 +62,11 @@ def write_page(
         raise InputError(f"{len(wanted)} runs and their text are too much for a page of 10 MB; {_ADVICE}")
     with replacing(path) as scratch:
         media, exhibits = Media(), list[Exhibit]()
-        for each, report in zip(wanted, shared_progress(len(wanted), progress), strict=True):
-            size = (room - media.size) / (len(wanted) - len(exhibits))
+        weights = [1 + len(featured_runs(run_configs(each.experiment))) for each in wanted]
+        for index, (each, report) in enumerate(
+            zip(wanted, shared_progress(len(wanted), progress), strict=True)
+        ):
+            size = max((room - media.size) * weights[index] / sum(weights[index:]), _LEAST_BYTES / 2)
             try:
                 exhibits.append(make_exhibit(each.experiment, each.run, media, size, report))
             except InputError as error:

@@ -107,7 +107,8 @@ def _frames(replay: Replay, lanes: Sequence[Lane], hear: int, progress: Progress
     strip = _Strip(screen[-_STRIP:], replay, lanes, hear) if lanes else None
     area = screen[_HEADER : HEIGHT - (_STRIP if strip else _MARGIN), _MARGIN:-_MARGIN]
     views = [
-        _View(name, cell, replay.final) for name, cell in zip(names, _cells(area, len(names)), strict=True)
+        _View(name, cell, replay.final)
+        for name, cell in zip(names, _cells(area, len(names), not lanes), strict=True)
     ]
     final = replay.final
     title = ": ".join(filter(None, [final.experiment.title, final.run.config.label]))
@@ -129,8 +130,11 @@ def _frames(replay: Replay, lanes: Sequence[Lane], hear: int, progress: Progress
         progress((number + 1) / n_frames)
 
 
-def _cells(area: np.ndarray, count: int) -> Sequence[np.ndarray]:
-    """Up to three views go side by side, and more in two rows."""
+def _cells(area: np.ndarray, count: int, first_large: bool) -> Sequence[np.ndarray]:
+    """Up to three views go side by side, and more in two rows; or two go beside a large one."""
+    if first_large and count == 3:
+        left, right = np.split(area, [area.shape[1] * 5 // 8], axis=1)
+        return [left, *np.array_split(right, 2)]
     rows = np.array_split(area, 1 if count <= 3 else 2)
     return [cell for row in rows for cell in np.array_split(row, -(-count // len(rows)), axis=1)][:count]
 

@@ -191,4 +191,4 @@ def floor_plan(snapshot: Snapshot, frequency: float = 1000.0) -> Figure:
     for i, talker in enumerate(talkers):
         series.append(Series(talker[:1], talker[1:2], f"Talker {i + 1}", colour(i), "markers"))
     title = f"Room, with directivity at {frequency:g} Hz" if room.has_directivity else "Room"
-    return Figure(title, "Width (m)", "Depth (m)", series, square=True)
+    return Figure(per_run_title(title, snapshot), "Width (m)", "Depth (m)", series, square=True)

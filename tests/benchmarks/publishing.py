@@ -1,6 +1,6 @@
 """How long videos take to write, and how large the page of all the lessons is.
 
-python -m tests.benchmarks.publishing FOLDER [PRESET...]
+python -m tests.benchmarks.publishing page|videos FOLDER [PRESET...]
 """
 
 import sys
@@ -15,15 +15,13 @@ from bssworkbench.export.page import write_page
 from bssworkbench.export.video import write_video
 
 
-def main(folder, *names):
-    names = names or [name for name in preset_paths() if name.startswith("lessons/")]
-    lessons = {name: load_experiment(name) for name in names}
-    started = time.process_time()
-    write_page("Lessons", list(lessons.values()), page := Path(folder, "lessons.html"))
-    print(
-        f"Page: {page.stat().st_size / 1e6:.2f} MB in {time.process_time() - started:.0f} s of CPU",
-        flush=True,
-    )
+def page(folder, lessons):
+    started, path = time.process_time(), Path(folder, "lessons.html")
+    write_page("Lessons", list(lessons.values()), path)
+    print(f"{path.stat().st_size / 1e6:.2f} MB in {time.process_time() - started:.0f} s of CPU")
+
+
+def videos(folder, lessons):
     for name, lesson in lessons.items():
         started, path = time.process_time(), Path(folder, f"{Path(name).name}.mp4")
         write_video(lesson, path)
@@ -34,4 +32,6 @@ def main(folder, *names):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    kind, folder, *names = sys.argv[1:]
+    names = names or [name for name in preset_paths() if name.startswith("lessons/")]
+    {"page": page, "videos": videos}[kind](folder, {name: load_experiment(name) for name in names})

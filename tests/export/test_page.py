@@ -114,11 +114,16 @@ def test_no_local_path_is_published_and_only_bundled_voices_are_credited(tmp_pat
 
 def test_a_course_shares_the_room_that_there_is_and_data_has_no_sound(tmp_path, monkeypatch):
     monkeypatch.setattr(page, "MOST_BYTES", 400_000)
-    lessons = [lesson(duration=12.0), load_experiment("lessons/16-foetal-heartbeat")]
+    runs = [{"label": f"Step {size}", "set": {"step_size": size}} for size in (0.001, 0.002)]
+    lessons = [
+        lesson(duration=12.0, runs=runs, display={"views": ["sir"]}),
+        load_experiment("lessons/16-foetal-heartbeat"),
+    ]
     write_page("Course", lessons, tmp_path / "a.html")
     text = (tmp_path / "a.html").read_text(encoding="utf-8")
     voices, heart = json.loads(re.search('id="data">(.*?)</script>', text)[1])["exhibits"]
     assert len(text.encode()) < 400_000 and 'href="#lesson-2"' in text
+    assert 'aria-label="Step 0.002"' in text and "True sources" not in text  # runs to compare come first
     assert 5 < voices["soundSeconds"] < 12 and heart["soundSeconds"] == 0
     assert [len(each["moments"][-1]["pictures"]) for each in (voices, heart)] == [1, 3]
     with pytest.raises(InputError, match="4 runs and their text are too much"):
