@@ -70,7 +70,7 @@ def test_one_channel_is_enough(copies, tmp_path):
 
 
 def test_a_failed_separation_falls_back_on_the_dereverberated_channels(monkeypatch):
-    monkeypatch.setattr(state, "judge", lambda *_: Verdict("failed", "for this test"))
+    monkeypatch.setattr(state, "judge", lambda *_, **__: Verdict("failed", "for this test"))
     x = reverberant(2, 2)[: 2 * RATE]
     result = bssworkbench.separate(x, RATE, n_sources=2, dereverberate=True)
     np.testing.assert_allclose(result.sources, bssworkbench.separate(x, RATE, "wpe").sources, atol=1e-6)
