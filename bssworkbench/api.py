@@ -241,7 +241,7 @@ def prepared(experiment: Experiment | str | Path, changes: Mapping[str, Any]) ->
         experiment = load_experiment(experiment)
     if not changes:
         return experiment
-    return checked(with_overrides(experiment, changes))
+    return checked(with_overrides(experiment.changed(steps=()), changes))  # they might no longer fit
 
 
 def results(experiment: Experiment, progress: Progress | None = None, signals: bool = True) -> Results:

@@ -92,7 +92,8 @@ class Workspace(QWidget):
             if room and plan is not room.plan:
                 plan.canvas.pair_with(room.plan.canvas)
         if self.setup.presenting:
-            self.setup.setFixedHeight(min(self.setup.contents_height, self.height() * 11 // 20))
+            share = 0.38 if snapshot.experiment.claims else 0.55  # the claims need room beside the notes
+            self.setup.setFixedHeight(min(self.setup.contents_height, round(share * self.height())))
 
     def show_code(self, what: Literal["editor", "source"] | None) -> None:
         """Above the notes, whose column widens. Under a source, the notes give only its equations."""

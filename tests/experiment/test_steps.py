@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from bssworkbench.api import load_experiment, parse_experiment
+from bssworkbench.api import load_experiment, parse_experiment, prepared
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.edits import with_start_changed
 from bssworkbench.experiment.files import save_experiment
+from bssworkbench.experiment.plugins import load_plugin
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.steps import same_set_up, shown_run, step_experiment, with_set_up
 
@@ -95,3 +96,17 @@ def test_the_notes_of_format_1_stay_plain_text_even_when_saved_again(tmp_path):
     save_experiment(load_experiment(SAVED / "format-1.toml"), tmp_path / "a.toml")
     assert not load_experiment(tmp_path / "a.toml").notes.markdown
     assert load_experiment(SAVED / "format-2.toml").notes.markdown
+
+
+def test_a_lesson_runs_with_changes_that_its_steps_could_not_take():
+    lesson = parse_experiment(LESSON + "steps = [{set = {step_size = 0.01}}]")
+    assert prepared(lesson, {"algorithm": "jade"}).algorithm.name == "jade"
+
+
+def test_a_rule_that_only_a_step_uses_is_saved_with_the_lesson(tmp_path):
+    code = "import bssworkbench\n@bssworkbench.rule('idle')\ndef idle(w, x):\n    return w\n"
+    load_plugin("idle.py", code=code)
+    save_experiment(parse_experiment(LESSON + "steps = [{set = {algorithm = 'idle'}}]"), tmp_path / "a.toml")
+    load_plugin("idle.py", code=code + "# another version\n")
+    assert code in (tmp_path / "a.toml").read_text()
+    assert step_experiment(load_experiment(tmp_path / "a.toml"), 1).algorithm.method.plugin.code == code

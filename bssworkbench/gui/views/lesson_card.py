@@ -12,7 +12,7 @@ from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, DropDown, Label, configured, describe, em
 from bssworkbench.gui.views.notes import HEADINGS, Place
 
-_SYNTAX = "Markdown: **bold**, *italic*, - a list, and maths as $y = W x$."
+_SYNTAX = "**bold**, *italic*, - a list, and maths as $y = W x$."
 _RUNS = {"with-answer": "Run with the answer", "at-once": "Run at once", "by-hand": "Run by hand"}
 
 
@@ -21,7 +21,8 @@ class _TextBox(QPlainTextEdit):
 
     def __init__(self, name: str, hint: str) -> None:
         super().__init__(placeholderText=hint, tabChangesFocus=True)
-        describe(self, name, f"{name}. {_SYNTAX}")
+        describe(self, name, f"{name}, in Markdown: {_SYNTAX}")
+        self.setObjectName("written")
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.textChanged.connect(lambda: self.typed.emit(self.toPlainText()))
 
@@ -52,7 +53,8 @@ class LessonCard(QFrame):
         self.add = configured(QPushButton("Add step", autoDefault=True), objectName="primary")
         describe(self.add, "Add step", "Add a step after this one, set up as this one is.")
         self.title = QLineEdit(maxLength=MOST_CHARACTERS, accessibleName="Title")
-        self.text = _TextBox("Text", f"Text. {_SYNTAX}")
+        self.title.setObjectName("written")
+        self.text = _TextBox("Text", f"Text, in Markdown:\n{_SYNTAX}")
         self.question = _TextBox("Question", "A question for the class")
         self.answer = _TextBox("Answer", "The answer, hidden until Page Down reveals it")
         self.section = DropDown("Heading", "The introduction can have text under each of these headings.")
@@ -60,7 +62,7 @@ class LessonCard(QFrame):
             self.section.addItem(name, key)
         self.under_heading = _TextBox("Text under the heading", "Text under this heading, if any")
         self.run = DropDown("When to run", "When Page Down starts this step's run.", _RUNS.items())
-        self.controls = Button("Controls", "Choose the controls that presentation mode keeps.")
+        self.controls = Button("Controls to keep  ▾", "Choose the controls that presentation mode keeps.")
         self.controls.setMenu(QMenu(self.controls))
         self.controls.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.set_up = Label(dim=True)

@@ -143,7 +143,8 @@ class NotesCard(QFrame):
         self._show_words(run, self.place or Place(snapshot.experiment), conclusion, theme)
         results = _results(values, run.config.label, self.all_measures, theme)
         self.numbers.show_html(_claims(claims, theme) + results)
-        height = min(round(self.numbers.document().size().height()) + 2, self.height() * 11 // 20)
+        share = 0.4 if self.brief else 0.55
+        height = min(round(self.numbers.document().size().height()) + 2, round(share * self.height()))
         if height != self.numbers.height():
             self.numbers.setFixedHeight(height)
         for widget in (self.numbers, self._divider):
