@@ -34,7 +34,7 @@ def run_configs(experiment: Experiment) -> list[RunConfig]:
             for edit in experiment.edits
             if edit.only in ("", variant.label)
         )
-        single = experiment.changed(runs=(), sweep=Sweep(), edits=(), claims=(), claim_controls=())
+        single = experiment.changed(runs=(), sweep=Sweep(), edits=(), claims=(), claim_controls=(), steps=())
         try:
             single = single.with_changes(variant.set)
         except InputError as error:

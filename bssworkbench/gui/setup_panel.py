@@ -103,7 +103,7 @@ class SetupPanel(QScrollArea):
         self.sections["signal"].set_open(False)
         self.sections["preprocessing"].set_open(False)
         self._contents = contents = QWidget()
-        layout = column(contents)
+        self._column = layout = column(contents)
         layout.setContentsMargins(0, 0, 4, 0)
         for widget in (self.run, *self.sections.values()):
             layout.addWidget(widget)
@@ -136,6 +136,14 @@ class SetupPanel(QScrollArea):
             self.room,
         ):
             editor.rejected.connect(self.rejected)
+
+    def present(self, on: bool) -> None:
+        """In the little room under the notes, the two tall editors go last, or they would hide the rest."""
+        self.presenting = on
+        last = ("sources", "mixing") if on else ()
+        for place, name in enumerate(sorted(self.sections, key=lambda name: name in last), 1):
+            self._column.removeWidget(self.sections[name])
+            self._column.insertWidget(place, self.sections[name])
 
     def sizeHint(self) -> QSize:
         return QSize(290, 400)

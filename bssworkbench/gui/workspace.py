@@ -137,7 +137,8 @@ class Workspace(QWidget):
 
     def present(self, on: bool, width: int) -> None:
         """The lesson's few controls move under its notes, which leaves their column to the plots."""
-        self.setup.presenting = self.notes.brief = on
+        self.setup.present(on)
+        self.notes.brief = on
         if on:
             self._own_layout = (self._across.saveState(), self._middle.saveState())
             self._side.addWidget(self.setup)

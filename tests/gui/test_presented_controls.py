@@ -51,7 +51,7 @@ def asked_for(text, settings):
 @pytest.fixture(scope="module")
 def panel(qapp):
     panel = SetupPanel()
-    panel.presenting = True
+    panel.present(True)
     yield panel
     panel.deleteLater()
 

@@ -132,7 +132,8 @@ class PresetBrowser(QDialog):
     def accept(self) -> None:
         if preset := self._current():
             super().accept()
-            if (index := self._own.indexOfChild(self.tree.currentItem())) >= 0:
+            item = self.tree.currentItem()
+            if item and (index := self._own.indexOfChild(item)) >= 0:
                 self.lesson_chosen.emit(self._course, index)
             else:
                 self.chosen.emit(preset.name)

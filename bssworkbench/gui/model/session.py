@@ -83,8 +83,11 @@ class Session(QObject):
     @property
     def lesson(self) -> Experiment | None:
         """What Save writes: the experiment, with all its words and steps."""
-        version = self.document.current
-        return version.whole if version and version.lesson else self.experiment
+        version, shown = self.document.current, self.experiment
+        if not (version and version.lesson and shown):
+            return shown
+        whole = version.whole
+        return whole if whole.steps else whole.changed(extra_passes=shown.extra_passes)
 
     def close(self) -> None:
         self._timer.stop()
