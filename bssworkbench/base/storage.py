@@ -18,9 +18,11 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import IO
 
 import numpy as np
+import psutil
 from numpy.typing import DTypeLike
 
 from bssworkbench.base.cancel import check_cancelled
@@ -29,12 +31,14 @@ from bssworkbench.base.errors import InputError
 LONG_BYTES = 48 * 2**20  # a larger signal is kept in a file
 _BLOCK_BYTES = 2**21
 _RESIDENT_BYTES = 32 * 2**20  # by which the process may grow before the files' pages are released
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 32
 _INTERVAL = 0.005  # seconds between looks at its size
 
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+_process = cache(psutil.Process)
 _lock = threading.Lock()
 _releaser: threading.Thread | None = None  # runs while there are maps
+_least_resident = 0  # bytes, since the last release
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
@@ -50,6 +54,7 @@ def row_blocks(x: np.ndarray) -> Iterator[slice]:
     step = max(_BLOCK_BYTES // max(x[:1].nbytes, 1), 1)
     for start in range(0, len(x), step):
         check_cancelled()
+        release_if_grown()
         yield slice(start, start + step)
 
 
@@ -123,19 +128,24 @@ def _reserve(file: IO[bytes], n_bytes: int) -> None:
 
 def _keep_releasing() -> None:
     global _releaser
-    import psutil
-
-    process, least = psutil.Process(), 0
     while True:
         time.sleep(_INTERVAL)
         with _lock:
             if not _maps:
                 _releaser = None
                 return
-        least = min(least, resident := process.memory_info().rss)
-        if resident > least + _RESIDENT_BYTES:
+        release_if_grown()
+
+
+def release_if_grown() -> None:
+    """Quick passes call this themselves, since on a busy machine the thread may come late."""
+    global _least_resident
+    if _maps:
+        process = _process(os.getpid())
+        _least_resident = min(_least_resident, resident := process.memory_info().rss)
+        if resident > _least_resident + _RESIDENT_BYTES:
             _release()
-            least = process.memory_info().rss
+            _least_resident = process.memory_info().rss
 
 
 def _release() -> None:

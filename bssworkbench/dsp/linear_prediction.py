@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench.base import storage
 from bssworkbench.dsp.kernel import kernel
 
 # Raising lag 0 by this fraction keeps the equations solvable for a pure tone or a constant.
@@ -62,8 +63,14 @@ class ResidualFilter:
 
 def residual(x: np.ndarray, order: int, window: int) -> np.ndarray:
     """What a ResidualFilter makes of a whole signal, aligned with it."""
-    flushed = np.concatenate([x, np.zeros((window, x.shape[1]))])
-    return ResidualFilter.start(x.shape[1], order, window).process(flushed)[window:]
+    lp, late = (
+        ResidualFilter.start(x.shape[1], order, window),
+        storage.zeros((len(x) + window, x.shape[1]), float),
+    )
+    for rows in storage.row_blocks(x):
+        late[: len(x)][rows] = lp.process(x[rows].astype(float))
+    late[len(x) :] = lp.process(np.zeros((window, x.shape[1])))
+    return late[window:]
 
 
 @kernel

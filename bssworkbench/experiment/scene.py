@@ -14,6 +14,7 @@ from bssworkbench.base.memo import remembered
 from bssworkbench.dsp.whitening import mean_and_covariance
 from bssworkbench.experiment.recorders import Recorders
 from bssworkbench.experiment.schema import Experiment
+from bssworkbench.io.audio import peak
 from bssworkbench.metrics.bss_eval import BssEval
 from bssworkbench.mixing.base import FileVersion, version
 from bssworkbench.mixing.kinds import Mixing
@@ -200,7 +201,7 @@ class Scene:
 
     @remembered
     def peak(self) -> float:
-        return float(max(self.x.max(), -self.x.min()))
+        return peak(self.x)
 
 
 def build_scene(e: Experiment) -> Scene:

@@ -52,6 +52,7 @@ def in_blocks(x: np.ndarray) -> Iterator[np.ndarray]:
     """Consecutive views of `x`, of BLOCK samples each, checking for cancellation between them."""
     for start in range(0, len(x), BLOCK):
         check_cancelled()
+        storage.release_if_grown()
         yield x[start : start + BLOCK]
 
 
@@ -90,7 +91,7 @@ def peak(x: np.ndarray) -> float:
 
 def energy(x: np.ndarray) -> float:
     """The sum of squares of (samples, channels), in double precision and without a copy."""
-    return float(np.einsum("ti,ti->", x, x, dtype=float))
+    return sum(float(np.einsum("ti,ti->", x[rows], x[rows], dtype=float)) for rows in storage.row_blocks(x))
 
 
 def write_wav(scratch: Path, x: np.ndarray, rate: int, gain: float = 1.0) -> None:

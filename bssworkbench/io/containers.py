@@ -91,7 +91,7 @@ class Track:
                     container.seek(int((self.start + seconds) / stream.time_base), stream=stream)
                     if (first := next(frames, None)) is None:
                         return
-                    frames, n_read = chain([first], frames), round((first.time - self.start) * rate)
+                    frames, n_read = chain([first], frames), round(((first.time or 0) - self.start) * rate)
                     if n_read > skip:  # the index is too coarse, so decode from the beginning
                         yield from replace(self, seconds=0)._decoded(rate, size, skip, exact)
                         return

@@ -72,10 +72,10 @@ def check_sample_rate(sample_rate: float, name: str) -> None:
 
 
 def check_duration(n_samples: int, sample_rate: int, name: str) -> None:
-    if n_samples > limits.MAX_SECONDS * sample_rate:
+    if n_samples > limits.MAX_RECORDING_SECONDS * sample_rate:
         raise InputError(
             f"{name}: {n_samples / sample_rate / 60:,.0f} minutes long; "
-            f"the limit is {limits.MAX_SECONDS // 60} minutes"
+            f"the limit is {limits.MAX_RECORDING_SECONDS // 60} minutes"
         )
 
 

@@ -35,8 +35,8 @@ class Clock(Settings):
 
     channel: int = Field(ge=1, le=limits.MAX_CHANNELS)
     start: float | None = setting(
-        None, "How long after the first channel it began.", low=-limits.MAX_SECONDS, high=limits.MAX_SECONDS,
-        unit="s",
+        None, "How long after the first channel it began.", low=-limits.MAX_RECORDING_SECONDS,
+        high=limits.MAX_RECORDING_SECONDS, unit="s",
     )  # fmt: skip
     drift: float | None = setting(
         None, "How much faster than the first channel's its clock runs.", low=-2_000, high=2_000, unit="ppm"

@@ -18,7 +18,6 @@ from bssworkbench.io.data_file import DataFile, named
 from bssworkbench.io.decoding import (
     BLOCK,
     AudioFile,
-    check_duration,
     check_finite,
     check_sample_rate,
     open_audio,
@@ -87,7 +86,10 @@ class Recording(Settings):
             )
         if self.references and not self.is_sound:
             raise InputError("references: are for sound, and this is other data")
-        bounds = {"sources": limits.MAX_SOURCES, "start": limits.MAX_SECONDS, "end": limits.MAX_SECONDS}
+        bounds = {
+            "sources": limits.MAX_SOURCES,
+            **dict.fromkeys(("start", "end"), limits.MAX_RECORDING_SECONDS),
+        }
         for key, most in bounds.items() if self.is_sound else ():
             if (getattr(self, key) or 0) > most:
                 raise InputError(f"{key}: should be less than or equal to {most}, not {getattr(self, key):g}")
@@ -187,8 +189,16 @@ def checked_array(x: Any, sample_rate: Any, is_sound: bool = True) -> tuple[np.n
     if x.shape[1] > (most := limits.MAX_CHANNELS if is_sound else limits.MAX_DATA_CHANNELS):
         raise InputError(f"x: {x.shape[1]} channels; the limit is {most}")
     if is_sound:
-        check_duration(len(x), int(rate), "x")
+        _check_stretch(len(x) / rate, "x")
     return x, rate
+
+
+def _check_stretch(seconds: float, name: str) -> None:
+    if seconds > limits.MAX_STRETCH_SECONDS:
+        raise InputError(
+            f"{name}: {seconds / 60:,.0f} minutes long; the limit is {limits.MAX_STRETCH_SECONDS // 60} "
+            "minutes at once, so choose a stretch by its start and end"
+        )
 
 
 def count_channels(paths: tuple[Path, ...]) -> int:
@@ -266,6 +276,8 @@ def _read_files(recording: Recording, cut_to_shortest: bool, only_stretch: bool)
         check_channels(channels or (), len(owners), subject)
         needed = sorted({owners[number - 1] for number in channels} if channels else set(owners))
         rate = min(files[k].sample_rate for k in needed)
+        seconds = max(files[k].n_samples / files[k].sample_rate for k in needed)
+        _check_stretch(min(seconds, recording.end or seconds) - recording.start, subject)
         start, stop = _rows_to_read(recording, files) if only_stretch else (0, None)
         x, lengths = read_side_by_side(files, rate, start, stop)
     if not min(lengths):  # the header's length was an estimate, and the stretch lies past the end

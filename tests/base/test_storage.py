@@ -15,8 +15,9 @@ from bssworkbench.base import limits, storage
 from bssworkbench.base.errors import InputError
 from bssworkbench.export.applying import apply_to_files
 from bssworkbench.io.audio import read_audio
-from bssworkbench.preprocessing.recording import Recording
-from tests.io.signals import RATE, mixture
+from bssworkbench.preprocessing.pipeline import Preprocessing
+from bssworkbench.preprocessing.recording import Recording, load_recording
+from tests.io.signals import RATE, mixture, voices
 
 
 def treat_all_as_long(monkeypatch):
@@ -80,6 +81,23 @@ def test_blocks_give_the_numbers_of_the_whole(tmp_path, monkeypatch, algorithm, 
             np.testing.assert_allclose(read_audio(blocks[name])[0], read_audio(path)[0], atol=1e-6)
         elif name.suffix == ".rttm":
             assert blocks[name].read_text() == path.read_text()
+
+
+def test_the_stages_and_the_references_are_the_same_in_blocks(tmp_path, monkeypatch):
+    x, names = mixture(), ["early.wav", "late.wav", "references.wav"]
+    x[2 * RATE : 2 * RATE + 2_000, 1] = 0
+    for name, signal in zip(names, (x[:, 0], x[RATE // 2 :, 1], voices()), strict=True):
+        soundfile.write(tmp_path / name, signal, RATE)
+    files = [tmp_path / name for name in names]
+    recording = Recording.parse({"files": files[:2], "references": files[2:]})
+    stages = Preprocessing.parse({"filters": {"highpass": 50}})
+    whole = load_recording(recording, stages)
+    treat_all_as_long(monkeypatch)
+    blocks = load_recording(recording, stages)
+    assert blocks.notes == whole.notes
+    assert any("aligned" in note for note in whole.notes)
+    np.testing.assert_allclose(blocks.x, whole.x, atol=1e-6)
+    np.testing.assert_array_equal(blocks.references, whole.references)
 
 
 def test_applying_asks_for_no_memory_that_grows_with_the_length(monkeypatch):

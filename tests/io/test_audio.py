@@ -132,7 +132,7 @@ def test_unusable_content_is_named(tmp_path, x, rate, cause):
 
 def test_the_duration_limit_is_checked_from_the_header(tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.wav", tones(), RATE)
-    monkeypatch.setattr(limits, "MAX_SECONDS", 2)
+    monkeypatch.setattr(limits, "MAX_RECORDING_SECONDS", 2)
     monkeypatch.delattr(soundfile.SoundFile, "read")
     with pytest.raises(InputError, match="the limit is"):
         read_audio(tmp_path / "a.wav")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.preprocessing.pipeline import Preprocessing
@@ -37,3 +38,10 @@ def test_a_filter_that_cannot_be_made_is_refused():
         filtered(x, lowpass=300)
     with pytest.raises(InputError, match="must be above the high-pass"):
         filtered(x, lowpass=1, highpass=40)
+
+
+def test_filtering_in_blocks_is_scipys_filtering_of_the_whole():
+    x = np.random.default_rng(0).normal(size=(70_000, 2))
+    sections = butter(4, 5, "highpass", output="sos", fs=RATE)
+    whole = sosfiltfilt(sections, x - x.mean(axis=0), axis=0, padtype="even", padlen=round(2 * RATE / 5))
+    np.testing.assert_allclose(filtered(x, highpass=5), whole, atol=1e-10)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from bssworkbench.base import limits
 from bssworkbench.base.errors import InputError
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.io.audio import resample
@@ -79,6 +80,14 @@ def test_a_stretch_has_the_whole_overview_and_the_timeline_of_separate_recorders
     stretch, whole = load(*files, start=2, end=4), load(*files)
     assert stretch.origin == whole.origin > 0
     np.testing.assert_allclose(stretch.x, whole.x[2 * RATE : 4 * RATE], atol=1e-3)
+
+
+def test_a_file_too_long_to_separate_at_once_gives_a_stretch(save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STRETCH_SECONDS", 2)
+    path = save("a.wav", mixture())
+    assert len(load(path, start=3).x) == len(load(path, start=1, end=3).x) == 2 * RATE
+    with pytest.raises(InputError, match="choose a stretch"):
+        load(path, start=1)
 
 
 def test_files_of_different_rates_and_lengths_are_brought_together(save):

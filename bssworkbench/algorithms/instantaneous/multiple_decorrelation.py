@@ -21,6 +21,7 @@ from bssworkbench.algorithms.demixers.fir import FirDemixer
 from bssworkbench.algorithms.instantaneous.rotation import JointDiagonaliser
 from bssworkbench.algorithms.instantaneous.start import start_angle_setting, start_matrix
 from bssworkbench.base.errors import InputError
+from bssworkbench.base.limits import require_memory
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.dsp.kernel import kernel
 from bssworkbench.dsp.whitening import whiten
@@ -145,6 +146,7 @@ class Descent(BatchAlgorithm[Parameters]):
         n = problem.n_sources
         if n != problem.n_microphones:
             raise InputError("solver: gradient needs one microphone per source; rotations can use more")
+        require_memory(8 * problem.x.size, "the gradient solver")
         self._r = covariances(problem.x.T.astype(float), parameters)
         self.state = State(np.eye(n), np.eye(n + 1, n))
         if (given := start_matrix(parameters, problem)) is not None:
