@@ -1,31 +1,33 @@
 """Named arrays in NPZ and MAT files. Reading never unpickles, and checks each array as it is asked for."""
 
 import math
+import struct
+import warnings
 import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.exceptions import ComplexWarning
 
 from bssworkbench.base.errors import InputError
 from bssworkbench.base.limits import require_memory
+
+_MAT_HEADER_BYTES, _MAT_COMPRESSED = 128, 15
 
 
 def read_arrays(path: Path, nested: bool = False) -> dict[str, Any]:
     """As MAT if the name ends in .mat, or else as NPZ. The unpacked size is checked before unpacking.
 
-    MATLAB's cells and structs do not state their size, and are read only if `nested`.
+    MATLAB's cells and structs are read only if `nested`.
     """
     try:
         with path.open("rb") as file:
             if path.suffix.lower() == ".mat":
-                from scipy.io import loadmat, whosmat
-
-                skipped = ("function", "opaque", "object") if nested else ("cell", "struct")
-                shapes = {name: shape for name, shape, kind in whosmat(file) if kind not in skipped}
-                require_memory(16 * sum(map(math.prod, shapes.values())), "reading it")
-                return loadmat(file, variable_names=list(shapes))
+                return _read_mat(file, nested)
             require_memory(2 * sum(each.file_size for each in zipfile.ZipFile(file).infolist()), "reading it")
             file.seek(0)
             return dict(np.load(file, allow_pickle=False))
@@ -35,6 +37,39 @@ def read_arrays(path: Path, nested: bool = False) -> dict[str, Any]:
         raise InputError("MAT files of version 7.3 cannot be read; save it again with -v7") from None
     except Exception as error:  # the readers raise a dozen unrelated types for a damaged file
         raise InputError(f"cannot be read ({error})") from None
+
+
+def _read_mat(file: BinaryIO, nested: bool) -> dict[str, Any]:
+    from scipy.io import loadmat, whosmat
+
+    skipped = ("function", "opaque", "object") if nested else ("cell", "struct")
+    shapes = {name: shape for name, shape, kind in whosmat(file) if kind not in skipped}
+    require_memory(16 * sum(map(math.prod, shapes.values())), "reading it")
+    if nested:
+        require_memory(4 * _unpacked_bytes(file), "reading it")
+        # MATLAB stores a whole double as an integer, and it must be written back as a double.
+        # SciPy's option for that would drop imaginary parts.
+        with suppress(ComplexWarning), warnings.catch_warnings(action="error", category=ComplexWarning):
+            return loadmat(file, variable_names=list(shapes), mat_dtype=True)
+    return loadmat(file, variable_names=list(shapes))
+
+
+def _unpacked_bytes(file: BinaryIO) -> int:
+    """Of a MAT file's variables, by their tags. SciPy gives a struct's shape, but not what it holds."""
+    from scipy.io.matlab import matfile_version
+
+    if matfile_version(file)[0] == 0:  # version 4 has no structs
+        return 0
+    file.seek(_MAT_HEADER_BYTES - 2)
+    tag, total = struct.Struct("<II" if file.read(2) == b"IM" else ">II"), 0
+    while len(head := file.read(tag.size)) == tag.size:
+        kind, size = tag.unpack(head)
+        end = file.tell() + size
+        if kind == _MAT_COMPRESSED:
+            _, size = tag.unpack(zlib.decompressobj().decompress(file.read(min(size, 4_096)), tag.size))
+        total += size
+        file.seek(end)
+    return total
 
 
 def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
