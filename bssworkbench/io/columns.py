@@ -61,7 +61,11 @@ class Columns:
         cls, values: np.ndarray, names: Sequence[str], units: Sequence[str], place: Callable[[int], str]
     ) -> "Columns":
         """`place` says where a row is in the file, for messages."""
-        axes = [k for k, name in enumerate(names) if _TIME.fullmatch(name) or _is_axis(values[:, k], k == 0)]
+        axes = [
+            k
+            for k, name in enumerate(names)
+            if _is_time(name, values[:, k]) or _is_axis(values[:, k], k == 0)
+        ]
         channels = [k for k, name in enumerate(names) if k not in axes and not is_marker(name)]
         for k in channels:
             if not (finite := np.isfinite(values[:, k])).all():
@@ -84,6 +88,13 @@ class Columns:
 def not_signals(names: Sequence[str]) -> tuple[str, ...]:
     """The note on columns that are left out, if any are."""
     return (f"Not taken for signals: {', '.join(names)[:300]}.",) if names else ()
+
+
+def _is_time(name: str, values: np.ndarray) -> bool:
+    """By its name. One such as "t" or "ms" could be a signal's, so then it must never fall."""
+    if name.lower() in ("t", *_SECONDS):
+        return bool(values[-1] > values[0] and np.all(values[1:] >= values[:-1]))
+    return bool(_TIME.fullmatch(name))
 
 
 def _is_axis(values: np.ndarray, first: bool) -> bool:

@@ -32,9 +32,15 @@ _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)'(?!\S)|(\S+(?: [(\[]\S*[)\]])?))"""
 _WITH_UNIT = re.compile(r"(.*\S) ?[(\[（]([^()\[\]]{1,16})[)\]）]")
 _QUANTITY = re.compile(r"[+-]?[\d.,]*\d ?([^\W\d]{1,3}|[,;|].*)")  # "1.2 mV", or "1.2;left" among spaces
 _UNIT = re.compile(r"[(\[].*[)\]]|[fpnuµμmk]?(V|T|A|s|g|Pa|Hz|m|N)(/\S+)?|sec(onds)?|volts?|%|°C|a\.u\.|-|")
+_MISSING = re.compile(r"|#?n/?a|null|none|\?", re.I)
+_SPLIT_DECIMALS = re.compile(r"([+-]?(0|[1-9]\d*),\d+(,|$))+")  # "-0,25,3,07", which is -0.25 and 3.07
 _RATE = re.compile(
-    rf"\b(?:{RATE_NAME})\b(\W{{0,3}}(?:k?hz)?\W{{0,8}})(\d+(?:[.,]\d+)?(?:e\+?\d+)?)\W*(khz)?", re.I
+    rf"\b(?:{RATE_NAME})\b\W{{0,3}}(?:(?P<before>[kmg]?)hz)?\W{{0,8}}"
+    r"(?P<number>\d+(?:[.,'’ ]\d{3}\b)*(?:[.,]\d+)?(?:e\+?\d+)?)[^\w\n]*"
+    r"(?:(?P<after>[kmg])(?:hz|sa?/s|sps)?\b|(?P<period>[mµμun]?s(?:ec(?:onds?)?)?\b(?!/)))?",
+    re.I,
 )
+_PREFIXES = {"": 1, "k": 1e3, "K": 1e3, "m": 1e-3, "M": 1e6, "G": 1e9}
 _COMMENT = ("#", "%", "//")
 _SAMPLED_ROWS = 25
 _CHUNK_CELLS = 2**16
@@ -195,6 +201,23 @@ def _is_sample(row: Row, numeric: Sequence[int]) -> bool:
     return 2 * count > len(numeric) or (count > 0 and count + cells.count("") == len(numeric) == 2)
 
 
+def _has_gaps(row: Row) -> bool:
+    """Whether it is a sample that lacks most of its numbers, as the first of a recording may."""
+    present = [cell.strip() for cell in row if not _MISSING.fullmatch(cell.strip())]
+    return len(present) < len(row) and all(map(_NUMBER.fullmatch, present))
+
+
+def _refuse_split_decimals(grid: _Grid, body: Sequence[int]) -> None:
+    """With commas both between cells and for decimals, each number would be read as two channels."""
+    lines = [] if grid.turned else [grid.lines[body[index]].strip() for index in _spread(len(body))]
+    if lines and all(map(_SPLIT_DECIMALS.fullmatch, lines)):
+        above = grid.row(body[0] - 1) if body[0] else []
+        half_headed = len(above) > 1 and 2 * len(above) == len(grid.row(body[0]))
+        # No whole number is written as -0, or as 07 beside one that is not padded.
+        if half_headed or any(re.search(r"-0,|,0\d", line) for line in lines):
+            raise InputError("its commas seem to mark decimals as well as cells; save it with decimal points")
+
+
 def _numbers_the_columns(row: Row, numeric: Sequence[int]) -> bool:
     """Whether it reads 0, 1, 2, ... or 1, 2, 3, ..., as the headings of unnamed columns do."""
     cells = [row[k].strip() for k in numeric if k < len(row) and _NUMBER.fullmatch(row[k].strip())]
@@ -211,8 +234,11 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     if first is None:
         raise InputError("it has no table of numbers with a column for each of two or more channels")
     check_channel_count(len(numeric) - 1)
+    if first and _has_gaps(grid.row(rows[first - 1])):
+        first -= 1  # so that it is refused, and not taken for the headings
     last = next(k for k in reversed(range(len(rows))) if _is_sample(grid.row(rows[k]), numeric))
     body = rows[first + (first < last and _numbers_the_columns(grid.row(rows[first]), numeric)) : last + 1]
+    _refuse_split_decimals(grid, body)
     width = int(np.median([len(grid.row(body[index])) for index in _spread(len(body))]))
     names, units, has_headings = _headings(grid, body[0], numeric, max(width, numeric[-1] + 1))
 
@@ -229,7 +255,7 @@ def _parse(grid: _Grid, suffix: str) -> DataFile:
     heading = ("" if time is None else _heading(names[time], units[time])) if has_headings else None
     layout = TableLayout(suffix, grid, body, [read[k] for k in columns.channels], time, heading, decimal)
     others = [k for k in range(min(len(cells), len(names))) if k not in read and any(cells[k])]
-    rate = _stated_rate(grid.titles if grid.turned else grid.lines[: min(body[0], 1_000)])
+    rate = _stated_rate(grid.titles if grid.turned else grid.lines[: min(body[0], 1_000)], decimal)
     data = columns.data(values, layout, rate, [names[k] or grid.column_place(k) for k in others])
     if last + 1 < len(rows):
         note = f"The table ends before {grid.place(rows[last + 1])}, which is not a row of numbers."
@@ -305,8 +331,7 @@ def _values(grid: _Grid, body: Sequence[int], columns: list[int], width: int) ->
             k = next(k for k, cell in enumerate(cells) if not _NUMBER.fullmatch(cell))
             raise refuse(k, "is not a plain number") from None
         values[start : start + size] = numbers.reshape(len(indices), -1)
-    # Semicolons go with decimal commas, other delimiters with points. The other mark may be for thousands.
-    if marks and not certain and (marks == ",") != (grid.delimiter == ";"):
+    if marks and not certain and _may_mark_thousands(marks, grid, body, columns):
         index, column = next((i, k) for i in body for k in columns if marks in grid.row(i)[k])
         place, cell = grid.place(index, column), grid.row(index)[column]
         raise InputError(
@@ -314,6 +339,14 @@ def _values(grid: _Grid, body: Sequence[int], columns: list[int], width: int) ->
             "save it with commas between cells, decimal points and no thousands separator"
         )
     return values, marks or "."
+
+
+def _may_mark_thousands(mark: str, grid: _Grid, body: Sequence[int], columns: list[int]) -> bool:
+    """For a table in which three digits follow every mark."""
+    if (mark == ",") != (grid.delimiter == ";"):  # semicolons go with decimal commas, the others with points
+        return True
+    marked = np.array([[mark in row[k] for k in columns] for row in map(grid.row, body)])
+    return grid.delimiter != "," and bool((marked != marked[0]).any())  # as with 999 above 1.000
 
 
 def _seconds(grid: _Grid, body: Sequence[int], column: int) -> np.ndarray | None:
@@ -335,9 +368,11 @@ def _seconds(grid: _Grid, body: Sequence[int], column: int) -> np.ndarray | None
     return np.unwrap(seconds, period=86_400)  # past midnight
 
 
-def _stated_rate(titles: Sequence[str]) -> float:
-    """From a line such as "Sample rate: 250 Hz". 0 if there is none, or if its number is ambiguous."""
+def _stated_rate(titles: Sequence[str], decimal: str) -> float:
+    """From a line such as "Sample rate: 250 Hz". 0 if there is none, or if it can be read in two ways."""
     match = _RATE.search("\n".join(line[:1_000] for line in titles))
-    if not match or re.fullmatch(r"\d{1,3},\d{3}", match[2]):
+    if not match or match["period"] or not _NUMBER.fullmatch(number := match["number"]):
         return 0.0
-    return float(match[2].replace(",", ".")) * (1_000 if match[3] or "khz" in match[1].lower() else 1)
+    if not _DECIMAL.match(number) and ("," in number or ("." in number and decimal == ",")):
+        return 0.0
+    return float(number.replace(",", ".")) * _PREFIXES.get(match["after"] or match["before"] or "", 0)

@@ -5,7 +5,7 @@ from functools import partial
 import edfio
 import numpy as np
 import pytest
-from scipy.io import loadmat, savemat
+from scipy.io import loadmat, savemat, whosmat
 
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError
 from bssworkbench.io.data import read_data
@@ -102,6 +102,44 @@ def test_a_rate_need_not_be_whole(tmp_path, rate):
     assert read_data(saved(tmp_path, text)).sample_rate == rate
 
 
+@pytest.mark.parametrize(
+    ("stated", "rate"),
+    [
+        ("1 MHz", 1e6),
+        ("2k", 2e3),
+        ("10 kS/s", 1e4),
+        ("250 samples per second", 250),
+        ("250 (Hz);;", 250),
+        ("1,5 kHz", 1500),
+        ("250 channels: 3", 250),
+        ("1.000 Hz", 0),
+        ("1 000 Hz", 0),
+        ("4 ms", 0),
+    ],
+)
+def test_a_stated_rate_is_read_with_its_unit_or_else_asked_for(tmp_path, stated, rate):
+    path = saved(tmp_path, f"Sample rate: {stated}\na;b;c\n" + lines(X, ";").replace(".", ","))
+    if rate:
+        assert read_data(path).sample_rate == rate
+    else:
+        with pytest.raises(MissingSettingError):
+            read_data(path)
+
+
+def test_unsteady_times_called_t_are_no_channel_but_a_signal_called_so_is(tmp_path):
+    times = T + np.random.default_rng(0).uniform(0, 0.9 / RATE, len(T))
+    data = read_data(saved(tmp_path, "t,a,b,c\n" + lines(np.c_[times, X], form="{:.6f}".format)), RATE)
+    assert data.names == ("a", "b", "c")
+    assert read_data(saved(tmp_path, "r,s,t\n" + lines(X)), RATE).names == ("r", "s", "t")
+
+
+def test_whole_numbers_between_commas_stay_whole(tmp_path):
+    counts = np.abs(X[:, :2]).round()
+    for form in ("{:.0f}", "{:04.0f}"):
+        data = read_data(saved(tmp_path, "A title\n" + lines(counts, form=form.format)), RATE)
+        np.testing.assert_array_equal(data.x, counts)
+
+
 def with_line(number, text):
     rows = CSV.splitlines()
     return "\n".join([*rows[: number - 1], text, *rows[number:]])
@@ -121,6 +159,13 @@ def with_line(number, text):
         ("a\tb\n" + "1,234\t999\n12\t2,500\n" * 20, "line 2, column 1: .* decimals or thousands"),
         (lines(TIMED, " ").replace("\n", ";left\n"), "line 1, column 4: .* is not a plain number"),
         ("a;b\n" + "1.234;999\n12;2.500\n" * 20, "decimals or thousands"),
+        ("a;b\n" + "1,234;999\n12;2,500\n" * 20, "line 2, column 1: .* decimals or thousands"),
+        ("a\tb\n" + "1.234\t999\n12\t2.500\n" * 20, "line 2, column 1: .* decimals or thousands"),
+        ("a,b,c\n" + lines(X + 500).replace(".", ","), "commas seem to mark decimals"),
+        (lines(X).replace(".", ","), "commas seem to mark decimals"),
+        (with_line(2, "0.000,NA,NA,NA"), "line 2, column 2: 'NA' is not a plain number"),
+        (with_line(2, "0.000,,,"), "line 2, column 2 is empty"),
+        ("Fp1,Fp 2,Cz,seconds\n" + lines(np.c_[X, T + 5 * (T > 0.5)]), "not evenly spaced"),
         (HEAD + lines(np.c_[T + 5 * (T > 0.5), X]), "not evenly spaced, as at line 183"),
         (lines(np.c_[T + 5 * (T > 0.5), X]), "not evenly spaced, as at line 182"),
         (HEAD + lines(TIMED[::-1]), "do not rise at line 3"),
@@ -230,6 +275,28 @@ def test_a_mat_file_is_read_and_written_with_its_other_variables(tmp_path, form)
         np.testing.assert_array_equal(again.x, x)
         assert (again.sample_rate, again.names) == (RATE, data.names)
     assert loadmat(tmp_path / "b.mat")["subject"] == "twelve"
+
+
+def test_other_variables_keep_their_matlab_classes(tmp_path):
+    savemat(tmp_path / "a.mat", {"fs": np.uint8(250), "x": X, "good": np.array([True, False])})
+    raw = bytearray((tmp_path / "a.mat").read_bytes())
+    raw[144] = 6  # the class of fs: a double that is stored as a byte, as MATLAB stores a small whole one
+    (tmp_path / "a.mat").write_bytes(raw)
+    read_data(tmp_path / "a.mat").layout.write_channels(tmp_path / "b.mat", X)
+    assert [kind for *_, kind in whosmat(tmp_path / "b.mat")] == ["double", "double", "logical"]
+    savemat(tmp_path / "a.mat", {"x": X, "fs": RATE, "gain": 1 + 2j})
+    read_data(tmp_path / "a.mat").layout.write_channels(tmp_path / "b.mat", X)
+    assert loadmat(tmp_path / "b.mat")["gain"] == 1 + 2j
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+def test_a_struct_that_would_not_fit_in_memory_is_refused_unread(tmp_path, monkeypatch, compressed):
+    variables = {"fs": RATE, "EEG": {"data": np.zeros((2, 1_100_000))}}
+    savemat(tmp_path / "a.mat", variables, do_compression=compressed)
+    monkeypatch.setattr("bssworkbench.base.limits.free_memory", lambda: 2**20)
+    monkeypatch.setattr("scipy.io.loadmat", lambda *_, **__: pytest.fail("it was unpacked"))
+    with pytest.raises(InputError, match="GB of memory"):
+        read_data(tmp_path / "a.mat")
 
 
 def test_of_several_matrices_one_must_be_named(tmp_path):
