@@ -7,6 +7,7 @@ import pytest
 import soundfile
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox
 
 from bssworkbench.api import load_experiment
 from bssworkbench.experiment.run.transport import LaneKey
@@ -14,6 +15,7 @@ from bssworkbench.experiment.scene import build_scene
 from bssworkbench.gui.preferences import takes_folder
 from bssworkbench.io.audio import resample
 from bssworkbench.playback import devices
+from tests.algorithms.own.rules import EASI
 from tests.gui.helpers import launched
 from tests.gui.user import until, wait
 from tests.loopback import likeness
@@ -98,6 +100,14 @@ def test_the_whole_run_is_recorded_until_the_input_is_lost_and_reopens(loopback,
     user.click(user.banner.buttons["Open it"])
     until(lambda: user.run.scene.recording)
     assert len(user.run.scene.x) == len(recorded) and not user.window.workspace.live.isVisible()
+
+
+def test_a_rule_that_only_a_live_run_holds_is_not_lost_on_closing(talking, start):
+    user, _ = go_live(start)
+    user.press("new_rule")
+    assert "now uses easi" in user.run_code(EASI)
+    user.answer = QMessageBox.StandardButton.Cancel
+    assert not user.window.close() and user.questions == ["Save your changes to the code of my_rule.py?"]
 
 
 def test_a_live_recording_survives_a_kill(talking, start):

@@ -43,10 +43,29 @@ def test_a_dropped_file_is_swapped_in_again_whenever_it_is_saved(start, tmp_path
     assert user.run.config.experiment.edits[-1].at >= 1_600
     user.pick(user.window.timeline.pace, "Max")
     until(lambda: card.editor.error_line == 6)  # at a loud sample, long after its trial
-    assert "gives NaN" in card.message.text() and not user.run.done
-    stopped = user.run.position
-    assert "now uses easi" in user.run_code(EASI)
-    until(lambda: user.run.position > stopped + 1_600)
+    until(lambda: user.run.position > 2 * len(user.run.scene.x))
+    assert "gives NaN" in card.message.text() and "goes on with easi as it was" in card.message.text()
+    assert user.snapshot.running and user.run.settings.algorithm.parameters.step_size == 0.001
+    assert card.editor.error_line == 6 and "sqrt" in card.editor.toPlainText()
+
+
+def test_a_built_in_rule_comes_back_as_it_was_set_when_its_successor_fails_mid_run(start):
+    user = start(LESSON)
+    user.set("step_size", "0.0003")
+    user.run_until(1_600)
+    before = user.run.settings.algorithm
+    user.press("new_rule")
+    user.pick(user.window.timeline.pace, "Max")
+    user.run_code(EASI.replace("    y =", "    w += 1e-9 * np.sqrt(6 - x[0])\n    y ="))
+    until(lambda: user.window.workspace.code.editor.error_line == 6)
+    until(lambda: user.run.position > 2 * len(user.run.scene.x))
+    assert user.snapshot.running and user.run.settings.algorithm == before
+
+
+def test_code_left_by_a_crash_comes_back_in_place_of_a_lessons_template(start):
+    home().mkdir(parents=True, exist_ok=True)
+    (home() / "unsaved-rule.py").write_text(EASI)
+    assert start(LESSON).window.workspace.code.editor.toPlainText().strip() == EASI.strip()
 
 
 def test_opening_runs_no_code_and_the_window_asks(start, tmp_path):

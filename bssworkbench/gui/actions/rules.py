@@ -20,6 +20,7 @@ from bssworkbench.experiment.plugins import load_plugins
 from bssworkbench.experiment.run.group import try_out
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run.transport import Transport
+from bssworkbench.experiment.schema import AlgorithmConfig
 from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.dialogs.consent import ConsentDialog
@@ -50,6 +51,7 @@ class RuleActions(QObject):
         self._follows_file = False
         self._source_shown = ""
         self._promised: tuple[str, str] | None = None  # a version on its way in, and what to say then
+        self._replaced: dict[str, AlgorithmConfig] = {}  # by the version that was swapped in for it
         self._draft, self._drafted = home() / "unsaved-rule.py", ""
         self._worker = Worker(self)
         self._timer = QTimer(self, interval=_POLL_MILLISECONDS)
@@ -81,9 +83,13 @@ class RuleActions(QObject):
 
     @property
     def _unsaved(self) -> bool:
-        """Whether the text is in neither a file nor the experiment."""
+        """Whether the text is in neither a file nor the experiment. That of a live input is not kept."""
         version, code = self._session.document.current, self._typed.code
-        held = [each.code for each in plugins_of(version.experiment)] if version else []
+        held = (
+            [each.code for each in plugins_of(version.experiment)]
+            if version and not self._session.live_scene
+            else []
+        )
         return bool(code.strip()) and code not in (Plugin.of("", self._kept).code, *held)
 
     def may_discard(self) -> bool:
@@ -111,13 +117,18 @@ class RuleActions(QObject):
     def edit(self) -> None:
         """Open the editor as it was left; at first, on what a crash left unsaved, or else on a template."""
         if not self._editor.toPlainText():
-            self._take(Plugin(_UNTITLED, template("per-sample")))
+            self._begin_with("per-sample")
+        self._show_editor()
+        self._editor.setFocus()
+
+    def _begin_with(self, name: str) -> None:
+        """A template, unless a crash left code unsaved, whose copy the next key would overwrite."""
+        self._take(Plugin(_UNTITLED, template(name)))
+        if not self._drafted:
             with suppress(InputError):
                 self._editor.replace_text(draft := read_plugin(self._draft).code)
                 self._drafted = draft
                 self._card.say(f"This code was not saved when the workbench last closed. {_HOW}")
-        self._show_editor()
-        self._editor.setFocus()
 
     def _choose_template(self) -> None:
         name = self._card.templates.currentData()
@@ -228,6 +239,7 @@ class RuleActions(QObject):
         follows = f" Saving {self._file} in another editor swaps it again." if self._path else ""
         self._promised = version, f"The experiment now uses {name}. {note}".strip() + follows
         if (now.name, now.version) != (name, version):
+            self._replaced[version] = now
             self._session.edit(changes if now.name == name else {"algorithm.name": name, **changes})
         if start:
             self._session.command(_keep_running)
@@ -256,11 +268,26 @@ class RuleActions(QObject):
 
     def _show_failure(self, error: BaseException) -> None:
         """Of a rule that passed its trial: the session refused it, or it failed later in the run."""
-        if self._promised:
+        newest = self._session.runner.newest
+        version = newest.run.settings.algorithm.version if newest else ""
+        if isinstance(error, CodeError) and version in self._replaced and version in error.filename:
+            self._go_back_to(self._replaced.pop(version), error)
+        elif self._promised:
             self._promised = None
             self._fail(error)
         elif isinstance(error, CodeError) and self._typed.version in error.filename:
             self._say_error(error, "The run stops here until the rule is mended.")
+
+    def _go_back_to(self, old: AlgorithmConfig, error: CodeError) -> None:
+        """Swap the rule that was replaced in again, as it was set, where the new one stopped."""
+        self._promised = None
+        if plugin := old.method.plugin:
+            load(plugin)  # its names stand for it again; nothing is run twice
+        self._session.edit({f"algorithm.{key}": value for key, value in old.table().items()})
+        self._session.command(_keep_running)
+        self._say_error(error, f"The run goes on with {old.name} as it was.")
+        if not self._editor.isVisible():
+            self._show_editor()
 
     # Experiments that hold code
 
@@ -283,6 +310,7 @@ class RuleActions(QObject):
         version, snapshot = self._session.document.current, self._session.snapshot
         assert version and snapshot
         experiment, run = version.experiment, snapshot.run
+        self._replaced.clear()
         for edit in experiment.edits:  # compile now what will be swapped in, or the sound would break
             if code := edit.set.get("algorithm.version"):
                 self._worker.submit(partial(_try_version, code, run), failed=lambda _: None)
@@ -292,7 +320,7 @@ class RuleActions(QObject):
         if plugins:
             self._take(plugins[-1])
         elif experiment.display.template and not self._path:
-            self._take(Plugin(_UNTITLED, template(experiment.display.template)))
+            self._begin_with(experiment.display.template)
         elif not self._path and not self._card.shows_source:
             self._workspace.show_code(None)
 
