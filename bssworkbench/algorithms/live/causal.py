@@ -27,8 +27,8 @@ def causal_filters(
     from scipy.fft import irfft, rfft
 
     size, identity = 2 * len(w) - 2, np.eye(w.shape[2], dtype=np.float32)
-    pull = _PENALTY * np.linalg.inv(covariances + _PENALTY * identity)
-    ideal, pull = (np.ascontiguousarray(a.transpose(1, 2, 0), np.complex64) for a in (w, pull))
+    by_bin = _PENALTY * np.linalg.inv(covariances + _PENALTY * identity)
+    ideal, pull = (np.ascontiguousarray(a.transpose(1, 2, 0), np.complex64) for a in (w, by_bin))
 
     def cut(response: np.ndarray) -> np.ndarray:
         taps = irfft(response)
