@@ -1,5 +1,6 @@
 """Views that are tables: the measures of each run, its recorders' clocks, and Der's Tables 1 and 2."""
 
+import math
 from itertools import groupby
 
 import numpy as np
@@ -79,7 +80,7 @@ def recorders(snapshot: Snapshot) -> Table:
 def convergence_times(snapshot: Snapshot) -> Table:
     rows = []
     for run in snapshot.runs[:_MOST_RUNS]:
-        each = run.seconds * run.samples_per_update / max(run.position, 1)
+        each = run.seconds * run.samples_per_update / run.position if run.position else math.nan
         updates = measure(run, "updates-to-converge")[0]
         rows.append((run.config.label or "This run", 1e6 * each, f"{updates:,.0f}", 1e3 * each * updates))
     return Table("Time to converge", ("", "One update (µs)", "Updates", "In all (ms)"), tuple(rows))

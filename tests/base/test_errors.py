@@ -12,7 +12,14 @@ import bssworkbench
 from bssworkbench.export.folder import WouldOverwrite, write_folder
 
 # A value for each annotation that an error's constructor uses.
-ARGUMENTS = {Path: Path("out"), list[Path]: [Path("out/a.wav")], str: "text", int: 3, float: 0.5}
+ARGUMENTS = {
+    Path: Path("out"),
+    list[Path]: [Path("out/a.wav")],
+    str: "text",
+    int: 3,
+    float: 0.5,
+    int | None: 3,
+}
 
 
 def error_classes():

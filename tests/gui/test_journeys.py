@@ -47,14 +47,20 @@ def test_a_lecturer_gives_a_lesson_in_presentation_mode(user):
     assert "walks away" in user.window.workspace.notes.words.toPlainText()
 
     user.pick(user.window.timeline.pace, "16×")
-    user.run_until(8 * 16_000)
+
+    def step(seconds):
+        """A step is a second at this pace. A run would stop later on a busier machine."""
+        for _ in range(seconds):
+            user.press("step")
+            user.settle()
+
+    step(8)
     learnt = measure(user.run, "sir").mean()
     user.drag_talker(1, (0.12, 0.2))
     user.settle()
-    user.press("step")  # one second at this pace, in which they walk there
-    user.settle()
+    step(1)  # in which they walk there
     disturbed = measure(user.run, "sir").min()
-    user.run_until(user.run.position + 10 * 16_000)
+    step(10)
     assert learnt > disturbed + 5
     assert measure(user.run, "sir").min() > disturbed + 5
 
