@@ -7,7 +7,7 @@ from bssworkbench.evaluation.reproduce import paper_presets, passes, reproduce, 
 from bssworkbench.experiment.presets import COLLECTIONS
 
 PAGE = Path(__file__).parents[1] / "results.md"
-DRAWS = 12
+DRAWS = 8
 HEADER = ("Preset", "The paper says", "We measure", "Bound", "We get", "Control", "Other speakers")
 START, END = "<!-- Written by docs/tools/results_page.py from here -->", "<!-- to here -->"
 
