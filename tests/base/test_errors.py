@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import bssworkbench
+from bssworkbench.experiment.embedded_code import Copy
 from bssworkbench.export.folder import WouldOverwrite, write_folder
 
 # A value for each annotation that an error's constructor uses.
@@ -19,6 +20,7 @@ ARGUMENTS = {
     int: 3,
     float: 0.5,
     int | None: 3,
+    list[Copy]: [Copy(code="")],
 }
 
 

@@ -19,6 +19,7 @@ from bssworkbench.experiment.files import experiment_text
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.run.transport import Transport
+from bssworkbench.experiment.steps import step_experiment, with_set_up
 from bssworkbench.figures.registry import VIEWS, build_view
 from bssworkbench.mixing.kinds import default_mixing
 
@@ -45,7 +46,8 @@ class Session:
     def __init__(self, seed):
         self.random = random.Random(seed)
         names = [name for name in preset_paths() if load_experiment(name).mixing]
-        self.versions = [shortened(names[seed % len(names)])]
+        self.lesson = shortened(names[seed % len(names)])
+        self.versions = [step_experiment(self.lesson, 0)]  # as the window opens it
         self.scripted = self.versions[0].edits
         self.transport = Transport()
         self.transport.install(RunGroup(self.versions[0]))
@@ -128,8 +130,13 @@ def test_what_was_shown_is_what_is_saved(seed):
         snapshot = session.transport.snapshot()
         evaluate_claims(snapshot)
         build_view(session.random.choice(list(VIEWS)), snapshot)
-        text = experiment_text(session.versions[-1])
-        assert parse_experiment(text) == session.versions[-1]
+        saved = (
+            with_set_up(session.lesson, 0, session.versions[-1])
+            if session.lesson.steps
+            else session.versions[-1]
+        )
+        text = experiment_text(saved)
+        assert parse_experiment(text) == saved and step_experiment(saved, 0) == session.versions[-1]
         assert experiment_text(parse_experiment(text)) == text
     session.transport.resume_here()
     for run, again in zip(session.group.runs, RunGroup(session.versions[-1]).runs, strict=True):
