@@ -46,11 +46,14 @@ class Replay:
             (run.scene.exact_rate, len(run.scene.x)) == (self._rate, len(scene.x)) for run in group.runs
         )
         short = lead.end <= max(len(scene.x), longest * self._rate)
-        self.real_time = lead.online and scene.is_sound and alike and short
+        self.real_time = lead.online and bool(scene.is_sound or scene.pictures) and alike and short
         self._heard: dict[
             int, np.ndarray
         ] = {}  # by run, in real time: the first microphone, then the outputs
-        self._run([index for index in audible if self.real_time and group.runs[index].online], progress)
+        self._run(
+            [index for index in audible if self.real_time and scene.is_sound and group.runs[index].online],
+            progress,
+        )
         self.final = group.snapshot(audible[0], with_result=True)
         self._end = group.lead.position
         signal_seconds = len(scene.x) / self._rate if scene.is_sound else 0
@@ -116,6 +119,8 @@ class Replay:
         lead = self.final.runs[self.final.lead]
         position = min(self._position(seconds), self._end)
         if not lead.online:
+            if position < self._end:  # the views are of the last one that was recorded
+                position = lead.history_until(position)[-1].position
             return f"Iteration {position:,} of {self._end:,}"
         digits = 1 if lead.time_unit == "s" else 0
         now, end = (f"{float(lead.time(each)):,.{digits}f}" for each in (position, self._end))
@@ -162,6 +167,8 @@ class Replay:
         with np.errstate(all="ignore"):
             if run.done:
                 y = run.outputs[:n_samples, np.argsort(run.order)]
+            elif not run.position and not run.online:
+                y = x  # the starting identity, projected back, would leave all but one output silent
             elif run.position and not demixer.microphones and run.settings.outputs != "raw":
                 y = demixer.project_back(0).apply(x)
             else:

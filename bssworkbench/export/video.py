@@ -33,7 +33,8 @@ _HEADER, _STRIP, _MARGIN = 56, 176, 16  # pixels
 _SOUND_RATE = 48_000
 _LONGEST = 120  # seconds of several passes that are still shown in real time
 _HOLD_SECONDS = 1.0  # of the last picture
-_DRAWING_SHARE = 0.4  # of the video's length, that drawing all of its views may take
+_DRAWING_SHARE = 0.3  # of the video's length, that drawing all of its views may take
+_HEAD_START = 0.15  # a further share, spent at the start, where a run changes fastest
 _MOST_OUTPUTS = 4  # in the strip
 _PLAYHEAD = (214, 39, 40, 255)
 
@@ -114,6 +115,7 @@ def _frames(replay: Replay, lanes: Sequence[Lane], hear: int, progress: Progress
     title = ": ".join(filter(None, [final.experiment.title, final.run.config.label]))
     _write(screen[:_HEADER, _MARGIN:-340], textwrap.shorten(title, 64, placeholder="…"), 26, "lm")
     n_frames, clock = math.ceil((replay.seconds + _HOLD_SECONDS) * FRAME_RATE), ""
+    head_start = _HEAD_START * min(replay.seconds, _LONGEST)
     for number in range(n_frames):
         check_cancelled()
         seconds = number / FRAME_RATE
@@ -121,6 +123,8 @@ def _frames(replay: Replay, lanes: Sequence[Lane], hear: int, progress: Progress
             snapshot = replay.at(seconds + 1 / FRAME_RATE)  # the middle of the two frames that it stays for
             for view in due:
                 cost = view.show(snapshot)
+                head_start -= cost
+                cost *= head_start < 0
                 view.due = number + max(2, math.ceil(cost * len(views) * FRAME_RATE / _DRAWING_SHARE))
         if clock != (clock := replay.clock(seconds)):
             _write(screen[:_HEADER, -340:-_MARGIN], clock, 20, "rm")

@@ -33,12 +33,22 @@ class Panel:
     def frame(self, content: Figure | Table, transparent: bool = False) -> Frame:
         """With `transparent`, the data is on its own, to be laid over the background."""
         bare = self._without_data(content) if isinstance(content, Figure) else content
+        # A picture changes at every moment, so it is drawn as data is; on its own, data is only lines.
+        picture = None
+        if isinstance(bare, Figure) and (image := bare.image) and image.is_picture and not transparent:
+            picture, bare = (
+                image.values,
+                replace(bare, image=replace(image, values=np.zeros((1, 1, 4), np.uint8))),
+            )
         with styled():
             if (key := _key(bare)) != self._key:
                 self._key = key
                 self._draw_background(bare)
             pixels = np.asarray(self._axes.figure.canvas.buffer_rgba())
             pixels[:] = 0 if transparent else self._background
+            if picture is not None:
+                self._axes.images[0].set(data=picture, interpolation="bilinear", resample=False)
+                self._axes.draw_artist(self._axes.images[0])
             if isinstance(content, Figure):
                 self._draw_data(content)
         return Frame(self._background, pixels.copy())

@@ -53,3 +53,8 @@ def test_a_run_that_diverges_is_safe_to_play():
     replay = Replay(lesson().with_changes({"step_size": 0.5}), [0], longest=10)
     assert replay.final.run.status == "diverged"
     assert all(np.abs(lane.signal).max() <= 0.901 for lane in replay.lanes(0))
+
+
+def test_no_output_is_silent_before_the_first_iteration():
+    lanes = Replay(lesson(algorithm={"name": "fdica", "iterations": 2}), [0], longest=10).lanes(0)
+    assert all(lane.signal[: RATE * 3 // 4].std() > 0.01 for lane in lanes)
