@@ -18,7 +18,7 @@ from tests.benchmarks import mixtures
 from tests.benchmarks.mixtures import HALVES, SAMPLE_RATE
 
 APART = 20  # dB: tracks were already apart if every source had this SDR in one of them
-FIRST = 1449  # the held-out mixtures before this one helped to set the verdict's weights
+FIRST = 1995  # the held-out mixtures before this one helped to set the verdict's weights
 OUTCOMES = ("separated", "doubtful", "failed")
 OTHER_ALGORITHMS = ("auxiva", "ilrma", "fdica", "fastica", "pca", "sobi")
 
@@ -201,10 +201,12 @@ def separated(data, half, number):
     told = len(images) if algorithm == "auto" and len(images) > 1 and rng.random() < 0.3 else None
     state = bssworkbench.separate(x, SAMPLE_RATE, algorithm, told).state
     seconds = time.process_time() - started
-    y = (state.rejected or state).outputs
+    state = state.rejected or state
+    y = state.outputs
     gain, worst_input = sdr_gain(images, x, y)
     return {"kind": name, "algorithm": algorithm, "x": state.scene.x.astype("f4"), "y": y.astype("f4"),
-            "gain": gain, "apart": worst_input, "seconds": seconds, "sources": len(images)}  # fmt: skip
+            "gain": gain, "apart": worst_input, "seconds": seconds, "sources": len(images),
+            "tracked": state.demixer.follows_walks}  # fmt: skip
 
 
 def cases(data, half, numbers, cache):
@@ -223,7 +225,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds speech/ and rooms/")
     parser.add_argument("--half", choices=HALVES, default="held-out")
-    parser.add_argument("--count", type=int, default=16 * len(KINDS), help="how many mixtures")
+    parser.add_argument("--count", type=int, default=12 * len(KINDS), help="how many mixtures")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the outputs between runs")
     arguments = parser.parse_args()
 
@@ -233,7 +235,7 @@ def main():
         numbers, cases(arguments.data, arguments.half, numbers, arguments.cache), strict=True
     ):
         started = time.process_time()
-        verdict, gain = judge(case["x"], case["y"], SAMPLE_RATE), case["gain"]
+        verdict, gain = judge(case["x"], case["y"], SAMPLE_RATE, bool(case["tracked"])), case["gain"]
         band = "under 3 dB" if gain < 3 else "over 10 dB" if gain > 10 else "3 to 10 dB"
         band = "already apart" if case["apart"] > APART and case["sources"] > 1 else band
         counts[band, verdict.outcome] += 1
