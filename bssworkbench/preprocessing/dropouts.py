@@ -21,6 +21,7 @@ _FRAME = 0.01  # seconds, in which levels are measured
 _SHORTEST = 0.02  # seconds; a shorter stretch is left as it is
 _ENOUGH = 6  # seconds with every channel present, to learn from
 _ONE_SOURCE = 0.85  # coherence
+_SHARED = 1.5  # times the coherence that chance gives
 _WINDOWS = (0.064, 0.128, 0.256, 0.512, 1.024, 1.536)  # seconds; the longest that the data allow is used
 _LONGEST_WINDOW = 2**16  # samples, to bound the memory
 _FRAMES_PER_CHANNEL = 8  # that a window must leave to learn from
@@ -89,8 +90,10 @@ class DropoutFilling(Stage[DropoutFindings]):
             for k, (number, rows) in enumerate(spans.items()):
                 inside = slice(first := max(-(-rows.start // size), 0), max(rows.stop // size, 0))
                 others = reduce(np.maximum, levels[:k] + levels[k + 1 :])
-                for a, b in first + _dead_frames(levels[k][inside], others[inside]):
-                    dead.append(dropout(number, max(a - 1, 0) * size, min((b + 1) * size, length)))
+                silences = first + _dead_frames(levels[k][inside], others[inside])
+                if len(silences) and not _is_isolated(recording.x, recording.used.index(number), rate):
+                    for a, b in silences:
+                        dead.append(dropout(number, max(a - 1, 0) * size, min((b + 1) * size, length)))
         if dead and len(recording.used) == 2:
             # If the two hold a single source whenever both are live, the silence is that source's own.
             frames = FramePairs.of(recording.x[:, 0], recording.x[:, 1], rate, TimeMap())
@@ -134,6 +137,12 @@ class DropoutFilling(Stage[DropoutFindings]):
 
     def for_demixer(self, recording: LoadedRecording) -> Self:
         return self.changed(known=() if self.known == () else None)
+
+
+def _is_isolated(x: np.ndarray, column: int, rate: int) -> bool:
+    """Whether no other channel hears this one's sound, so that its silences are its own source's pauses."""
+    pairs = (FramePairs.of(x[:, column], x[:, k], rate, TimeMap()) for k in range(x.shape[1]) if k != column)
+    return all(pair and pair.coherence() < _SHARED * pair.chance_coherence() for pair in pairs)
 
 
 def _too_brief(recording: LoadedRecording, missing: np.ndarray, lengths: np.ndarray) -> int | None:

@@ -195,6 +195,11 @@ class FramePairs:
         """From 0 to 1; near 1 if the channels hold a single source."""
         return float(np.abs(self.cross.sum(axis=0)).sum() / (np.abs(self.cross).sum() + _TINY))
 
+    def chance_coherence(self) -> float:
+        """What `coherence` would be with random phases: each bin's sum is then a random walk."""
+        lengths = np.sqrt(np.pi) / 2 * np.linalg.norm(self.cross, axis=0)
+        return float(lengths.sum() / (np.abs(self.cross).sum() + _TINY))
+
     def pattern(self) -> tuple[int, ...]:
         """The middle half of the GCC-PHAT at 8 kHz, from -99 to 99: a fingerprint of the talkers' places."""
         n = 2 * (int(self.bins[-1]) + 1)

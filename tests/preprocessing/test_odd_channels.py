@@ -116,6 +116,18 @@ def test_silences_that_are_no_fault_are_left_alone():
         assert dead(from_array(x)) == []
 
 
+@pytest.mark.parametrize("n_tracks", [2, 3])
+def test_an_isolated_talker_who_begins_late_is_not_filled_with_the_others(n_tracks):
+    tracks = voices(n_tracks, SECONDS)
+    t = np.arange(len(tracks)) / RATE
+    tracks = tracks / tracks.std(axis=0) + 0.2 * np.sin(2 * np.pi * t[:, None] * [310, 470, 590][:n_tracks])
+    tracks[: 2 * RATE, 0] = 0
+    x = tracks @ (np.eye(n_tracks) + 0.005) + 0.01 * np.random.default_rng(0).normal(size=tracks.shape)
+    loaded = from_array(x)
+    assert dead(loaded) == []
+    assert snr(loaded.x[:, 0], x[:, 0]) > 60
+
+
 def test_known_dropouts_replace_those_found():
     x = room(3)
     x[5 * RATE :, 1] = 0
