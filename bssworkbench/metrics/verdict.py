@@ -19,6 +19,10 @@ _PERFECT = 7.0  # above which differences mean nothing
 _NOTICEABLE = 0.5  # a difference between the input's score and the outputs'
 _INDEPENDENT = 22.0  # dB of `independence` that count as _SEPARATED; each 4 dB more or less counts as 1
 
+# The SDR gain in dB is estimated from `_gain_terms`. tests/benchmarks/verdict_weights.py fits the weights.
+_GAIN_WEIGHTS = (1.106, -8.536, -0.154, 0.221, 0.438)
+_GAIN_NEEDED = 7.75
+
 _STEADY = 2.5  # dB of `depth`, below which the outputs' contrast is chance or artefact
 _NOISE_ALONE = 2.1  # the same, below which there is no sign of a source in the noise
 _NEARLY_STEADY = 3.5  # the same, below which noise can hide a room's delays
@@ -110,13 +114,12 @@ def judge(x: np.ndarray, y: np.ndarray, sample_rate: int, tracked: bool = False)
         return _of_one_source(ends, outputs, sources[0])
     if masked:  # masks cut a source that moves into pieces, which only their coherence gives away
         scores = scores - 8 * outputs.likeness.coherence
-    apart = _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED
     plausible = (
         (steady or not _has_faint_noise(outputs))
         if by_matrix
         else _are_plausible(ends, outputs, sources, masked)
     )
-    if apart and plausible:
+    if plausible and _are_apart(ends, outputs, scores, sources):
         return Verdict("separated", "the outputs have little sound in common")
     reasons = _diagnosis(ends, outputs, by_matrix, masked)
     return Verdict("doubtful", "the outputs seem to be only partly separated", *reasons)
@@ -143,6 +146,20 @@ def _scores(signals: Signals, by_matrix: bool, steady: bool, masked: bool = Fals
 def _typical(scores: np.ndarray) -> float:
     """The mean, over the signals, of the score against the one that each is most like."""
     return float(np.nanmin(scores, axis=1).mean())
+
+
+def _are_apart(heard: Signals, outputs: Signals, scores: np.ndarray, sources: list[int]) -> bool:
+    if heard.depth < _STEADY:  # there are no pauses to measure, and the scores are of independence alone
+        return _typical(scores[np.ix_(sources, sources)]) >= _SEPARATED
+    return bool(_gain_terms(heard, outputs, scores, sources) @ _GAIN_WEIGHTS >= _GAIN_NEEDED)
+
+
+def _gain_terms(heard: Signals, outputs: Signals, scores: np.ndarray, sources: list[int]) -> np.ndarray:
+    """The score, the spill, the outputs' lowest floor, the depth of the input's pauses, and a constant."""
+    pairs = np.ix_(sources, sources)
+    score = np.clip(_typical(scores[pairs]), 0, 6)
+    spill = np.nanmax(outputs.likeness.spill[pairs], axis=1).mean()
+    return np.array([score, np.sqrt(spill), max(outputs.floors.min(), -30), min(heard.depth, 15), 1])
 
 
 def _without_leftovers(outputs: Signals, masked: bool) -> list[int]:

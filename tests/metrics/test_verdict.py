@@ -42,7 +42,9 @@ def split_by_direction(x):
     return stft.filter(x, masked, 2)
 
 
-@pytest.mark.parametrize(("leak", "outcome"), [(0.03, "separated"), (0.35, "doubtful"), (0.9, "failed")])
+@pytest.mark.parametrize(
+    ("leak", "outcome"), [(0.03, "separated"), (0.15, "separated"), (0.35, "doubtful"), (0.9, "failed")]
+)
 def test_the_verdict_falls_as_the_leak_grows(leak, outcome):
     x, images = in_room(bursts(2))
     verdict = judge(x, images + leak * images[:, ::-1], RATE)
