@@ -30,7 +30,7 @@ def launch(monkeypatch, tmp_path):
 def test_a_file_is_passed_on_and_a_warning_shows_no_box(launch):
     targets = []
 
-    def window(target):
+    def window(target, _plugins):
         sys.stderr.write("a library's warning")
         targets.append(target)
         return 0
@@ -39,7 +39,7 @@ def test_a_file_is_passed_on_and_a_warning_shows_no_box(launch):
 
 
 def test_an_unexpected_error_is_shown_with_the_path_of_its_details(launch, tmp_path):
-    status, [message] = launch(lambda target: 1 / 0)
+    status, [message] = launch(lambda *_: 1 / 0)
     assert status == 1 and "ZeroDivisionError" in message and str(next(tmp_path.iterdir())) in message
 
 

@@ -94,7 +94,8 @@ def test_a_live_input_is_separated_with_the_loudspeaker_silent(loopback, listen)
         user.click("run")
         user.settle()
     assert bss_eval(scene.references, user.run.demixer.apply(scene.x)).sir.min() > 15
-    user.pick(user.setup.algorithm, "auxiva")
+    assert user.setup.algorithm.findData("auxiva") < 0 <= user.setup.algorithm.findData("live")
+    user.window.session.edit({"algorithm.name": "auxiva"})
     user.settle()
     assert "needs a whole recording" in user.message
 

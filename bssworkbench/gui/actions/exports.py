@@ -68,7 +68,7 @@ class Exports(QObject):
         self.write_file("Save comparison", "comparison.toml", prompts.EXPERIMENTS, write, banner)
 
     def write_file(
-        self, title: str, name: str, patterns: str, write: Callable[[Path], None], banner: Banner | None
+        self, title: str, name: str, patterns: str, write: Callable[[Path], object], banner: Banner | None
     ) -> None:
         """`banner` is that of the window that asked, if it is not the main one."""
         say = partial(banner.say, trouble=False) if banner else self._status.announce

@@ -52,7 +52,7 @@ class LessonCard(QFrame):
         self.remove = Button("Remove", "Remove this step. Undo brings it back.")
         self.add = configured(QPushButton("Add step", autoDefault=True), objectName="primary")
         describe(self.add, "Add step", "Add a step after this one, set up as this one is.")
-        self.title = QLineEdit(maxLength=MOST_CHARACTERS, accessibleName="Title")
+        self.title = configured(QLineEdit(maxLength=MOST_CHARACTERS), accessibleName="Title")
         self.title.setObjectName("written")
         self.text = _TextBox("Text", f"Text, in Markdown:\n{_SYNTAX}")
         self.question = _TextBox("Question", "A question for the class")
