@@ -1,6 +1,7 @@
 """One component of data that is not sound: its weight in each channel, and its spectrum."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,16 +61,19 @@ def weights(snapshot: Snapshot) -> Figure:
 
 
 def _names_that_fit(names: list[str], sizes: np.ndarray) -> Ticks:
-    """Where there is no room for every name, the channels with the largest weights get theirs."""
+    """On one line or two. If even that is too little, the channels with the largest weights get theirs."""
     names = [
         name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}…{name[-2:]}" for name in names
     ]
     half_widths = [(1.1 * len(name) + 1) * len(names) / _LETTERS_ACROSS / 2 for name in names]
-    shown: list[int] = []
+    line_of: dict[int, int] = {}  # by channel
+    crowded = any(a + b > 1 for a, b in pairwise(half_widths))
     for m in np.argsort(-sizes).tolist():
-        if all(abs(m - other) >= half_widths[m] + half_widths[other] for other in shown):
-            shown.append(m)
-    return tuple((float(m), names[m]) for m in sorted(shown))
+        line = m % 2 if crowded else 0
+        beside = (other for other in line_of if line_of[other] == line)
+        if all(abs(m - other) >= half_widths[m] + half_widths[other] for other in beside):
+            line_of[m] = line
+    return tuple((float(m), "\n" * line + names[m]) for m, line in sorted(line_of.items()))
 
 
 def spectrum(snapshot: Snapshot) -> Figure:

@@ -12,10 +12,12 @@ from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import describe, grouped
 from bssworkbench.figures.model import Figure, Series, Style, Ticks, limits
+from bssworkbench.mixing.room import RoomMixing
 from bssworkbench.mixing.system import MixingSystem
 
 _TRACK_UNITS = {"delay": "samples"}
 _MOST_FAINT_LINES = 40
+_MOST_DIVERGED = 3  # runs that are marked, besides the selected one
 _OF_SEPARATION = ("sir", "attenuation", "fidelity", "clarity")  # whose axes reach at least from 0 to _GOOD_DB
 _GOOD_DB = 20
 _UNMIXED_DB = 100  # above which the microphones hold no mixture, so that there is no level to beat
@@ -69,7 +71,8 @@ def curve_figure(name: str, snapshot: Snapshot) -> Figure:
     if snapshot.run.online and max(zigzags, default=0) > _ROUGH * np.ptp(limits(figure)[1]):
         edits = [position for position, _ in figure.marks]
         series = [_smoothed(line, axis.end, edits) if line in bold else line for line in series]
-    return replace(figure, series=series + unprocessed)
+    marks = tuple(sorted((*figure.marks, *_walk(snapshot.run, axis), *_others_diverged(snapshot, axis))))
+    return replace(figure, series=series + unprocessed, marks=marks)
 
 
 def _unprocessed(name: str, snapshot: Snapshot, axis: _TimeAxis, by_source: bool) -> list[Series]:
@@ -173,6 +176,29 @@ def _marks(run: RunState, axis: _TimeAxis) -> Ticks:
         marks = [(at, label if time - at > axis.end / 25 else " ") for at, label in marks]
         marks.append((time, "diverged"))
     return tuple(marks[-12:])
+
+
+def _walk(run: RunState, axis: _TimeAxis) -> Ticks:
+    """When a lone walker sets off and stops."""
+    room = run.config.experiment.mixing
+    if not (run.online and isinstance(room, RoomMixing)):
+        return ()
+    walks = [walk for walk in room.walks if walk.path]
+    if len(walks) != 1:
+        return ()
+    (walk,) = walks
+    events = [(walk.start, f"talker {walk.talker} walks")]
+    if walk.then == "stop":
+        events.append((walk.start + walk.length(room.talkers[walk.talker - 1]) / walk.speed, "stops"))
+    marks = ((float(axis.at(run, round(at * run.scene.sample_rate))), label) for at, label in events)
+    return tuple(mark for mark in marks if 0 < mark[0] < axis.end)
+
+
+def _others_diverged(snapshot: Snapshot, axis: _TimeAxis) -> Ticks:
+    """Where the other runs overflowed, if they are few. Their curves would otherwise just vanish."""
+    others = [run for run in snapshot.runs if run.status == "diverged" and run is not snapshot.run]
+    marks = tuple((float(axis.at(run, run.position)), f"{run.config.label} diverged") for run in others)
+    return marks if len(marks) <= _MOST_DIVERGED else ()
 
 
 def _per_source(name: str, snapshot: Snapshot, axis: _TimeAxis) -> list[Series]:

@@ -20,6 +20,7 @@ from bssworkbench.figures import (
     geometry,
     pictures,
     signals,
+    spread,
     surfaces,
     tables,
     waveforms,
@@ -67,6 +68,7 @@ VIEWS = {
     "cost": replace(_curve("cost"), suits=lambda run: "cost" in run.history[-1].tracks),
     "delays": _track("delay"),
     "weights": _track("weight"),
+    "spread": View("SIR of each run", spread.spread_figure, _has_interference),
     "overall": View("Overall P = W A", filters.overall_taps, has_truth, per_run=True),
     "demixer": View("Demixer W", filters.demixer_taps, per_run=True),
     "mixing": View("Mixing A", filters.mixing_taps, has_truth, per_run=True),
@@ -147,6 +149,7 @@ VIEWS = {
 GROUPS = {
     "How well it separates": {
         "sir": "Each source's power over the others', as the run goes",
+        "spread": "Where each run or seed ends, which tells skill from luck",
         "crosstalk": "How far P = W A is from one entry to a row",
         "attenuation": "The wanted path's largest tap over the others'",
         "fidelity": "Whether an output sounds as its microphone does",

@@ -8,6 +8,7 @@ import numpy as np
 import psutil
 import pytest
 
+from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.table import Table
 from bssworkbench.experiment.run.group import RunGroup, run_experiment
@@ -169,3 +170,20 @@ def test_the_statistics_of_signals_are_those_of_the_samples():
     line = lines("autocorrelation")["As spoken"]
     direct = [s[: len(s) - abs(k), 0] @ s[abs(k) :, 0] / (s[:, 0] @ s[:, 0]) for k in line.x]
     np.testing.assert_allclose(line.y, direct, atol=0.01)
+
+
+def test_a_run_that_diverged_is_marked_whichever_is_selected():
+    runs = snapshots()[2].runs
+    assert runs[-1].status == "diverged"
+    figure = build_view("sir", replace(snapshots()[2], runs=(runs[0], runs[-1])))
+    assert [label for _, label in figure.marks] == ["diverging diverged"]
+
+
+def test_the_start_and_end_of_a_walk_are_marked():
+    lesson = load_experiment("lessons/15-walking-talker").changed(duration=15)
+    snapshot = RunGroup(lesson).snapshot(0, with_result=False)
+    (start, sets_off), (end, stops) = build_view("sir", snapshot).marks
+    assert (start, sets_off, stops) == (8, "talker 2 walks", "stops")
+    second = snapshot.run.scene.sample_rate
+    before, at, after = (snapshot.run.scene.talkers_at(round((end + t) * second))[1] for t in (-0.1, 0, 0.5))
+    assert np.allclose(at, after, atol=1e-3) and not np.allclose(before, at, atol=1e-2)

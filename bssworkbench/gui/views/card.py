@@ -28,7 +28,7 @@ from bssworkbench.gui.editors.controls import Button, Label, as_tip, em
 from bssworkbench.gui.views.plot import FigurePlot
 
 _SAMPLES = {
-    "dashed": "╍╍",
+    "dashed": "╸╸",
     "dotted": "···",
     "markers": "●",
     "dots": "●",
@@ -40,8 +40,10 @@ _MOST_IN_LEGEND = 12
 
 
 class _Cell(QTableWidgetItem):
-    def __init__(self, value: str | float, side: Qt.AlignmentFlag) -> None:
-        super().__init__(shown(value))
+    def __init__(self, value: str | float, side: Qt.AlignmentFlag, in_db: bool) -> None:
+        """Decibels all get one decimal, so that a column lines up."""
+        fixed = in_db and isinstance(value, float) and math.isfinite(value)
+        super().__init__(f"{value:z.1f}" if fixed else shown(value))
         self.order: tuple = (
             (1, value) if isinstance(value, str) else (0, -math.inf if math.isnan(value) else value)
         )
@@ -80,7 +82,8 @@ class TableView(QTableWidget):
                 j, Qt.Orientation.Horizontal, as_tip(meaning), Qt.ItemDataRole.ToolTipRole
             )
             for i, cells in enumerate(table.rows):
-                cell = _Cell(cells[j], side)
+                names = (table.title, table.header[j], str(cells[0]))
+                cell = _Cell(cells[j], side, in_db=any(name.endswith("(dB)") for name in names))
                 cell.setToolTip(as_tip(meaning or heading_meaning(str(cells[0]))))
                 self.setItem(i, j, cell)
         self.setSortingEnabled(True)

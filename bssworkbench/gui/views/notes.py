@@ -7,15 +7,17 @@ from html import escape
 from operator import setitem
 from typing import Any
 
+import numpy as np
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from bssworkbench.base.numbers import shown
 from bssworkbench.evaluation.claims import ClaimResult, evaluate_claims
-from bssworkbench.evaluation.measures import lookup, mean, summary
+from bssworkbench.evaluation.measures import lookup, mean, measure, summary
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.run.state import RunState
+from bssworkbench.experiment.run_config import grouped
 from bssworkbench.experiment.schema import Experiment, Step
 from bssworkbench.figures.glossary import explain_symbol, measure_meaning
 from bssworkbench.figures.prose import formulas_in, plain_html, prose_html
@@ -28,6 +30,7 @@ from bssworkbench.gui.views.page import Formula, Page, typeset
 from bssworkbench.metrics.verdict import Verdict
 
 Prose = Callable[..., str]  # from a text, and perhaps the colour of its formulas, to HTML
+Row = tuple[str, str, str]  # a name and a value in HTML, and any small print under them
 _OUTCOMES = {"holds": "✓", "misses": "✗", "does not reproduce": "✗", "pending": "…"}
 _FIRST_MEASURES = ("sir", "sir-gain", "crosstalk", "sdr", "sdr-gain")  # up to three show, if they differ
 HEADINGS = {
@@ -115,7 +118,7 @@ class NotesCard(QFrame):
         self.waits = False  # to typeset the rule: importing matplotlib would slow the compiler
         self.brief = False  # when presenting, the small print is left out
         self.rule_only = False  # beside an algorithm's source
-        self._computed: dict[str, Any] = {}  # the latest "claims", "summary" and "formulas"
+        self._computed: dict[str, Any] = {}  # the latest "claims", "summary", "seeds" and "formulas"
         self._key: tuple = ()
         self._divider = configured(
             QFrame(frameShape=QFrame.Shape.HLine, frameShadow=QFrame.Shadow.Plain), enabled=False
@@ -127,7 +130,7 @@ class NotesCard(QFrame):
         return QSize(280, 400)
 
     def forget(self) -> None:
-        self._computed.update(claims=[], summary={})
+        self._computed.update(claims=[], summary={}, seeds="")
         self.words.verticalScrollBar().setValue(0)
 
     def refresh(self, snapshot: Snapshot, conclusion: Conclusion | None) -> None:
@@ -139,10 +142,13 @@ class NotesCard(QFrame):
             self._computed["summary"] = {}
         else:
             self._latest("summary", run, partial(summary, run))
+            self._latest("seeds", snapshot, partial(_over_seeds, snapshot))
         theme, values = theme_of(self), {} if self.brief else self._computed.get("summary", {})
         self._show_words(run, self.place or Place(snapshot.experiment), conclusion, theme)
-        results = _results(values, run.config.label, self.all_measures, theme)
-        self.numbers.show_html(_claims(claims, theme) + results)
+        results = _results(
+            values, run.config.label, self._computed.get("seeds", ""), self.all_measures, theme
+        )
+        self.numbers.show_html(_table(_claims(claims, theme) + results, theme))
         share = 0.4 if self.brief else 0.55
         height = min(round(self.numbers.document().size().height()) + 2, round(share * self.height()))
         if height != self.numbers.height():
@@ -301,17 +307,25 @@ def _under(key: str, html: str, theme: Theme) -> str:
     return f'<p style="margin:9px 0 0 0">{_heading(HEADINGS[key], theme)}</p>{html}' if html else ""
 
 
-def _table(left: str, right: str, rows: list[tuple[str, str]], theme: Theme) -> str:
-    if not rows:
-        return ""
-    rows = [(_heading(left, theme), _heading(right, theme)), *rows]
-    cells = "".join(
-        f'<tr><td>{a}</td><td align="right" style="white-space:nowrap">{b}</td></tr>' for a, b in rows
-    )
-    return f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
+def _headed(left: str, right: str, rows: list[Row], theme: Theme) -> list[Row]:
+    return [(_heading(left, theme), _heading(right, theme), ""), *rows] if rows else []
 
 
-def _claims(results: list[ClaimResult], theme: Theme) -> str:
+def _table(rows: list[Row], theme: Theme) -> str:
+    html = ""
+    for name, value, small in rows:
+        # A table for each row, so that one long value does not narrow every name.
+        gap = 5 if html.endswith("</p>") else 0
+        html += f'<table width="100%" cellspacing="0" cellpadding="2" style="margin-top:{gap}px">'
+        html += f"<tr><td>{name}</td>"
+        html += f'<td align="right" style="white-space:nowrap">{value}</td></tr></table>'
+        if small:
+            words = f'<small style="color:{theme.dim}">{plain_html(small)}</small>'
+            html += f'<p style="margin:0 2px">{words}</p>'
+    return html
+
+
+def _claims(results: list[ClaimResult], theme: Theme) -> list[Row]:
     rows = []
     for result in results:
         claim = result.claim
@@ -321,12 +335,22 @@ def _claims(results: list[ClaimResult], theme: Theme) -> str:
         if result.outcome == "does not reproduce":
             small += f". Does not reproduce: {claim.does_not_reproduce}"
         got = f"{result.measured.strip('–')} {_OUTCOMES[result.outcome]}"
-        said = f'{plain_html(claim.paper)}<br><small style="color:{theme.dim}">{plain_html(small)}</small>'
-        rows.append((said, f'<b style="color:{shade}">{plain_html(got)}</b>'))
-    return _table("Paper says", "We get", rows, theme)
+        rows.append((plain_html(claim.paper), f'<b style="color:{shade}">{plain_html(got)}</b>', small))
+    return _headed("Paper says", "We get", rows, theme)
 
 
-def _results(values: dict[str, list[float]], label: str, everything: bool, theme: Theme) -> str:
+def _over_seeds(snapshot: Snapshot) -> str:
+    """The range of the SIR among the runs that differ from the selected one only by seed."""
+    runs = grouped(snapshot.runs).get(snapshot.run.config.group, [])
+    sirs = np.array([mean(measure(run, "sir")) for run in runs if len(runs) > 1])
+    if not len(known := sirs[np.isfinite(sirs)]):
+        return ""
+    return f"{known.min():z.1f} to {known.max():z.1f} dB over {len(known)} seeds"
+
+
+def _results(
+    values: dict[str, list[float]], label: str, seeds: str, everything: bool, theme: Theme
+) -> list[Row]:
     first: list[str] = []
     for name in (name for name in _FIRST_MEASURES if name in values and len(first) < 3):
         alike = (each for each in first if lookup(each).unit == lookup(name).unit)
@@ -338,10 +362,9 @@ def _results(values: dict[str, list[float]], label: str, everything: bool, theme
         title, unit = lookup(name).label, lookup(name).unit
         by_source = f"\nBy source: {', '.join(map(shown, values[name]))} {unit}" * (len(values[name]) > 1)
         span = f'<span title="{escape(as_tip(measure_meaning(name) + by_source))}">'
-        rows.append(
-            (f"{span}{escape(title)}</span>", f"{span}<b>{shown(mean(values[name]))}</b> {unit}</span>")
-        )
+        value = f"{span}<b>{shown(mean(values[name]))}</b>{f' {unit}'.rstrip()}</span>"
+        rows.append((f"{span}{escape(title)}</span>", value, seeds if name == "sir" else ""))
     if rest:
         link = "Fewer measures" if everything else f"{len(rest)} more measure{'s' * (len(rest) > 1)}"
-        rows.append((f'<small><a href="measures" style="text-decoration:none">{link}</a></small>', ""))
-    return _table(label[:40] or "Result", "Mean", rows, theme)
+        rows.append((f'<small><a href="measures" style="text-decoration:none">{link}</a></small>', "", ""))
+    return _headed(label[:40] or "Result", "Mean", rows, theme)

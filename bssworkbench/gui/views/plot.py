@@ -111,6 +111,8 @@ class FigurePlot(pg.PlotWidget):
             axis.setTextPen(theme.dim)
             axis.setTicks([list(ticks)] if ticks else None)
             axis.setGrid(False if ticks or figure.image else 110)
+        two_lines = any("\n" in text for _, text in figure.x_ticks or ())  # which would touch the label
+        self.getAxis("bottom").setHeight(3.6 * self.fontMetrics().height() if two_lines else None)
         self._shown.pop("range", None)
         self._name_axes(figure)
 
@@ -178,9 +180,13 @@ class FigurePlot(pg.PlotWidget):
 
     def _new_item(self, style: str, shade: str, hollow: bool) -> pg.GraphicsObject | QGraphicsPathItem:
         width, opacity, depth = _LOOKS[style]
+        if style == "faint":  # it stays one device pixel wide, for speed, so finer pixels need more ink
+            opacity = min(opacity * self.devicePixelRatioF(), 0.7)
         colour, bold = faded(shade, opacity), boldness(self)
         pixels = bold * (1 if style == "faint" else self.devicePixelRatioF())  # pens are in device pixels
         pen = pg.mkPen(colour, width=round(width * pixels), style=_DASHES.get(style))
+        if style in _DASHES:  # square caps would fill the gaps, and make dots look like dashes
+            pen.setCapStyle(Qt.PenCapStyle.FlatCap)
         if style in ("band", "squares"):
             item = QGraphicsPathItem()
             item.setPen(pen if style == "squares" and hollow else pg.mkPen(None))
@@ -203,7 +209,7 @@ class FigurePlot(pg.PlotWidget):
             return
         theme = theme_of(self)
         labelled, cursor = (
-            pg.mkPen(theme.dim, style=Qt.PenStyle.DotLine),
+            pg.mkPen(theme.dim, width=self.devicePixelRatioF(), style=Qt.PenStyle.DotLine),
             pg.mkPen(theme.accent, width=2 * self.devicePixelRatioF()),
         )
         while len(self._marks) < len(marks):
@@ -259,7 +265,7 @@ class FigurePlot(pg.PlotWidget):
         for position, label in reversed(self.figure.marks):
             if not area.left() - 1 <= (x := self.pixel_of(position, 0).x()) <= area.right() + 1:
                 continue
-            room = max(right - x, min(right - area.left(), area.width() / 3))
+            room = max(right - x, min(right - area.left(), area.width() / min(3, len(self.figure.marks))))
             text = metrics.elidedText(label.strip(), Qt.TextElideMode.ElideRight, round(room / 0.9))
             if len(text) > 3:
                 width = 0.9 * metrics.horizontalAdvance(text)
