@@ -83,7 +83,8 @@ class TableView(QTableWidget):
             )
             for i, cells in enumerate(table.rows):
                 names = (table.title, table.header[j], str(cells[0]))
-                cell = _Cell(cells[j], side, in_db=any(name.endswith("(dB)") for name in names))
+                is_gain = table.header[j].startswith("Seed ")  # in a comparison
+                cell = _Cell(cells[j], side, in_db=is_gain or any(name.endswith("(dB)") for name in names))
                 cell.setToolTip(as_tip(meaning or heading_meaning(str(cells[0]))))
                 self.setItem(i, j, cell)
         self.setSortingEnabled(True)
