@@ -1,7 +1,8 @@
-"""Takes the manual's pictures from the real window: python -m pytest docs/tools/pictures.py"""
+"""Takes the manual's pictures from the real window: python -m pytest docs/tools/pictures.py [-k NAME]"""
 
 from pathlib import Path
 
+import pytest
 import soundfile
 from PIL import Image, ImageQt
 from PySide6.QtCore import Qt
@@ -23,29 +24,41 @@ def picture(widget, width):
     return image.resize((width, width * image.height // image.width), Image.Resampling.LANCZOS)
 
 
-def save(widget, name, width=1366):
+def save(widget, name, palette=True):
+    """A palette makes the file smaller, but has too few colours for a surface or a spectrogram."""
     wait(0.5)
-    image = picture(widget, width).quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
+    image = picture(widget, 1366)
+    if palette:
+        image = image.quantize(255, Image.Quantize.MEDIANCUT, dither=Image.Dither.NONE)
     image.save(FOLDER / name, optimize=True)
 
 
-def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
+@pytest.fixture
+def user(qtbot, loopback, tmp_path, monkeypatch):
     monkeypatch.setenv("BSSWORKBENCH_HOME", str(tmp_path))
     user = User()
-    window = user.window
-    window.commands["dark"].setChecked(False)
-    user.finish()
-    save(window, "window.png")
+    user.window.commands["dark"].setChecked(False)
+    yield user
+    user.leave()
 
+
+def test_window(user):
+    user.finish()
+    save(user.window, "window.png")
+
+
+def test_adapting(user):
+    window = user.window
     user.open_preset("talker moves")
     until(lambda: window.playback.ready and not window.preparation.compiling)
+    until(lambda: "THE UPDATE RULE" in window.workspace.notes.words.toPlainText())
     user.click("run")
     frames = []
-    for step in range(48):
+    for step in range(44):
         until(lambda step=step: user.run.position >= step * 6_000)
         frames.append(window.grab())
-        if 20 <= step < 25:
-            user.drag_talker(1, (-0.032, -0.02))
+        if step == 18:
+            user.drag_talker(1, (0.1, 0.2))
     user.click("run")
     small = [
         ImageQt.fromqpixmap(frame).convert("RGB").resize((900, 506), Image.Resampling.LANCZOS)
@@ -57,17 +70,19 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
         FOLDER / "adapting.gif", save_all=True, append_images=rest, duration=160, loop=0, optimize=True
     )
 
+
+def test_presenting(user):
     user.open_preset("natural standard")
     user.click("present")
-    window.resize(window.screen().size())  # there is no window manager to do it
+    user.window.resize(user.window.screen().size())  # there is no window manager to do it
     user.finish()
-    save(window, "presenting.png")
-    user.press("escape")
-    window.resize(1366, 768)
+    save(user.window, "presenting.png", palette=False)
 
+
+def test_comparison(user):
     user.open_preset("plain ICA")
     user.click("compare")
-    view = window.dialogs.comparison
+    view = user.window.dialogs.comparison
     view.resize(1366, 700)
     for name in ("fdica", "auxiva", "ilrma"):
         view.form.algorithms.findItems(title(name), Qt.MatchFlag.MatchExactly)[0].setCheckState(
@@ -75,10 +90,12 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
         )
     user.pick(view.form.first.choice, "Duration")
     user.click(view.start)
-    until(lambda: not view.running)
+    until(lambda: not view.running, 600)
     save(view, "comparison.png")
     view.close()
 
+
+def test_recording(user, tmp_path):
     x = build_scene(parse_experiment(FOUR_MICROPHONES).changed(duration=20)).x
     phones = {
         tmp_path / "phone-1.wav": x[:, 0],
@@ -88,20 +105,20 @@ def test_take_the_pictures(qtbot, loopback, tmp_path, monkeypatch):
         soundfile.write(path, signal, 16_000, "FLOAT")
     user.drop(*phones)
     user.finish()
-    window.workspace.signals.spectrograms.click()
-    save(window, "recording.png")
-    user.leave()
+    user.window.workspace.signals.spectrograms.click()
+    user.settle()
+    save(user.window, "recording.png", palette=False)
 
 
-def test_take_the_picture_of_data(qtbot, loopback, tmp_path, monkeypatch):
-    monkeypatch.setenv("BSSWORKBENCH_HOME", str(tmp_path))
-    user = User("lessons/17-eye-blink")
-    user.window.commands["dark"].setChecked(False)
+def test_data(user):
+    user.open_preset("blink")
     user.finish()
     user.window.workspace.signals.traces.ticked.emit((1,))
     user.settle()
     save(user.window, "data.png")
+
+
+def test_photographs(user):
     user.open_preset("two pictures")
     user.run_until(12_000)
     picture(user.window, 1366).save(FOLDER / "pictures.jpg", quality=85)
-    user.leave()
