@@ -27,6 +27,8 @@ from bssworkbench.gui.views.view_grid import ViewGrid, directivity_inputs, talke
 
 _UNLIMITED = 2**24 - 1  # Qt's largest size
 
+_LATE_SECONDS = 0.025  # of live input still waiting after a turn
+
 
 class Workspace(QWidget):
     def __init__(self, presenter: Presenter, playback: Playback) -> None:
@@ -72,6 +74,7 @@ class Workspace(QWidget):
 
     def refresh(self, snapshot: Snapshot, idle: bool) -> None:
         self._presenter.hurried = snapshot.running
+        self._presenter.gives_way = snapshot.streaming and snapshot.backlog > _LATE_SECONDS
         run = snapshot.run
         if Conclusion.is_due(run) and not snapshot.running:
             self._presenter.want("conclusion", run, partial(Conclusion.of, run), self._conclude, slow=True)

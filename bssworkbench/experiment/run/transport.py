@@ -69,7 +69,7 @@ class Pacer:
 
 
 _REST_SECONDS = 0.008
-_LIVE_TURN = 0.25  # the most seconds of input in one turn, so that a slow computer still answers Pause
+_LIVE_TURN = 0.04  # the most seconds of input in one turn, so that a backlog is heard as it is worked off
 _LIVE_RESERVE = 0.16  # seconds of delay, since both the input and an algorithm's work come in bursts
 _INPUT_LOST = "the live input has stopped; connect it, and start again from File > Microphones"
 
@@ -226,6 +226,8 @@ class Transport:
             ring = lead.scene.x
             ring[np.arange(lead.position, lead.position + len(captured)) % len(ring)] = captured
             self._advance(len(captured))
+            if self._microphone and self._microphone.backlog > _LIVE_TURN / 2:
+                return 0
         elif self._stream:
             self._advance(self._stream[0].wanted())
         elif steps := self._pacer.due(natural_rate(lead) * self.pace):

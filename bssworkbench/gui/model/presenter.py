@@ -11,6 +11,7 @@ from bssworkbench.gui.model.worker import Worker
 
 _QUICK_SECONDS = 0.02
 _REST = 3  # while a run goes on, a result is computed again only after this many times its own cost
+_GIVING_WAY = 0.25  # seconds more
 
 
 @dataclass
@@ -31,6 +32,7 @@ class Presenter(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.hurried = False  # a run is going on
+        self.gives_way = False  # live sound waits to be separated, and needs the GIL more than the views do
         self._quick, self._slow = Worker(self), Worker(self)
         self._products: dict[Any, _Product] = {}
 
@@ -53,7 +55,8 @@ class Presenter(QObject):
     ) -> None:
         """Call on every tick. If `key` has changed, `compute` runs soon and its result goes to `deliver`."""
         product = self._products.setdefault(name, _Product())
-        if product.busy or product.key == key or (self.hurried and time.monotonic() < product.due):
+        due = product.due + _GIVING_WAY * self.gives_way
+        if product.busy or product.key == key or (self.hurried and time.monotonic() < due):
             return
         product.key, product.busy = key, True
 
