@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bssworkbench.base.errors import InputError as InputError
     from bssworkbench.base.errors import WorkbenchError as WorkbenchError
     from bssworkbench.evaluation.battery import check_algorithm as check_algorithm
-    from bssworkbench.experiment.plugins import load_plugin as load_plugin
+    from bssworkbench.experiment.own_code.plugins import load_plugin as load_plugin
     from bssworkbench.export.saved_demixer import load_demixer as load_demixer
     from bssworkbench.io.data import read_data as read_data
     from bssworkbench.metrics.bss_eval import bss_eval as bss_eval
@@ -28,7 +28,7 @@ _HOMES = {
     "register": "algorithms.registry",
     "rule": "algorithms.own.decorators",
     "separator": "algorithms.own.decorators",
-    "load_plugin": "experiment.plugins",
+    "load_plugin": "experiment.own_code.plugins",
     "check_algorithm": "evaluation.battery",
     "run": "api",
     "separate": "api",

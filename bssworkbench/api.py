@@ -14,12 +14,12 @@ from bssworkbench.evaluation.comparison import compare
 from bssworkbench.evaluation.controls import check_controls
 from bssworkbench.experiment.edits import check, with_overrides
 from bssworkbench.experiment.files import from_toml, read_toml
+from bssworkbench.experiment.lessons.steps import check_steps
 from bssworkbench.experiment.run.group import finish, for_each_run, run_experiment
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.scene import Scene
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment
-from bssworkbench.experiment.steps import check_steps
 from bssworkbench.figures.registry import view
 from bssworkbench.preprocessing.recording import Content, Recording, checked_array, could_be_sound, load_array
 from bssworkbench.preprocessing.synchronisation import MIN_SAMPLE_RATE

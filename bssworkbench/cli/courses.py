@@ -19,7 +19,7 @@ def pack(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Pack lessons, with their audio, as one file."""
-    from bssworkbench.experiment import courses
+    from bssworkbench.experiment.lessons import courses
 
     path = output or Path(Path(folder).resolve().name.removesuffix(".toml"))
     if path.suffix.lower() != courses.COURSE_SUFFIX:

@@ -76,7 +76,7 @@ def run(
         from bssworkbench.evaluation.claims import claims_table
         from bssworkbench.evaluation.comparison import SUMMARY_COLUMNS
         from bssworkbench.experiment.changes import parse_assignments
-        from bssworkbench.experiment.plugins import standing_in
+        from bssworkbench.experiment.own_code.plugins import standing_in
         from bssworkbench.export import folder as export
 
         with standing_in(target, options.load_plugins(plugins)) as stand_ins:

@@ -48,7 +48,7 @@ def load_plugins(paths: list[Path] | None) -> list[str]:
     """Returns the names of their algorithms."""
     if not paths:
         return []
-    from bssworkbench.experiment.plugins import load_plugins
+    from bssworkbench.experiment.own_code.plugins import load_plugins
 
     return load_plugins(paths)
 

@@ -60,8 +60,8 @@ def publish(
         if other != kind and (names := [name for name, value in values.items() if value is not None]):
             raise InputError(f"{names[0]} is for {other}, and {output} would be {kind}")
     with working(f"Publishing {target}") as progress, ExitStack() as stack:
-        from bssworkbench.experiment.courses import open_course
-        from bssworkbench.experiment.steps import shown_run, step_experiment
+        from bssworkbench.experiment.lessons.courses import open_course
+        from bssworkbench.experiment.lessons.steps import shown_run, step_experiment
         from bssworkbench.export import figure_files, page, video
 
         if kind != "figures" and output.is_dir():
@@ -108,7 +108,7 @@ def _lesson(path: Path, own_names: list[str], assignments: list[str], notes: lis
     """Adds to `notes` if a plug-in stands in for the lesson's own code."""
     from bssworkbench import api
     from bssworkbench.experiment.changes import parse_assignments
-    from bssworkbench.experiment.plugins import standing_in
+    from bssworkbench.experiment.own_code.plugins import standing_in
 
     with standing_in(str(path), own_names) as stand_ins:
         lesson = api.prepared(path, parse_assignments(assignments))

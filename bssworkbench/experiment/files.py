@@ -10,7 +10,7 @@ import tomli_w
 from bssworkbench.base.errors import InputError, MissingFileError, require_known_format, unknown
 from bssworkbench.base.limits import MAX_TEXT_BYTES
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.embedded_code import code_text, with_versions, without_code
+from bssworkbench.experiment.own_code.embedded_code import code_text, with_versions, without_code
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import OF_SOURCES, Experiment
 from bssworkbench.io.audio import AUDIO_SUFFIXES

@@ -13,10 +13,10 @@ from bssworkbench.base.saving import replacing
 from bssworkbench.base.settings import Settings, setting
 from bssworkbench.evaluation.comparison import Comparison, compare
 from bssworkbench.evaluation.table import Table
+from bssworkbench.experiment.lessons.steps import shown_run, step_experiment
 from bssworkbench.experiment.run.group import Snapshot, run_experiment
 from bssworkbench.experiment.run_config import RunConfig
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.experiment.steps import shown_run, step_experiment
 from bssworkbench.export.folder import Files, WouldOverwrite, check_folder
 from bssworkbench.figures import comparison as compared
 from bssworkbench.figures.model import Figure

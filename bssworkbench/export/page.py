@@ -18,9 +18,9 @@ from bssworkbench.base.locations import resource_text
 from bssworkbench.base.numbers import shown
 from bssworkbench.base.progress import Progress, shared_progress
 from bssworkbench.base.saving import replacing
+from bssworkbench.experiment.lessons.steps import same_set_up, shown_run, step_experiment
 from bssworkbench.experiment.run_config import run_configs
 from bssworkbench.experiment.schema import Experiment
-from bssworkbench.experiment.steps import same_set_up, shown_run, step_experiment
 from bssworkbench.export.credit import voices_credit
 from bssworkbench.export.embedding import filled
 from bssworkbench.export.exhibit import Exhibit, Media, make_exhibit

@@ -1,7 +1,7 @@
 """An experiment as a Python script that repeats it."""
 
-from bssworkbench.experiment.embedded_code import plugins_of
 from bssworkbench.experiment.files import experiment_text
+from bssworkbench.experiment.own_code.embedded_code import plugins_of
 from bssworkbench.experiment.schema import Experiment
 
 _SCRIPT = """import bssworkbench

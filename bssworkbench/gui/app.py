@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 from threadpoolctl import threadpool_limits
 
 from bssworkbench.base.errors import WorkbenchError
-from bssworkbench.experiment.plugins import load_plugins
+from bssworkbench.experiment.own_code.plugins import load_plugins
 from bssworkbench.experiment.presets import DEFAULT_PRESET, FIRST_LESSON, RULE_LESSON, preset_paths
 from bssworkbench.gui.editors.controls import configured
 from bssworkbench.gui.preferences import Preferences

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from bssworkbench.base.locations import by_name
-from bssworkbench.experiment.courses import COURSE_SUFFIX
+from bssworkbench.experiment.lessons.courses import COURSE_SUFFIX
 from bssworkbench.io.audio import AUDIO_SUFFIXES
 from bssworkbench.io.data import DATA_SUFFIXES
 from bssworkbench.io.pictures import PICTURE_SUFFIXES

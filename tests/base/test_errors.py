@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import bssworkbench
-from bssworkbench.experiment.embedded_code import Copy
+from bssworkbench.experiment.own_code.embedded_code import Copy
 from bssworkbench.export.folder import WouldOverwrite, write_folder
 
 # A value for each annotation that an error's constructor uses.

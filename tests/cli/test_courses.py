@@ -1,8 +1,8 @@
 import pytest
 
 from bssworkbench.cli import main
-from bssworkbench.experiment.courses import open_course
-from tests.experiment.test_steps import LESSON
+from bssworkbench.experiment.lessons.courses import open_course
+from tests.experiment.lessons.test_steps import LESSON
 
 
 def status(*arguments):

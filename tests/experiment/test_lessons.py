@@ -7,8 +7,8 @@ from bssworkbench.algorithms.own.templates import template
 from bssworkbench.algorithms.registry import method
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import curve_values, measure
+from bssworkbench.experiment.lessons.steps import step_experiment
 from bssworkbench.experiment.run.group import run_experiment
-from bssworkbench.experiment.steps import step_experiment
 from bssworkbench.figures.directions import path_differences
 from bssworkbench.preprocessing.clocks import ClockFindings
 

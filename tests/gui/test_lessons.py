@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QAbstractSlider, QApplication, QComboBox, QLineEdi
 
 from bssworkbench.api import load_experiment
 from bssworkbench.evaluation.measures import measure
-from bssworkbench.experiment.courses import course_in, pack
-from bssworkbench.experiment.steps import step_experiment
+from bssworkbench.experiment.lessons.courses import course_in, pack
+from bssworkbench.experiment.lessons.steps import step_experiment
 from bssworkbench.gui.actions.recovery import abandoned_work, recovered
 from tests.gui.user import LEFT, until
 

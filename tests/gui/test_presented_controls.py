@@ -7,10 +7,10 @@ import pytest
 from bssworkbench.algorithms import catalogue
 from bssworkbench.algorithms.registry import ALGORITHMS
 from bssworkbench.api import load_experiment
+from bssworkbench.experiment.lessons.steps import step_experiment
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.schema import Sweep
-from bssworkbench.experiment.steps import step_experiment
 from bssworkbench.gui.editors.settings_form import SettingsForm
 from bssworkbench.gui.setup_panel import SetupPanel
 

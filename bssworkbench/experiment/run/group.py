@@ -18,7 +18,7 @@ from bssworkbench.experiment.edits import (
     with_start_changed,
     without_stale_edits,
 )
-from bssworkbench.experiment.embedded_code import with_version
+from bssworkbench.experiment.own_code.embedded_code import with_version
 from bssworkbench.experiment.run.loop import Run
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run_config import RunConfig, run_configs

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QMenu
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, WorkbenchError
 from bssworkbench.base.limits import MAX_SOURCES
 from bssworkbench.base.locations import by_name
-from bssworkbench.experiment.courses import Course
 from bssworkbench.experiment.files import experiment_text, relocated, save_experiment
+from bssworkbench.experiment.lessons.courses import Course
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext

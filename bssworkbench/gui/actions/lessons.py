@@ -9,9 +9,9 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.courses import Course, bundled_course
+from bssworkbench.experiment.lessons.courses import Course, bundled_course
+from bssworkbench.experiment.lessons.steps import shown_run
 from bssworkbench.experiment.run.transport import Transport
-from bssworkbench.experiment.steps import shown_run
 from bssworkbench.gui.actions.commands import PAGE_KEYS
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.actions.files import FileActions

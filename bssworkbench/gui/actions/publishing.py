@@ -11,7 +11,7 @@ from PySide6.QtGui import QDesktopServices
 
 from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.courses import Course
+from bssworkbench.experiment.lessons.courses import Course
 from bssworkbench.experiment.run.group import Snapshot
 from bssworkbench.experiment.schema import Experiment
 from bssworkbench.export import figure_files

@@ -13,8 +13,8 @@ from PySide6.QtCore import QLockFile, QObject, QTimer, Signal
 from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.files import experiment_text
+from bssworkbench.experiment.own_code.embedded_code import CodeNotLoaded
 from bssworkbench.gui.actions.context import WindowContext
 from bssworkbench.gui.model.document import Version
 from bssworkbench.gui.model.worker import Worker

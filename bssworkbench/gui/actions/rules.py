@@ -15,8 +15,8 @@ from bssworkbench.algorithms.registry import ALGORITHMS, PLUGINS, Plugin, restor
 from bssworkbench.base.cancel import Cancelled
 from bssworkbench.base.errors import InputError, WorkbenchError
 from bssworkbench.base.saving import write_text
-from bssworkbench.experiment.embedded_code import CodeNotLoaded, plugins_of
-from bssworkbench.experiment.plugins import load_plugins
+from bssworkbench.experiment.own_code.embedded_code import CodeNotLoaded, plugins_of
+from bssworkbench.experiment.own_code.plugins import load_plugins
 from bssworkbench.experiment.run.group import try_out
 from bssworkbench.experiment.run.state import RunState
 from bssworkbench.experiment.run.transport import Transport

@@ -8,9 +8,9 @@ from typing import Any
 from PySide6.QtCore import QObject
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.courses import COURSE_SUFFIX, course_in, pack
+from bssworkbench.experiment.lessons.courses import COURSE_SUFFIX, course_in, pack
+from bssworkbench.experiment.lessons.steps import WORDS, step_experiment
 from bssworkbench.experiment.schema import Experiment, Step
-from bssworkbench.experiment.steps import WORDS, step_experiment
 from bssworkbench.figures.prose import as_markdown
 from bssworkbench.gui import prompts
 from bssworkbench.gui.actions.context import WindowContext

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.courses import Course, list_lessons
+from bssworkbench.experiment.lessons.courses import Course, list_lessons
 from bssworkbench.experiment.presets import COLLECTIONS, Preset, list_presets
 from bssworkbench.gui.editors.base import stack
 from bssworkbench.gui.editors.controls import configured, em

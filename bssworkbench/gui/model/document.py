@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from bssworkbench.experiment.courses import Course, course_in
+from bssworkbench.experiment.lessons.courses import Course, course_in
+from bssworkbench.experiment.lessons.steps import same_set_up, step_experiment, with_set_up
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import Edit, Experiment
-from bssworkbench.experiment.steps import same_set_up, step_experiment, with_set_up
 
 _MOST_UNDOS = 200
 _GESTURE_SECONDS = 0.8

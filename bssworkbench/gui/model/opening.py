@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.courses import COURSE_SUFFIX, Course, course_in, unpack
+from bssworkbench.experiment.lessons.courses import COURSE_SUFFIX, Course, course_in, unpack
 from bssworkbench.experiment.pictures import mixing_files
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.schema import AlgorithmConfig, Experiment

@@ -11,7 +11,7 @@ from PySide6.QtCore import QEventLoop, QObject, QTimer, Signal
 from bssworkbench.base.cancel import check_cancelled
 from bssworkbench.base.errors import InputError, MissingFileError, MissingSettingError, MonoError
 from bssworkbench.experiment.edits import rewound
-from bssworkbench.experiment.embedded_code import CodeNotLoaded
+from bssworkbench.experiment.own_code.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import DEFAULT_PRESET
 from bssworkbench.experiment.run.group import RunGroup, Snapshot
 from bssworkbench.experiment.run.live_input import listen_for_scene

@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import QSize, Signal
 from PySide6.QtWidgets import QFrame, QLineEdit, QMenu, QPlainTextEdit, QPushButton, QSizePolicy, QToolButton
 
+from bssworkbench.experiment.lessons.steps import set_up_in_words
 from bssworkbench.experiment.schema import MAX_STEPS
-from bssworkbench.experiment.steps import set_up_in_words
 from bssworkbench.figures.prose import MOST_CHARACTERS, as_markdown
 from bssworkbench.gui.editors.base import column, row
 from bssworkbench.gui.editors.controls import Button, DropDown, Label, configured, describe, em

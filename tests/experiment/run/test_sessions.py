@@ -16,10 +16,10 @@ from bssworkbench.base.errors import InputError
 from bssworkbench.evaluation.claims import evaluate_claims
 from bssworkbench.experiment.edits import rewound
 from bssworkbench.experiment.files import experiment_text
+from bssworkbench.experiment.lessons.steps import step_experiment, with_set_up
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.run.group import RunGroup
 from bssworkbench.experiment.run.transport import Transport
-from bssworkbench.experiment.steps import step_experiment, with_set_up
 from bssworkbench.figures.registry import VIEWS, build_view
 from bssworkbench.mixing.kinds import default_mixing
 

@@ -26,10 +26,10 @@ from bssworkbench.base.limits import MAX_COURSE_BYTES, MAX_COURSE_FILES, MAX_LES
 from bssworkbench.base.locations import by_name
 from bssworkbench.base.saving import replacing, writing
 from bssworkbench.experiment.changes import FILE_KEYS
-from bssworkbench.experiment.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.files import FORMAT, from_toml, parsed_toml, read_toml
+from bssworkbench.experiment.lessons.steps import check_steps
+from bssworkbench.experiment.own_code.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import COLLECTIONS, Preset, listed, preset_paths
-from bssworkbench.experiment.steps import check_steps
 
 COURSE_SUFFIX = ".bsscourse"
 # What some system does not allow in a name, or reads as more than a name: Windows' devices among them.

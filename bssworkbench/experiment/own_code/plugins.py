@@ -7,8 +7,8 @@ from pathlib import Path
 from bssworkbench.algorithms.own.loading import load, read_plugin
 from bssworkbench.algorithms.registry import ALGORITHMS, PLUGINS, Plugin
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment.embedded_code import Copy, copies_in
 from bssworkbench.experiment.files import parsed_toml, read_toml
+from bssworkbench.experiment.own_code.embedded_code import Copy, copies_in
 
 
 def load_plugin(path: str | Path, code: str | None = None) -> list[str]:

@@ -8,11 +8,11 @@ from bssworkbench.api import load_experiment, parse_experiment, prepared
 from bssworkbench.base.errors import InputError
 from bssworkbench.experiment.edits import with_start_changed
 from bssworkbench.experiment.files import save_experiment
-from bssworkbench.experiment.plugins import load_plugin
+from bssworkbench.experiment.lessons.steps import same_set_up, shown_run, step_experiment, with_set_up
+from bssworkbench.experiment.own_code.plugins import load_plugin
 from bssworkbench.experiment.run_config import run_configs
-from bssworkbench.experiment.steps import same_set_up, shown_run, step_experiment, with_set_up
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 LESSON = """format = 2
 sources = [{kind = "voice", name = "french"}, {kind = "voice", name = "italian"}]
 mixing = {kind = "matrix", values = [[1, 0.5], [0.5, 1]]}

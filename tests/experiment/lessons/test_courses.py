@@ -9,13 +9,13 @@ import soundfile
 
 from bssworkbench.api import load_experiment
 from bssworkbench.base.errors import InputError
-from bssworkbench.experiment import courses
-from bssworkbench.experiment.courses import course_in, open_course, pack, unpack
-from bssworkbench.experiment.embedded_code import CodeNotLoaded
+from bssworkbench.experiment.lessons import courses
+from bssworkbench.experiment.lessons.courses import course_in, open_course, pack, unpack
+from bssworkbench.experiment.lessons.steps import step_experiment
+from bssworkbench.experiment.own_code.embedded_code import CodeNotLoaded
 from bssworkbench.experiment.presets import preset_paths
 from bssworkbench.experiment.scene import build_scene
-from bssworkbench.experiment.steps import step_experiment
-from tests.experiment.test_steps import LESSON, SAVED
+from tests.experiment.lessons.test_steps import LESSON, SAVED
 
 
 def reading(name):

@@ -1,0 +1,1 @@
+"""Lessons, which are experiments with steps, and the courses that hold them."""
