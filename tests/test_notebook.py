@@ -95,7 +95,9 @@ def test_a_result_shows_its_sources_as_sound(result):
 
 def test_data_is_shown_as_a_picture_not_as_sound():
     x = np.random.default_rng(0).laplace(size=(2_500, 2)) @ A.T
-    page = bssworkbench.separate(x, 250)._repr_html_()
+    result = bssworkbench.separate(x, 250)
+    page, cost = result._repr_html_(), result.curve("cost").values
+    assert cost[-1] < cost[0]
     assert "<img" in page and "<audio" not in page
 
 

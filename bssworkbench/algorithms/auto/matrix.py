@@ -93,6 +93,10 @@ class DataIca(BatchAlgorithm[Any]):
         self._ica.state = self.state.ica
         return self.state.final or self._ica.demixer()
 
+    def tracks(self) -> dict[str, float]:
+        self._ica.state = self.state.ica
+        return self._ica.tracks()
+
     def explanation(self) -> str:
         count = self.problem.n_sources
         return f"This is not sound in a room, so ICA (Picard) finds one matrix, for {count} components."
