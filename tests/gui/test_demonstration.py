@@ -99,6 +99,7 @@ def test_the_whole_run_is_recorded_until_the_input_is_lost_and_reopens(loopback,
     np.testing.assert_allclose(recorded[-len(met) :], met, atol=1e-8)
     user.click(user.banner.buttons["Open it"])
     until(lambda: user.run.scene.recording)
+    user.settle()
     assert len(user.run.scene.x) == len(recorded) and not user.window.workspace.live.isVisible()
 
 
