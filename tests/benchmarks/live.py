@@ -137,12 +137,15 @@ def changes_of_output(outputs, turns):
 
 
 def turn_taking(data, half):
-    print("Ten minutes: turns, changes of output, outputs in use, SDR gain in dB over the last two minutes")
+    print("Ten minutes: turns, changes of output, outputs in use, changes without each talker's first turn,")
+    print("SDR gain in dB over the last two minutes")
     for number, recipe in enumerate(TURNS):
         case, turns = conversation(data, half, recipe, 300 + number)
         outputs = heard("live", case)
         gain = gains(case, [outputs], TURN_SECONDS - 120, TURN_SECONDS)[0]
-        row(case.name, [len(turns), *changes_of_output(outputs, turns), *gain])
+        later = [turn for k, turn in enumerate(turns) if turn[0] in dict(turns[:k])]
+        changes = *changes_of_output(outputs, turns), changes_of_output(outputs, later)[0]
+        row(case.name, [len(turns), *changes, *gain])
 
 
 def speed(data, half):

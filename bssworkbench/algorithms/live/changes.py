@@ -69,8 +69,11 @@ class ChangeDetector:
         if self._evidence < _EVIDENCE:
             return 0
         self._evidence = 0
-        self._recent.clear()
         return self.n_suspect
+
+    def begin_again(self) -> None:
+        """The change was real, so what coherence is usual must be found anew."""
+        self._recent.clear()
 
     def _threshold(self, own: deque[float]) -> float:
         """Higher where separation is poor anyway: lately, or whenever this frame's talker spoke."""

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bssworkbench.algorithms._kernels.mixture_spectra import MixtureSpectra
 from bssworkbench.algorithms.auto.excerpt import Excerpt
 from bssworkbench.algorithms.auto.narrowband import (
     NarrowbandTrial,
@@ -19,13 +20,16 @@ from bssworkbench.algorithms.auto.narrowband import (
     whole_spectrum,
 )
 from bssworkbench.algorithms.auto.refinement import RefinementTrial
+from bssworkbench.algorithms.base import Problem
 from bssworkbench.algorithms.demixers.spectral import SpectralDemixer
 from bssworkbench.algorithms.live import treble
 from bssworkbench.algorithms.live.causal import causal_filters, flattened_covariances
 from bssworkbench.algorithms.live.job import Steps
 from bssworkbench.algorithms.live.memory import who_speaks
 from bssworkbench.algorithms.live.places import Places, gathered
+from bssworkbench.algorithms.spectral.auxiva import update_demixing
 from bssworkbench.base.limits import MAX_SOURCES
+from bssworkbench.dsp import tiles
 from bssworkbench.dsp.fir import FirMatrix
 from bssworkbench.dsp.stft import fft_size_near
 
@@ -33,6 +37,7 @@ _WINDOWS = (0.064, 0.128, 0.192, 0.256, 0.384, 0.512, 0.768)  # seconds
 _IVA_WINDOWS, _LONGEST_IVA = 7, 0.512  # the memory holds at least so many of IVA's windows; seconds
 _REFINED_WINDOWS = 6
 _SPARE_ROWS = 2  # the most outputs beyond the sources
+_SILENT, _GUIDED_ITERATIONS = 0.01, 5  # a talker's variance in another's turn, beside 1; in one step
 _FLOORS = np.geomspace(5e-3, 1e-3, 8)  # see RefinementTrial
 _GRID = 1.024  # seconds: the transform in which the causal filters are found
 _PAST = 0.6  # seconds that they reach back
@@ -61,12 +66,36 @@ class Model:
         return 1 + int(np.count_nonzero(apart > _FEWEST_FRAMES + _LEAST_SHARE * frames.max()))
 
 
+@dataclass
 class _Iva(NarrowbandTrial):
+    turns: np.ndarray | None = None  # see Memory.turns
+
     @property
     def _stages(self) -> tuple[Callable[..., None], ...]:
         """The last is empty, so that ranking the outputs has a step to itself."""
         first = (whole_spectrum,) if self.warm_start else (whole_spectrum, whole_spectrum, bin_by_bin, align)
-        return (*first, band_by_band, band_by_band, align, lambda *_: None)
+        guided = (self._by_turns, self._by_turns)
+        return (
+            *(first if self.turns is None else guided),
+            band_by_band,
+            band_by_band,
+            align,
+            lambda *_: None,
+        )
+
+    def _by_turns(self, spectra: MixtureSpectra, problem: Problem, w: np.ndarray) -> None:
+        """Each row is to be silent in the turns of the others.
+
+        Unguided, IVA may split a talker who has said much, and merge two who have said little.
+        """
+        assert self.turns is not None
+        n_frames = spectra.stft.n_frames(len(problem.x))
+        turns = self.turns[np.arange(n_frames) * len(self.turns) // n_frames][spectra.frames]
+        may_speak = (turns == np.arange(self.n_rows)[:, None]) | (turns < 0)
+        variances = tiles.empty(len(w), self.n_rows, spectra.n_frames, w.shape[-1])
+        variances[:] = np.where(may_speak, 1, _SILENT)[..., None]
+        for _ in range(_GUIDED_ITERATIONS):
+            update_demixing(spectra, w, variances)
 
 
 @dataclass(frozen=True)
@@ -97,7 +126,12 @@ class Learner:
         return FirMatrix(taps, origin)
 
     def round(
-        self, x: np.ndarray, start: Model | None, earlier: Sequence[tuple[float, Places]], hurry: bool
+        self,
+        x: np.ndarray,
+        start: Model | None,
+        earlier: Sequence[tuple[float, Places]],
+        hurry: bool,
+        turns: np.ndarray | None = None,
     ) -> Steps[Model]:
         """Learn from (samples, microphones). IVA goes on from `start`; see `matching_order` for `earlier`."""
         seconds, factor = len(x) / self.sample_rate, self._factor
@@ -109,7 +143,7 @@ class Learner:
         excerpt = Excerpt(low, self._rate)
         levels = excerpt.levels.astype(np.float32)
         yield wait / 2
-        rows, ideal = yield from self._separate(excerpt, start.rows * levels if start else None, wait)
+        rows, ideal = yield from self._separate(excerpt, start.rows * levels if start else None, turns, wait)
 
         ideal, covariances = ideal.for_levels(levels), flattened_covariances(excerpt.x, self._grid)
         at_level = covariances * np.outer(levels, levels)
@@ -148,13 +182,13 @@ class Learner:
         )
 
     def _separate(
-        self, excerpt: Excerpt, rows: np.ndarray | None, wait: float
+        self, excerpt: Excerpt, rows: np.ndarray | None, turns: np.ndarray | None, wait: float
     ) -> Steps[tuple[np.ndarray, SpectralDemixer]]:
         """IVA's rows, and the refined demixer, for the excerpt's level."""
         seconds = len(excerpt.x) / self._rate
         n_rows = min(self.n_sources + _SPARE_ROWS, self.n_microphones, MAX_SOURCES)
         size = self._window(min(seconds / _IVA_WINDOWS, _LONGEST_IVA))
-        iva = _Iva(size, self.n_sources, n_rows, warm_start=rows is not None, rows=rows)
+        iva = _Iva(size, self.n_sources, n_rows, warm_start=rows is not None, rows=rows, turns=turns)
         while iva.steps < iva.n_steps:
             iva.step(excerpt)
             yield wait

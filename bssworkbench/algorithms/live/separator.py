@@ -138,7 +138,7 @@ class Live(OnlineAlgorithm[Parameters]):
         state.memory.add(state.block.copy())
         state.steady += seconds
         if n_samples := state.detector.hear(y):
-            self._begin_again(n_samples + self.latency)
+            self._judge(n_samples + self.latency)
         if not state.detector.n_suspect:
             state.trusted = state.model
             if state.model and state.steady > _COUNTING:
@@ -148,9 +148,18 @@ class Live(OnlineAlgorithm[Parameters]):
             while state.wait <= 0:
                 self._step()
 
+    def _judge(self, n_samples: int) -> None:
+        """The filters have not fitted for so long. For a known talker they need only another round."""
+        state = self.state
+        if not state.memory.knows_voice(n_samples):
+            self._begin_again(n_samples)
+        elif not state.round:
+            state.wait = 0.0
+
     def _begin_again(self, n_samples: int) -> None:
         """A voice has come from a new place for so long. If every output was taken, someone has moved."""
         state, rate = self.state, self.problem.sample_rate
+        state.detector.begin_again()
         if state.n_talkers == self.problem.n_sources:
             forgotten = state.memory.keep_last(n_samples - int(_DOUBT * rate))
             state.set_aside = forgotten[: -int(4 * _DOUBT * rate)][-int(_SALVAGED * rate) :].copy()
@@ -166,7 +175,9 @@ class Live(OnlineAlgorithm[Parameters]):
         voters = (1.0, last), (_BEFORE_MOVE, state.before_move)
         earlier = [(weight, model.places) for weight, model in voters if model]
         hurry = state.changed and state.steady < _HURRY
-        return Job(partial(self._learner.round, state.memory.joined(), start, earlier, hurry))
+        return Job(
+            partial(self._learner.round, state.memory.joined(), start, earlier, hurry, state.memory.turns())
+        )
 
     def _step(self) -> None:
         state = self.state

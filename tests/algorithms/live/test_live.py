@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy.signal import butter, resample_poly, sosfiltfilt
 
+from bssworkbench.algorithms.auto.excerpt import Excerpt
+from bssworkbench.algorithms.live.learning import _Iva
 from bssworkbench.algorithms.live.limiter import Limiter
 from bssworkbench.algorithms.live.memory import Memory
 from bssworkbench.dsp.fir import FirMatrix
@@ -73,6 +75,22 @@ def test_a_talker_keeps_their_output_through_more_silence_than_the_memory_holds(
     assert not algorithm.state.moved_at and algorithm.tracks()["memory"] < 14
 
 
+@pytest.mark.parametrize(("seat", "moved"), [(0, False), (2, True)])
+def test_an_alarm_cuts_the_memory_only_for_a_voice_from_a_new_place(seat, moved):
+    s, second = talkers()[: 10 * RATE], np.arange(10 * RATE)[:, None] / RATE
+    x = heard_at(s * np.hstack([second < 4, (second > 4) & (second < 8)]), [0, 1])
+    x += heard_at(s[:, :1] * (second > 8), [seat])
+    algorithm = start("live", x, sample_rate=RATE)
+    algorithm.process(x[: 8 * RATE])
+    algorithm.state.n_talkers = 2
+    algorithm.state.detector.n_suspect = RATE  # as when poor filters make the outputs coherent
+    alarms = iter([0] * (RATE // algorithm.samples_per_update) + [int(0.8 * RATE)])
+    algorithm.state.detector.hear = lambda _: next(alarms, 0)
+    algorithm.process(x[8 * RATE :])
+    assert bool(algorithm.state.moved_at) == moved
+    assert (algorithm.tracks()["memory"] > 9) != moved
+
+
 def test_the_treble_is_separated_too():
     rate, rng = 32_000, np.random.default_rng(0)
     s = rng.normal(size=(3 * rate, 2)) * rng.random((12, 2)).repeat(rate // 4, axis=0) ** 4
@@ -117,3 +135,36 @@ def test_the_memory_forgets_pauses_first_and_then_the_oldest_of_the_busiest_talk
         numbers = memory.joined()[75::150, 0].repeat(15)
         memory.note(np.column_stack([numbers <= 2, (numbers > 2) & (numbers % 5 > 0)]))
     assert list(memory.joined()[75::150, 0]) == [1, 2, 13, 14, 16, 17, 18, 19, 20]
+
+
+def in_turns(turns):
+    """(samples, 3 microphones) of noise in bursts, from the seat given for each piece of the memory."""
+    rng, size = np.random.default_rng(0), 3 * RATE // 2
+    h = rng.normal(size=(3, 3, 100)) * np.exp(-np.arange(100) / 20)
+    s = rng.normal(size=(len(turns) * size, 1)) * rng.random((len(turns) * 10, 1)).repeat(size // 10, axis=0)
+    s = s * np.eye(3)[turns].repeat(size, axis=0)
+    return FirMatrix(h).apply(s).astype(np.float32) + 0.01 * rng.normal(size=s.shape).astype(np.float32)
+
+
+def test_a_monologue_leaves_the_others_their_share_of_the_memory_whatever_the_outputs_say():
+    turns, memory = [0] * 4 + [1] * 4 + [2] * 20, Memory(RATE, 3)
+    for piece in np.split(in_turns(turns), len(turns)):
+        memory.add(piece)
+        memory.joined()
+        memory.note(np.tile([True, False, False], (round(10 * memory.seconds), 1)))
+    assert [turns[piece.start // piece.length] for piece in memory._pieces] == turns[:14]
+    places = memory.turns()[::15]
+    assert len({*places[:4]}) == len({*places[4:8]}) == len({*places[8:13]}) == 1
+    assert {*places[:13]} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("rows", [[0, 1, 2], [2, 0, 1]])
+def test_the_turns_guide_each_row_of_iva_to_its_own_talker(rows):
+    turns = [0] * 2 + [1] * 2 + [2] * 9
+    excerpt = Excerpt(in_turns(turns), RATE)
+    iva = _Iva(512, 3, 3, watched=True, turns=np.take(rows, turns).repeat(15))
+    for _ in range(2):
+        iva.step(excerpt)
+    y = iva.demixer.apply(excerpt.x)
+    powers = np.array([y[first * RATE : (first + 1) * RATE].var(axis=0) for first in (1, 4, 9)])
+    assert (powers[[0, 1, 2], rows] > 0.9 * powers.sum(axis=1)).all()
