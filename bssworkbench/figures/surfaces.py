@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bssworkbench._jit.pool import parallel_map
 from bssworkbench.base.colours import run_colour
 from bssworkbench.evaluation.measures import curve_values
 from bssworkbench.experiment.run.group import Snapshot
@@ -18,6 +19,7 @@ from bssworkbench.figures.model import Figure, Image, Range, Series, Style
 _ANGLES = np.radians(np.arange(-135, 225, 0.5) + 0.25)  # two periods, so that a path need never wrap
 _DELAY_EXCERPT = 16_384
 _DELAY_COLUMNS = 48
+_DELAYS_AT_ONCE = 8  # so that their spectra stay in the processor's cache
 _MOST_PATHS = 6
 _HINT = "Click to start there."
 
@@ -100,11 +102,20 @@ def _entropy_by_delay(scene: Scene) -> Image:
     excerpt = scene.x[max(0, loudest - _DELAY_EXCERPT // 2) :][:_DELAY_EXCERPT]
     x1, x2 = np.fft.rfft(excerpt.T, _DELAY_EXCERPT).astype(np.complex64)
     z = np.exp(-2j * np.pi * np.outer(delays, np.fft.rfftfreq(_DELAY_EXCERPT))).astype(np.complex64)
-    values = np.empty((len(delays), len(delays)))
-    for row, z21 in enumerate(z):
-        loop = 1 / (1 + 1e-3 - np.complex64(w12 * w21) * z * z21)
-        u = np.fft.irfft([(x1 + np.float32(w12) * z * x2) * loop, (x2 + np.float32(w21) * z21 * x1) * loop])
-        values[row] = -np.log(np.abs(u).mean(axis=-1) + 1e-30).sum(axis=0)
+    cross, from_x2 = np.complex64(w12 * w21) * z, np.float32(w12) * z * x2 + x1
+
+    def row(z21: np.ndarray) -> np.ndarray:
+        from scipy.fft import irfft
+
+        entropies, from_x1 = [], x2 + np.float32(w21) * z21 * x1
+        for first in range(0, len(z), _DELAYS_AT_ONCE):
+            part = slice(first, first + _DELAYS_AT_ONCE)
+            loop = np.reciprocal(1 + 1e-3 - cross[part] * z21)
+            levels = [np.abs(irfft(u * loop)).mean(axis=-1) for u in (from_x2[part], from_x1)]
+            entropies.append(-np.log(np.add(levels, 1e-30)).sum(axis=0))
+        return np.concatenate(entropies)
+
+    values = np.array(parallel_map(row, list(z)))
     span = (step / 2, delays[-1] + step / 2)
     # Ranks in place of the values make the local maxima visible.
     ranks = values.argsort(axis=None).argsort().reshape(values.shape) / values.size
